@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from ray.exceptions import RayError
 
 from tuppence.config.schema import EMBEDDED
-from tuppence.core.calls import Failure, Loading, OnProgress, Reply, TextDelta
+from tuppence.core.calls import GREEDY, Failure, Loading, OnProgress, Reply, TextDelta
 from tuppence.local.job import Job, Refined
 from tuppence.providers.base import Attempt
 
@@ -25,7 +25,7 @@ class LocalLink:
         self._finding = asyncio.Lock()
 
     async def complete(self, attempt: Attempt, on_progress: OnProgress) -> Reply | Failure:
-        arguments = (attempt.prompt, attempt.output_tokens)
+        arguments = (attempt.prompt, attempt.output_tokens, attempt.sampling or GREEDY)
         return await self._call(Reply, "complete", attempt.model.name, arguments, on_progress)
 
     async def refine(self, model_name: str, job: Job, on_progress: OnProgress) -> Refined | Failure:

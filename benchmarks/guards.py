@@ -27,6 +27,7 @@ from tuppence.policies.guard_calls import failing_steps, repeated_calls
 from tuppence.policies.guard_flaws import flaw_in
 from tuppence.policies.guard_similarity import similar_replies
 from tuppence.policies.guard_stream import RepetitionWatch
+from tuppence.policies.polling import Polling
 from tuppence.policies.verdicts import Halt
 
 CONFIG = GuardsConfig.model_validate(packaged("guards")["guards"])
@@ -96,7 +97,7 @@ def replay(messages: list[Json]) -> Replay:
     histories = (turn[:length] for turn in turns for length in range(1, len(turn) + 1))
     for taken, steps in enumerate(histories, 1):
         started = time.perf_counter()
-        verdicts = {guard.__name__: guard(steps, CONFIG, ()) for guard in GUARDS}
+        verdicts = {guard.__name__: guard(steps, CONFIG, Polling()) for guard in GUARDS}
         result.times_s.append(time.perf_counter() - started)
         if name := next((name for name, verdict in verdicts.items() if isinstance(verdict, Halt)), None):
             result.stopped_by, result.saved_steps = name, result.steps - taken

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import aiohttp
 
-from tuppence.core.calls import Bill, Failure, OnProgress, Prompt, Reply, Usage
+from tuppence.core.calls import GREEDY, Bill, Failure, OnProgress, Prompt, Reply, Sampling, Usage
 from tuppence.core.messages import AssistantMessage, Json, UserMessage
-from tuppence.local.engine import GREEDY, Engine, Sampling
+from tuppence.local.engine import Engine
 
 
 class ChatServer:

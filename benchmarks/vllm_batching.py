@@ -21,9 +21,9 @@ from tuppence.config.home import Home
 from tuppence.config.resolving import load_settings
 from tuppence.config.settings import Settings
 from tuppence.config.vllm import VLLM
-from tuppence.core.calls import Prompt, Reply
+from tuppence.core.calls import Prompt, Reply, Sampling
 from tuppence.core.messages import Json, UserMessage
-from tuppence.local.engine import Engine, Sampling
+from tuppence.local.engine import Engine
 from tuppence.service.record import Record
 
 GOAL = 0.6

@@ -2,7 +2,7 @@ classifier:                 # guesses the tier that a prompt needs, when no rule
   model: null               # a file from `tuppence router train`; router.json in the home, if there is one
   weak_tier: budget         # the tier of that file's weak model, unless `tiers` has a model of that name or id
   strong_tier: frontier     # the tier of its strong model, on the same terms
-  starter: true             # where no trained model knows a prompt, ask one fitted to packaged examples
+  starter: false            # where no trained model knows a prompt, ask one fitted to packaged examples; it reads only English
   starter_confidence: 0.85  # below this the starter says nothing, since its doubt is no sign of a hard task
 
 quotes:                     # saying what a task will cost

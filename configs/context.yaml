@@ -4,7 +4,7 @@ prompt:                   # the room for each part of what a model is sent
   block_chars: 4000       # for each of SOUL.md, AGENTS.md, TOOLS.md, CONTEXT.md, the lessons and the two catalogues
   memory_chars: 8000      # for MEMORY.md
   total_chars: 16000      # for those blocks and the memory together; the longest give way first
-  resident_tools: 8       # sent in full; the rest are deferred
+  resident_tools: null    # how many are sent in full; with null, tools are deferred only where that saves money or room
   catalogue_lines: 50     # deferred tools that are named in the system prompt
   revealed_tools: 3       # the best matches for the task, sent in full with its first message
   search_results: 10      # the most tools that one search returns
@@ -14,7 +14,7 @@ subagents:                # what a task may hand to others
   max_depth: 2            # 1 lets a task delegate, but not its subagents; 0 turns them off
   max_parallel: 4         # that may start in one step
   max_per_task: 12        # in a task's whole life
-  max_steps: 15           # of each subagent
+  max_steps: null         # of each subagent; with null its share of the money bounds it
   budget_share: 0.75      # of what the parent has left, divided among the subagents of one step
   types:                  # the types that a task may choose from, by name
     explore: {role: helper, instructions: Find what is asked for and say where it is. Do not judge or change it.}

@@ -6,7 +6,7 @@ budget:                   # the caps on spending
   timezone: null          # in which days and months begin; null is the machine's, stored on first use
   economy_share: 0.5      # past this share of the day's cap, new work goes to the budget tier
   daily_calls: null       # a limit on paid calls a day
-  surge_calls: 300        # this many paid calls within surge_s force the budget tier for as long, and raise an alert
+  surge_calls: 300        # this many paid calls within surge_s, a batch's aside, force the budget tier for as long, and raise an alert
   surge_s: 600            # the span over which surge_calls are counted
 
 server:                   # the service's address, and how much work it takes
@@ -34,6 +34,7 @@ loop:                     # the limits of one step
 
 tools:                    # built-in tools, and your own
   python: []              # files that hold your @tool functions
+  polling: []             # what may be called until its result changes, such as [mcp__ci__job_status, "Bash(gh run view *)"]
   timeout_s: 60           # for a call of a file tool, or of one of yours that sets none
   max_output_chars: 30000 # of one page of Read, Grep or Glob
   max_stored_chars: 1000000   # of any result, as the journal keeps it; beyond this only its two ends are kept

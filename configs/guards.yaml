@@ -5,9 +5,10 @@ guards:                     # when an agent that is getting nowhere is nudged, a
   tried_calls: 6            # distinct calls that a nudge lists
 
   repeats: {nudge_at: 3, stop_at: 5}    # the same call with the same result, and no progress in between
-  polling: {nudge_at: 6, stop_at: 8}    # replaces the other ladders for tools that are declared as polling
+  polling: {nudge_at: 15, stop_at: 25}  # replaces the other ladders for tools that are declared as polling
   circling: {nudge_at: 5, stop_at: 8}   # steps in a row with only known results, in whatever order
-  failures: {nudge_at: 3, stop_at: 5}   # steps in a row whose results all fail or are empty
+  failures: {nudge_at: 3, stop_at: 5}   # steps in a row whose calls are all bad, broken, or repeats of one that failed
+  misses: {nudge_at: 10, stop_at: 25}   # steps in a row that guess, and get only errors or empty results
   learning: {nudge_at: 3, stop_at: 8}   # replaces `failures` while the errors keep changing, as when an interface is worked out
   learning_errors: 4        # different errors that show learning, leaving numbers and the call's own words aside
   similar: {nudge_at: 3, stop_at: 5}    # like replies in a row, and no progress

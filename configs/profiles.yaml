@@ -2,15 +2,13 @@
 #
 # `configured/all` stands for your Python and MCP tools, and `configured/read` for those that only read.
 # Instructions are paid for at every step, so they are short. A task that matches by keyword gets them without
-# the tools, so they never assume one. Only an investigation may spend more than a third of a $2 day.
+# the tools, so they never assume one. None sets a limit on steps or money: those are the user's to state.
 
 profiles:                 # a task's tools, limits and instructions, by name
   code:
     description: Writes, fixes and tests code in a workspace
     tools: [Read, Glob, Grep, Edit, Write, Bash, Task]
     tier: standard
-    max_steps: 30
-    budget_usd: 0.60
     lessons: [testing, git]
     keywords: [code, bug, function, refactor, repo, repository, compile, python, javascript, typescript, exception,
                traceback, implement, lint, unit test, failing test, stack trace, 代码, 函数, 报错, 重构]
@@ -23,8 +21,6 @@ profiles:                 # a task's tools, limits and instructions, by name
     description: Answers a question from sources, and cites them
     tools: [WebFetch, Read, Glob, Grep, Write, Task, configured/read]
     tier: budget
-    max_steps: 20
-    budget_usd: 0.30
     lessons: [web]
     keywords: [research, source, cite, citation, paper, study, studies, evidence, survey, literature, fact check,
                fact-check, state of the art, 调研, 文献, 论文, 来源]
@@ -37,8 +33,6 @@ profiles:                 # a task's tools, limits and instructions, by name
     description: Drafts and edits posts, articles and marketing copy
     tools: [Read, Glob, Grep, Write, Edit]
     tier: budget
-    max_steps: 8
-    budget_usd: 0.15
     lessons: [brand, writing]
     keywords: [blog, article, newsletter, headline, caption, tagline, slogan, seo, copywriting, audience, blog post,
                press release, landing page, product description, social media post, 文案, 标题, 推文, 公众号]
@@ -51,8 +45,6 @@ profiles:                 # a task's tools, limits and instructions, by name
     description: Diagnoses and repairs servers, deployments and jobs
     tools: [Read, Glob, Grep, Edit, Write, Bash, configured/all]
     tier: standard
-    max_steps: 20
-    budget_usd: 0.40
     lessons: [security]
     keywords: [deploy, deployment, server, outage, docker, kubernetes, nginx, cron, rollback, uptime, dns,
                certificate, backup, restart, disk space, error log, 部署, 服务器, 宕机, 运维]
@@ -65,8 +57,6 @@ profiles:                 # a task's tools, limits and instructions, by name
     description: Keeps calendars, mail, files and forms in order
     tools: [Read, Glob, Grep, Write, Edit, configured/all]
     tier: budget
-    max_steps: 10
-    budget_usd: 0.15
     lessons: [calendar, email]
     keywords: [calendar, meeting, appointment, agenda, schedule, reschedule, reminder, inbox, itinerary, invite,
                attendee, paperwork, 日程, 会议, 预约, 提醒]
@@ -79,8 +69,6 @@ profiles:                 # a task's tools, limits and instructions, by name
     description: Finds the faults in code or a document, and changes nothing
     tools: [Read, Glob, Grep, Task, configured/read]
     tier: standard
-    max_steps: 15
-    budget_usd: 0.40
     lessons: [code, security]
     keywords: [review, audit, critique, diff, vulnerability, vulnerabilities, flaw, code review, pull request,
                review this code, second opinion, 审查, 评审, 审核, 漏洞]
@@ -93,8 +81,6 @@ profiles:                 # a task's tools, limits and instructions, by name
     description: Reconciles accounts, invoices and cash flow from your records
     tools: [Read, Glob, Grep, Write, Bash, configured/read]
     tier: standard
-    max_steps: 15
-    budget_usd: 0.40
     lessons: [tax, data]
     keywords: [invoice, reconcile, expense, ledger, vat, tax, payroll, bookkeeping, receivable, payable, profit,
                accounting, cash flow, balance sheet, bank statement, 财务, 发票, 对账, 报销]
@@ -107,8 +93,6 @@ profiles:                 # a task's tools, limits and instructions, by name
     description: Cleans, queries and analyses tables
     tools: [Read, Glob, Grep, Write, Edit, Bash, configured/read]
     tier: standard
-    max_steps: 20
-    budget_usd: 0.40
     lessons: [sql]
     keywords: [csv, sql, dataset, spreadsheet, column, row, median, average, correlation, outlier, histogram,
                deduplicate, pivot table, group by, 数据, 统计, 表格]
@@ -121,8 +105,6 @@ profiles:                 # a task's tools, limits and instructions, by name
     description: Qualifies leads, and prepares outreach and offers
     tools: [Read, Glob, Grep, Write, WebFetch, configured/all]
     tier: budget
-    max_steps: 12
-    budget_usd: 0.20
     lessons: [pricing, email]
     keywords: [sales, lead, prospect, crm, outreach, deal, upsell, pitch, objection, renewal, cold email,
                sales call, 销售, 线索, 商机, 跟进]
@@ -135,8 +117,6 @@ profiles:                 # a task's tools, limits and instructions, by name
     description: Answers customers, and handles orders, returns and complaints
     tools: [Read, Glob, Grep, configured/all]
     tier: budget
-    max_steps: 12
-    budget_usd: 0.15
     lessons: [orders, policy]
     keywords: [customer, refund, complaint, ticket, warranty, damaged, delivery, replacement, apologise, apologize,
                support ticket, order status, return policy, 客服, 退款, 投诉, 退货]
@@ -149,8 +129,6 @@ profiles:                 # a task's tools, limits and instructions, by name
     description: Turns feedback into priorities and specifications
     tools: [Read, Glob, Grep, Write, Edit, WebFetch, configured/read]
     tier: standard
-    max_steps: 12
-    budget_usd: 0.30
     lessons: [customer]
     keywords: [roadmap, backlog, prd, mvp, feature, prioritise, prioritize, persona, usability, user story,
                user stories, feature request, acceptance criteria, user feedback, 产品, 需求, 路线图]
@@ -163,8 +141,6 @@ profiles:                 # a task's tools, limits and instructions, by name
     description: Weighs options for a business decision, and recommends one
     tools: [Read, Glob, Grep, Write, WebFetch, Task, configured/read]
     tier: frontier
-    max_steps: 10
-    budget_usd: 0.60
     lessons: [finance, pricing]
     keywords: [strategy, competitor, positioning, swot, expansion, market, moat, go-to-market, business plan,
                business model, market entry, 战略, 竞争, 市场, 商业模式]
@@ -177,8 +153,6 @@ profiles:                 # a task's tools, limits and instructions, by name
     description: Compares suppliers and quotes, and prepares orders
     tools: [Read, Glob, Grep, Write, WebFetch, configured/read]
     tier: budget
-    max_steps: 15
-    budget_usd: 0.30
     lessons: [suppliers, finance]
     keywords: [supplier, vendor, procurement, rfq, tender, quote, wholesale, reorder, moq, purchase order,
                lead time, minimum order, 采购, 供应商, 询价, 比价]
@@ -191,8 +165,6 @@ profiles:                 # a task's tools, limits and instructions, by name
     description: Follows a hard question over many steps, with subagents
     tools: [Task, Read, Glob, Grep, Write, Edit, Bash, WebFetch, configured/read]
     tier: standard
-    max_steps: 80
-    budget_usd: 1.00
     lessons: [research, ops, data]
     keywords: [investigate, investigation, hypothesis, timeline, forensic, intermittent, postmortem, post-mortem,
                root cause, deep dive, get to the bottom, 排查, 调查, 根因, 复盘]

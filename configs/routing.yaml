@@ -1,38 +1,10 @@
 # How a task's model is chosen. docs/routing.md gives the order.
 
 router:                     # how a task's model is chosen
-  strong:                   # rules, by name, for work that gets at least their tier, even late in the day's budget
-    code:
-      tier: standard
-      keywords:
-        [refactor, debug, code review, stack trace, traceback, unit test, unit tests, write tests, fix the bug,
-         failing test, failing tests, compile error, 写代码, 调试, 重构]
-      patterns:
-        - '\b(write|implement|fix|optimi[sz]e)( [\w+#-]+){0,3} (function|shell script|regex|sql query|bug|algorithm)\b'
-        - '\b(write|implement|fix|convert)\b.{0,40}\b(python|javascript|typescript|sql|bash|golang)\b'
-        - '```(py|js|ts|java|sql|sh|bash|go|rust|c)'
-    calculation:
-      tier: standard
-      keywords:
-        [calculate, recalculate, compute the, solve for, compound interest, break-even, standard deviation,
-         percentage change, weighted average, 计算一下, 请计算]
-      patterns: ['\d ?% of [$£€¥]?\d', '\d [*×÷^] \(?\d']
-    comparison:
-      tier: standard
-      keywords: [compare, pros and cons, trade-offs, tradeoffs, which is better, which is cheaper, 对比, 比较一下]
-    filters:
-      tier: standard
-      min_matches: 3        # conditions in one request
-      keywords: [excluding, except, but not, only if, only those, 不超过, 不少于, 大于, 小于, 排除]
-      patterns:
-        - '(\b(over|under|above|below|between|before|after|since|at least|at most|within|[a-z]+er than|more than|less than)|[<>]=?) [$£€¥]?\d'
-    high_value:
-      tier: frontier
-      keywords:
-        [lawsuit, legal advice, legal opinion, tax return, wire transfer, term sheet, due diligence,
-         review this contract, review the contract, data breach, 诉讼, 尽职调查]
+  strong:                   # your rules, by name, for work that gets at least their tier, even late in the day's budget
+    high_value: {tier: frontier}
 
-  confidence:               # of the classifier, which is asked when no kind's keyword matches
+  confidence:               # of the classifier, which is asked unless the kind is named, or is a text kind
     follow_above: 0.85      # the confidence above which its tier is taken as it is
     standard_from: 0.6      # from here to follow_above, a task gets at least the standard tier
     unsure_tier: frontier   # the least that a task gets below standard_from
@@ -52,9 +24,9 @@ router:                     # how a task's model is chosen
     max_task_usd: 0.50      # a task with a higher limit is worth too much to risk
 
   escalation:               # changing the model of a running task
-    stalled_steps: 3        # more steps than this without progress escalate code or calculation
-    rules: [code, calculation]  # the strong rules that mark a task as such
-    tools: [Bash]           # the tools that mark a task as such
+    stalled_steps: 3        # more steps than this without progress escalate a task that the next two keys allow
+    rules: []               # a task that matched one of these strong rules
+    tools: ["*"]            # or one that stalled on one of these tools
     steps_ahead: 3          # how many further steps are priced when a change of model is weighed
 
   pacing:                   # holding money back for the rest of the day

@@ -23,14 +23,14 @@ breakers:                 # leaving a failing model or tool alone
   open_s: 300             # until its one probe
   health_every_s: 1800    # between checks of the tools that declare one
 
-degradation:              # restraining a profile by the share of errors in its last tool calls
+degradation:              # restraining one key's use of a profile by the share of its last tool calls that broke
   window: 20              # how many calls are looked at
   min_calls: 10           # with fewer, a profile is not restrained
   task_errors: 3          # the most that one task adds, so that a runaway cannot pause the rest
-  cautious_from: 0.30     # the share that leaves a task half its steps
-  supervised_above: 0.50  # the share that leaves a quarter of the steps, and only read tools
+  cautious_from: 0.30     # the share at which guessed budgets stop growing
+  supervised_above: 0.50  # the share that also leaves only the read tools
   paused_above: 0.75      # the share that pauses the profile
-  quiet_s: 3600           # without an error, after which the profile is back to full
+  quiet_s: 3600           # without a broken call, after which the profile is back to full
 
 approvals:                # calls that wait for a person
   timeout_s: 3600         # silence for this long denies

@@ -12,7 +12,7 @@ from tuppence.checks.custom import load_checks
 from tuppence.config.home import Home
 from tuppence.config.schema import EMBEDDED, EmbeddedConfig
 from tuppence.config.settings import Settings
-from tuppence.core.calls import Failure, Progress, Prompt, Reply
+from tuppence.core.calls import Failure, Progress, Prompt, Reply, Sampling
 from tuppence.core.messages import Json
 from tuppence.local.embedded import EmbeddedEngine
 from tuppence.local.job import Job, Refined
@@ -23,17 +23,28 @@ from tuppence.serve.relay import relay
 class EmbeddedModel:
     """Keeps no state that matters, so any call may be repeated. Each yields progress, and then its outcome."""
 
-    def __init__(self, model: str, config: EmbeddedConfig, checks: Sequence[Path], home: Home) -> None:
+    def __init__(
+        self,
+        model: str,
+        sentence_model: str | None,
+        config: EmbeddedConfig,
+        checks: Sequence[Path],
+        home: Home,
+    ) -> None:
         restore_user_home()
         self._custom = load_checks(checks)
         self._engine = EmbeddedEngine(
-            model, quantize=config.quantize, context_tokens=config.context_tokens, cache_dir=home.models
+            model,
+            quantize=config.quantize,
+            context_tokens=config.context_tokens,
+            cache_dir=home.models,
+            sentence_model=sentence_model,
         )
 
     async def complete(
-        self, name: str, prompt: Prompt, max_output_tokens: int
+        self, name: str, prompt: Prompt, max_output_tokens: int, sampling: Sampling
     ) -> AsyncIterator[Progress | Reply | Failure]:
-        async for item in relay(partial(self._engine.complete, prompt, max_output_tokens)):
+        async for item in relay(partial(self._engine.complete, prompt, max_output_tokens, sampling=sampling)):
             yield item
 
     async def refine(self, name: str, job: Job) -> AsyncIterator[Progress | Refined | Failure]:
@@ -62,4 +73,10 @@ def local_app(settings: Settings) -> serve.Application:
         graceful_shutdown_timeout_s=1,
         graceful_shutdown_wait_loop_s=0.1,
     )
-    return deployment.bind(settings.models[EMBEDDED].id, config, settings.config.refine.python, settings.home)
+    return deployment.bind(
+        settings.models[EMBEDDED].id,
+        settings.config.search.model,
+        config,
+        settings.config.refine.python,
+        settings.home,
+    )

@@ -13,7 +13,7 @@ from tuppence.actors.engines import Lookout
 from tuppence.actors.environment import restore_user_home
 from tuppence.checks.custom import load_checks
 from tuppence.config.settings import Model, Settings
-from tuppence.core.calls import Failure, OnProgress, Progress, Prompt, Reply
+from tuppence.core.calls import Failure, OnProgress, Progress, Prompt, Reply, Sampling
 from tuppence.local.engine import Engine
 from tuppence.local.job import Job, Refined
 from tuppence.local.refine import refine
@@ -33,10 +33,10 @@ class Pipeline:
         self._lanes = {model.name: _lane(model, settings) for model in piped_models(settings)}
 
     async def complete(
-        self, name: str, prompt: Prompt, max_output_tokens: int
+        self, name: str, prompt: Prompt, max_output_tokens: int, sampling: Sampling
     ) -> AsyncIterator[Progress | Reply | Failure]:
         async def work(engine: Engine, on_progress: OnProgress) -> Reply | Failure:
-            return await engine.complete(prompt, max_output_tokens, on_progress)
+            return await engine.complete(prompt, max_output_tokens, on_progress, sampling)
 
         async for item in relay(partial(self._lanes[name].run, work)):
             yield item

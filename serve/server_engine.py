@@ -3,9 +3,7 @@
 import asyncio
 
 from tuppence.config.settings import Model
-from tuppence.core.calls import Failure, OnProgress, Prompt, Reply
-from tuppence.core.messages import Json
-from tuppence.local.engine import GREEDY, Sampling
+from tuppence.core.calls import GREEDY, Failure, OnProgress, Prompt, Reply, Sampling
 from tuppence.policies import bounds
 from tuppence.providers.base import Attempt, Provider
 
@@ -39,17 +37,4 @@ class ServerEngine:
 
 
 def sampled(model: Model, prompt: Prompt, max_output_tokens: int, sampling: Sampling) -> Attempt:
-    """An attempt whose request also carries the sampling, in the words of the model's protocol."""
-    fields: Json = {"temperature": sampling.temperature}
-    if sampling.top_p is not None:
-        fields["top_p"] = sampling.top_p
-    if sampling.schema is not None:
-        named = {"name": "answer", "schema": sampling.schema}
-        match model.endpoint.api if model.endpoint else "openai-chat":
-            case "openai-chat":
-                fields["response_format"] = {"type": "json_schema", "json_schema": named}
-            case "openai-responses":
-                fields["text"] = {"format": {"type": "json_schema", "strict": False, **named}}
-            case "anthropic":
-                fields["output_config"] = {"format": {"type": "json_schema", "schema": sampling.schema}}
-    return Attempt(model, prompt, bounds.measure(prompt, model).bound, max_output_tokens, fields=fields)
+    return Attempt(model, prompt, bounds.measure(prompt, model).bound, max_output_tokens, sampling=sampling)

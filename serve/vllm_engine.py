@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from tuppence.config.settings import Model
-from tuppence.core.calls import Failure, OnProgress, Prompt, Reply, TextDelta
+from tuppence.core.calls import GREEDY, Failure, OnProgress, Prompt, Reply, Sampling, TextDelta
 from tuppence.core.messages import Json
 from tuppence.core.text import well_formed
-from tuppence.local.engine import GREEDY, Sampling
 from tuppence.providers import openai_chat
 from tuppence.providers.http import outcome_of, request_body
 from tuppence.serve.server_engine import sampled

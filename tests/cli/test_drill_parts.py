@@ -45,7 +45,7 @@ def write(path, config):
 
 def copied(tmp_path, config, env):
     cast = cast_of(config and write(tmp_path / "config.yaml", config), env, tmp_path)
-    copy = copy_of(cast, {stand_in.model.name: LOOPBACK for stand_in in cast.stand_ins}, 1, 2)
+    copy = copy_of(cast, {stand_in.model.name: LOOPBACK for stand_in in cast.stand_ins})
     return cast, load_settings(Home(tmp_path / "home"), write(tmp_path / "copy.yaml", copy), {})
 
 

@@ -8,10 +8,9 @@ import jsonschema
 import psutil
 import pytest
 
-from tuppence.core.calls import Loading, Prompt, TextDelta
+from tuppence.core.calls import Loading, Prompt, Sampling, TextDelta
 from tuppence.core.messages import ToolResult, ToolSpec, UserMessage
 from tuppence.local.embedded import EmbeddedEngine
-from tuppence.local.engine import Sampling
 
 pytestmark = pytest.mark.model
 

@@ -12,10 +12,9 @@ from tuppence.actors.router import Router
 from tuppence.config.home import Home
 from tuppence.config.loading import merge
 from tuppence.config.resolving import load_settings
-from tuppence.core.calls import Failure, Loading, Prompt, TextDelta, Usage
+from tuppence.core.calls import Failure, Loading, Prompt, Sampling, TextDelta, Usage
 from tuppence.core.messages import ToolCall, ToolSpec, UserMessage
 from tuppence.core.requests import TaskRequest
-from tuppence.local.engine import Sampling
 from tuppence.local.job import make_job
 from tuppence.policies.routing import Needs
 from tuppence.providers.http import HttpProvider

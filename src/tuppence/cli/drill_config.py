@@ -31,8 +31,6 @@ KEPT = {
 """A section that is not named here is left out, so a new one that runs code cannot get in by being forgotten."""
 TOOLS_FILE = "stand_in_tools.py"
 TOOL_NAMES = ("find_order", "refund", "ship")
-IDLE_EXIT_S = 120
-"""So that the service goes by itself even if the drill is killed outright."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +84,7 @@ def cast_of(path: Path | None, env: Mapping[str, str], scratch: Path) -> Cast:
     return Cast(config, tiers, stand_ins, notes)
 
 
-def copy_of(cast: Cast, base_urls: Mapping[str, str], port: int, dashboard_port: int) -> Json:
+def copy_of(cast: Cast, base_urls: Mapping[str, str]) -> Json:
     """Each model gets a provider of its own, at its entry in `base_urls`, which needs no key."""
     config = cast.config
     providers, models = {}, {}
@@ -107,9 +105,8 @@ def copy_of(cast: Cast, base_urls: Mapping[str, str], port: int, dashboard_port:
             # They follow from the provider's address, which the copy has lost.
             "traits": model.traits.model_dump(mode="json"),
         }
-    server = {"host": "127.0.0.1", "port": port, "dashboard_port": dashboard_port, "idle_exit_s": IDLE_EXIT_S}
     return config.model_dump(mode="json", include=KEPT) | {
-        "server": config.server.model_dump(mode="json") | server,
+        "server": config.server.model_dump(mode="json"),
         "tools": config.tools.model_dump(mode="json") | {"python": [TOOLS_FILE]},
         "providers": providers,
         "models": models,

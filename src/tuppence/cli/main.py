@@ -15,6 +15,7 @@ from tuppence.cli import (
     console,
     doctor,
     drill,
+    errands,
     feedback,
     keys,
     lessons,
@@ -42,7 +43,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     *(chat.chat, batch.batch),
     *(console.console, report.report, report.reconcile, report.alerts, backup.backup, backup.restore),
     *(service.up, service.down, service.status, service.reload, service.init),
-    *(doctor.doctor, drill.drill, replay.replay),
+    *(doctor.doctor, drill.drill, errands.errands, replay.replay),
 )
 router.app.command()(router_stats.stats)
 for command in COMMANDS:

@@ -44,7 +44,7 @@ def _details(profile: "ProfileConfig") -> dict[str, str]:
         "Description": " ".join(profile.description.split()),
         "Tier": profile.tier or BY_KIND,
         "Kind": profile.kind or "",
-        "Steps": str(profile.max_steps or BY_KIND),
+        "Steps": str(profile.max_steps or (BY_KIND if profile.kind else "no limit")),
         "Budget": BY_KIND if profile.budget_usd is None else show_usd(profile.budget_usd),
         "Tools": tools or "none",
         "Lessons": ", ".join(profile.lessons),

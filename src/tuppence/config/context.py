@@ -12,7 +12,7 @@ class PromptConfig(Strict):
     block_chars: Positive
     memory_chars: Positive
     total_chars: Positive
-    resident_tools: Count
+    resident_tools: Count | None
     catalogue_lines: Positive
     revealed_tools: Count
     search_results: Positive
@@ -32,6 +32,6 @@ class SubagentsConfig(Strict):
     max_depth: Annotated[int, Field(ge=0, le=5)]
     max_parallel: Annotated[int, Field(ge=1, le=16)]
     max_per_task: Positive
-    max_steps: StepLimit
+    max_steps: StepLimit | None
     budget_share: Share
     types: dict[Name, SubagentType]

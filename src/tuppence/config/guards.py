@@ -65,6 +65,7 @@ class GuardsConfig(Strict):
     polling: Ladder
     circling: Ladder
     failures: Ladder
+    misses: Ladder
     learning: Ladder
     learning_errors: Repeats
     similar: Ladder

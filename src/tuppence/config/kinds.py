@@ -6,11 +6,11 @@ from tuppence.core.requests import Strict
 
 class KindConfig(Strict):
     max_steps: StepLimit
-    """A task's limit, unless its caller or its profile sets one."""
+    """The limit of a task whose caller or profile names this kind, and sets no other."""
     budget_usd: Amount
-    """The most that a task may cost, unless its caller or its profile says otherwise."""
+    """The most that such a task may cost. For a guessed kind, a packaged figure is [where it starts](routing.md)."""
     default_tier: TierName = "budget"
-    """Where its tasks start, until outcomes move them."""
+    """Where its tasks start, until outcomes move them. Packaged keywords never raise a task above `budget`."""
     tier: TierName | None = None
     """A rule, which neither outcomes nor the classifier overrule."""
     text: bool = False

@@ -11,6 +11,7 @@ import yaml
 from pydantic import ValidationError
 
 from tuppence.config.keys import keys_beside
+from tuppence.config.kinds import KindConfig
 from tuppence.config.profiles import ProfileConfig, lay_profiles
 from tuppence.config.schema import Config
 from tuppence.core.errors import ConfigError, describe_invalid, suggest
@@ -95,6 +96,17 @@ def own_profiles(config: Config) -> dict[str, ProfileConfig]:
     """Those that the user wrote."""
     given = {name: ProfileConfig(**fields) for name, fields in packaged("profiles")["profiles"].items()}
     return {name: profile for name, profile in config.profiles.items() if profile != given.get(name)}
+
+
+def is_packaged(config: Config, kind: str, *keys: str) -> bool:
+    """Whether the user has left these keys of a kind as they came."""
+    given = _packaged_kinds().get(kind)
+    return given is not None and all(getattr(config.kinds[kind], key) == getattr(given, key) for key in keys)
+
+
+@cache
+def _packaged_kinds() -> dict[str, KindConfig]:
+    return {name: KindConfig(**fields) for name, fields in packaged("kinds")["kinds"].items()}
 
 
 def read_config(path: Path | None) -> Json:

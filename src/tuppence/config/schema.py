@@ -111,6 +111,7 @@ class LoopConfig(Strict):
 
 class ToolsConfig(Strict):
     python: ConfigPaths
+    polling: Names
     timeout_s: Seconds
     max_output_chars: Positive
     max_stored_chars: Positive

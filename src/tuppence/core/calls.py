@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Literal, TypeAlias
 
-from tuppence.core.messages import AssistantMessage, Message, ToolSpec
+from tuppence.core.messages import AssistantMessage, Json, Message, ToolSpec
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +39,17 @@ class Prompt:
     tools: tuple[ToolSpec, ...] = ()
     cache: bool = False
     """Whether a later request is likely to extend this one, so that a cache write pays."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sampling:
+    temperature: float = 0.0
+    top_p: float | None = None
+    schema: Json | None = None
+    """A JSON Schema to which the text is constrained. A reply cut short by its limit can still break it."""
+
+
+GREEDY = Sampling()
 
 
 @dataclass(frozen=True, slots=True)

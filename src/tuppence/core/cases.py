@@ -23,6 +23,8 @@ class Deed:
     """Of the whole call and result, so that repeats can be told."""
     terms: frozenset[str] = frozenset()
     """Those of the answer's file names, codes and words for actions that the whole call or result holds."""
+    answered: bool = False
+    """It failed by the tool's own word, such as an exit code or "no such file", which may be what was asked."""
 
 
 @dataclass(frozen=True, slots=True)

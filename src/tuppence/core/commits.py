@@ -52,6 +52,8 @@ class Claim:
     epoch: int
     events: tuple[JournalEvent, ...]
     receipt: Receipt
+    key_name: str | None = None
+    """Of the key that sent the task. None for the operator."""
 
 
 class Codec(Generic[T]):

@@ -32,6 +32,8 @@ class Breaker:
     holder: str | None = None
     """The one call that may pass: the probe, or the one that opened it and is using up its retries."""
     held_until: float = 0
+    for_all: bool = False
+    """A tool's health check opened it, so it bars every key too."""
 
 
 LevelName: TypeAlias = Literal["full", "cautious", "supervised", "paused"]
@@ -63,9 +65,14 @@ class Health:
     windows: dict[str, tuple[ToolCallRecord, ...]] = field(default_factory=dict)
     """Each profile's last tool calls, from which its level follows."""
 
-    def level(self, profile: str | None, now: float) -> Level:
-        level = self.levels.get(profile or DEFAULT_PROFILE, Level())
+    def level(self, scope: str, now: float) -> Level:
+        level = self.levels.get(scope, Level())
         return level if now < level.until else Level()
+
+
+def owned(name: str, key_name: str | None) -> str:
+    """A key has levels and tool breakers of its own, so that its faults slow nobody else."""
+    return f"{name} (key {key_name})" if key_name else name
 
 
 HEALTH = TypeAdapter(Health)

@@ -16,6 +16,9 @@ from tuppence.core.routes import Routed as Routed
 from tuppence.core.snapshots import Snapshot
 from tuppence.core.views import Status
 
+OUT_OF_ROOM = "out_of_room"
+"""The flaw of a reply that spent its whole output limit on thinking."""
+
 
 @dataclass(frozen=True, slots=True)
 class Submitted:
@@ -96,6 +99,14 @@ class Charged:
 
 
 @dataclass(frozen=True, slots=True)
+class Raised:
+    """A guessed budget grew."""
+
+    budget_nanousd: int
+    type: Literal["raised"] = "raised"
+
+
+@dataclass(frozen=True, slots=True)
 class Replied:
     message: AssistantMessage
     stop: Stop
@@ -166,6 +177,8 @@ class ToolFinished:
     """What this puts in view, and need not be sent again while it stays there: `tool:NAME`, `skill:NAME` and so on."""
     seconds: float | None = None
     """How long the tool took, retries included. None if no tool ran."""
+    bad_call: bool = False
+    """The `error` is not the tool's answer: the call named no tool, or broke its schema."""
     type: Literal["tool_result"] = "tool_result"
 
 
@@ -278,6 +291,7 @@ JournalEvent: TypeAlias = Annotated[
     | Evaluated
     | Calibrated
     | Charged
+    | Raised
     | Replied
     | Discarded
     | Split

@@ -54,6 +54,11 @@ class Planned:
     signs: Signs = Signs()
     candidate: tuple[str, Signs] | None = None
     """The kind and signs that the candidate router config gives it."""
+    kind_guessed: bool = False
+    steps_stated: bool = True
+    """Otherwise nobody set a limit on steps, and `max_steps` is only a backstop."""
+    ceiling_nanousd: int | None = None
+    """Where the budget is only a guess: what it may grow to."""
     type: Literal["planned"] = "planned"
 
 

@@ -107,7 +107,9 @@ class TaskState:
     def _begin(self, plan: ev.Planned) -> None:
         self.plan = plan
         self.max_steps = plan.max_steps
+        self.steps_stated = plan.steps_stated
         self.budget_nanousd = plan.budget_nanousd
+        self.ceiling_nanousd = plan.ceiling_nanousd
         self.steps: list[Step] = []
         self.route: ev.Routed | None = None
         self.routes: list[ev.Routed] = []
@@ -128,7 +130,9 @@ class TaskState:
         self.fruitless_starts = 0
         self.flaws: list[str] = []
         """Of the replies discarded since the last step."""
-        self.tool_errors = 0
+        self.overruns = 0
+        """Replies that used their whole output limit before they had said anything."""
+        self.tool_faults = 0
         self.check_nudges = 0
         self.parts: list[str] | None = None
         """Those still to come, once the task has been split."""
@@ -143,6 +147,11 @@ class TaskState:
     @property
     def opening(self) -> Opening:
         return self.first or Opening(self.request, self.plan, None, self.goals)
+
+    @property
+    def most_nanousd(self) -> int:
+        """What the task may cost in all, if its budget grows as far as it can."""
+        return self.ceiling_nanousd or self.budget_nanousd
 
     @property
     def workspace_id(self) -> str:
@@ -196,6 +205,8 @@ class TaskState:
             case ev.Routed():
                 self.route = event
                 self.routes.append(event)
+            case ev.Raised():
+                self.budget_nanousd = event.budget_nanousd
             case ev.Briefed():
                 self._brief(event)
             case ev.Compacted():
@@ -225,6 +236,7 @@ class TaskState:
             case ev.Discarded():
                 self.flaws.append(event.flaw)
                 self.degraded += 1
+                self.overruns += event.flaw == ev.OUT_OF_ROOM
             case ev.Split():
                 self.parts = [*event.parts]
             case ev.Suspended():
@@ -300,7 +312,7 @@ class TaskState:
         self.skills |= {
             key: (len(self.all_steps), event.content) for key in event.shows if key.startswith("skill:")
         }
-        self.tool_errors += event.status in ("error", "broken")
+        self.tool_faults += event.status == "broken"
         if was_asked:
             self.asked = self.resumed = None
         if len(step.results) == len(step.message.tool_calls):
@@ -380,9 +392,9 @@ class TaskState:
                 (step.started.add if event.happened else step.started.discard)(self.asked.call_id)
         self.watched_from = max(0, len(self.steps) - 1)
         if event.max_steps is not None:
-            self.max_steps = event.max_steps
+            self.max_steps, self.steps_stated = event.max_steps, True
         if event.budget_nanousd is not None:
-            self.budget_nanousd = event.budget_nanousd
+            self.budget_nanousd, self.ceiling_nanousd = event.budget_nanousd, None
         self.unbriefed, self.evaluations = event, []
         self._hear(event.message)
 

@@ -6,12 +6,12 @@ from dataclasses import astuple, dataclass, replace
 from tuppence.checks.custom import CustomCheck
 from tuppence.checks.running import run_checks
 from tuppence.checks.wording import requirement
-from tuppence.core.calls import Failure, Loading, OnProgress, Progress, Prompt, Reply, Stop, Usage
+from tuppence.core.calls import Failure, Loading, OnProgress, Progress, Prompt, Reply, Sampling, Stop, Usage
 from tuppence.core.checks import LabelsCheck, SchemaCheck
 from tuppence.core.messages import AssistantMessage, Json, UserMessage
 from tuppence.local import rubric
 from tuppence.local.agreement import vote_of
-from tuppence.local.engine import Engine, Sampling
+from tuppence.local.engine import Engine
 from tuppence.local.job import Job, Variant
 
 _FLAWS: dict[Stop, str] = {

@@ -1,15 +1,30 @@
 """A small model on this machine's CPU: the floor under every other tier."""
 
 import asyncio
+import json
+import logging
 from dataclasses import replace
 from pathlib import Path
 
-from tuppence.core.calls import Bill, Failure, Loading, OnProgress, Progress, Prompt, Reply, Usage
-from tuppence.core.messages import AssistantMessage
-from tuppence.local import chat, tool_choice
-from tuppence.local.engine import GREEDY, Sampling
+from tuppence.core.calls import (
+    GREEDY,
+    Bill,
+    Failure,
+    Loading,
+    OnProgress,
+    Progress,
+    Prompt,
+    Reply,
+    Sampling,
+    Usage,
+)
+from tuppence.core.messages import AssistantMessage, Json
+from tuppence.local import chat, labels, tool_choice
 from tuppence.local.process import WorkerProcess
 from tuppence.local.wire import EngineError, Generate, Generated, Load
+from tuppence.search.embedding import Embedder, EmbedderUnavailable
+
+log = logging.getLogger(__name__)
 
 _REPORT_EVERY_S = 0.25
 _REPETITION_PENALTY = 1.05
@@ -23,8 +38,17 @@ class EmbeddedEngine:
 
     batches = False
 
-    def __init__(self, model: str, *, quantize: str | None, context_tokens: int, cache_dir: Path) -> None:
+    def __init__(
+        self,
+        model: str,
+        *,
+        quantize: str | None,
+        context_tokens: int,
+        cache_dir: Path,
+        sentence_model: str | None = None,
+    ) -> None:
         self._load = Load(model, quantize, context_tokens, str(cache_dir))
+        self._embedder = Embedder(sentence_model) if sentence_model else None
         self._worker: WorkerProcess | None = None
         self._starting: asyncio.Task[WorkerProcess | EngineError] | None = None
         self._loading = Loading(f"Loading {model}")
@@ -35,6 +59,11 @@ class EmbeddedEngine:
     ) -> Reply | Failure:
         try:
             self._check(prompt, max_output_tokens)
+            if sampling.schema is not None:
+                schema = await self._with_labels_chosen(sampling.schema, prompt)
+                if schema != sampling.schema and "enum" in schema:
+                    return Reply(AssistantMessage(json.dumps(schema["enum"][0])), "end", Bill(Usage()))
+                sampling = replace(sampling, schema=schema)
             await self._ready(on_progress)
             async with self._turn:
                 # The caller before this one may have been cancelled, which ends the worker.
@@ -51,6 +80,17 @@ class EmbeddedEngine:
                 await asyncio.wait([self._starting])
             if self._worker:
                 await self._worker.close()
+
+    async def _with_labels_chosen(self, schema: Json, prompt: Prompt) -> Json:
+        if self._embedder is None or not labels.has_topics(schema):
+            return schema
+        try:
+            return await asyncio.to_thread(
+                labels.narrowed, schema, chat.turns(prompt.messages)[-1], self._embedder
+            )
+        except EmbedderUnavailable as error:
+            log.warning("labels are left to the language model, which chooses badly: %s", error)
+            return schema
 
     def _check(self, prompt: Prompt, max_output_tokens: int) -> None:
         if max_output_tokens < 1:

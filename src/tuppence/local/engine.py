@@ -1,21 +1,8 @@
 """What every local engine offers."""
 
-from dataclasses import dataclass
 from typing import Protocol
 
-from tuppence.core.calls import Failure, OnProgress, Prompt, Reply
-from tuppence.core.messages import Json
-
-
-@dataclass(frozen=True, slots=True)
-class Sampling:
-    temperature: float = 0.0
-    top_p: float | None = None
-    schema: Json | None = None
-    """A JSON Schema to which the text is constrained. A reply cut short by its limit can still break it."""
-
-
-GREEDY = Sampling()
+from tuppence.core.calls import GREEDY, Failure, OnProgress, Prompt, Reply, Sampling
 
 
 class Engine(Protocol):

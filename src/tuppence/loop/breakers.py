@@ -73,7 +73,7 @@ class Breakers:
         )
 
     async def record_calls(self, calls: Sequence[tuple[str, ToolCallRecord]]) -> Health:
-        """Tool calls, each with its task's profile."""
+        """Tool calls, each with its task's profile and key."""
 
         def after(health: Health) -> Health:
             windows, config = dict(health.windows), self._config.degradation
@@ -95,7 +95,8 @@ class Breakers:
         """A failed health check opens a tool's breaker at once, and one that passes closes it."""
         for tool, problem in (await self._examiner.check_health()).items():
             now = self._clock()
-            down = Breaker(1, now, f"its health check failed: {problem}", now + self._config.breakers.open_s)
+            cause, until = f"its health check failed: {problem}", now + self._config.breakers.open_s
+            down = Breaker(1, now, cause, until, for_all=True)
             await self._change_breaker(f"tool:{tool}", _becomes(down if problem else Breaker()))
 
     async def close(self) -> None:

@@ -27,7 +27,7 @@ async def brief(run: Run, model: Model) -> None:
     if state.brief and not resumed:
         return
     head, config = head_for(run, model), run.config.prompt
-    limits = layout.limits_line(state.max_steps, state.budget_nanousd)
+    limits = layout.limits_line(state.max_steps if state.steps_stated else None, state.most_nanousd)
     if state.brief and resumed:
         said, matches = resumed.message or "", []
         context = limits if resumed.max_steps or resumed.budget_nanousd else ""

@@ -53,7 +53,7 @@ async def calibrate(run: Run, intent: Intent) -> Intent | Halt | Result:
         question = wording.question(state, call, known[0], known[1:], left_nanousd, config)
         return side_order("helper", model, wording.RATING_RULES, run.scrub(question), wording.RATING_TOKENS)
 
-    check_nanousd = _usual_cost_nanousd(order_with(state.budget_nanousd))
+    check_nanousd = _usual_cost_nanousd(order_with(state.most_nanousd))
     if _cost_nanousd(run, intent.tool) < config.check_multiple * check_nanousd:
         return intent
 
@@ -159,7 +159,7 @@ def _cheaper_tools(run: Run, dear: Tool) -> list[Tool]:
 def _case(run: Run, intent: Intent, signature: str) -> Case:
     state, tool = run.state, intent.tool
     spent = balance(run.services.db, f"task:{state.id}").spent
-    left = state.budget_nanousd - spent
+    left = state.most_nanousd - spent
     if not state.request.wait_for_budget:
         left = min(left, round(run.config.budget.caps.daily_nanousd * (1 - run.receipt.day_used)))
     cost = _cost_nanousd(run, tool)

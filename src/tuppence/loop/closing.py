@@ -44,7 +44,7 @@ def closing_allowance_nanousd(run: Run) -> int:
     """What ordinary steps leave of the task's budget: nothing, if its share would not pay for a summary."""
     if (model := _helper(run)) is None:
         return 0
-    if (key := (model.name, run.state.budget_nanousd)) not in run.allowances:
+    if (key := (model.name, run.state.most_nanousd)) not in run.allowances:
         run.allowances[key] = _allowance_nanousd(run, model)
     return run.allowances[key]
 
@@ -56,7 +56,7 @@ def _allowance_nanousd(run: Run, model: Model) -> int:
         )
         for chars in DIGEST_CHARS
     )
-    share = int(run.state.budget_nanousd * run.config.loop.closing_share)
+    share = int(run.state.most_nanousd * run.config.loop.closing_share)
     if share < least.worst_nanousd(least.min_output_tokens):
         return 0
     return min(share, full.worst_nanousd(full.max_output_tokens))

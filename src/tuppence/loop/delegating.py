@@ -15,6 +15,7 @@ from tuppence.core.views import ACTIVE, Task
 from tuppence.loop.equipment import context_for
 from tuppence.loop.results import Result
 from tuppence.loop.run import Run
+from tuppence.policies.limits import BACKSTOP_STEPS
 from tuppence.policies.results import result_id
 from tuppence.policies.roles import helper_model
 from tuppence.policies.situation import Intent
@@ -40,6 +41,7 @@ async def delegate(run: Run, intent: Intent) -> Result | Halt:
             shorten(intent.arguments["goal"], TITLE_CHARS),
         )
         run.record(Delegated(intent.call_id, task_id, agent, goal))
+        run.make_room(state.most_nanousd)  # A subagent's share is fixed when it starts.
     await context_for(run, intent.key)  # The workspace that they share gets the attachments first.
     await run.flush()
     run.check()
@@ -106,7 +108,9 @@ def _plan(run: Run, intent: Intent) -> Planned:
     asked_usd = intent.arguments.get("budget_usd")
     return replace(
         state.plan,
-        max_steps=run.config.subagents.max_steps,
+        max_steps=run.config.subagents.max_steps or BACKSTOP_STEPS,
+        steps_stated=run.config.subagents.max_steps is not None,
+        ceiling_nanousd=None,
         budget_nanousd=to_nanousd(asked_usd) if asked_usd else state.budget_nanousd,
         text_only=False,
         needs_tools=True,

@@ -18,7 +18,7 @@ from tuppence.policies.profiles import effective_profile
 from tuppence.prompt.notes import MEMORY as MEMORY_INDEX
 from tuppence.prompt.notes import note_paths
 from tuppence.tools.base import ToolContext
-from tuppence.tools.kit import Kit, pack, permitted
+from tuppence.tools.kit import RESIDENT, Kit, pack, permitted
 from tuppence.tools.own import MEMORY, SKILL, TASK
 from tuppence.tools.workspace import real
 
@@ -40,6 +40,11 @@ def checks_for(config: Config, request: TaskRequest, kind: str) -> tuple[Check, 
     return (*request.checks, *(check for check in added if check not in request.checks))
 
 
+def is_local(run: Run, model: Model) -> bool:
+    """Several tries are worth making only where they cost nothing."""
+    return model.endpoint is None or (model.price.is_free and model.name in run.settings.tiers["local"])
+
+
 def kit_for(run: Run, model: Model | None) -> Kit:
     name = model.name if model else None
     if name not in run.kits:
@@ -58,7 +63,9 @@ def _kit(run: Run, model: Model | None) -> Kit:
         return Kit()
     tools = permitted(run.stock.registry, patterns)
     given = plan.delegation
-    if (given.depth if given else 0) >= run.config.subagents.max_depth:
+    # A small model hands over what it should do itself, and its subagent would be no cheaper.
+    unasked = patterns is None and model is not None and is_local(run, model)
+    if unasked or (given.depth if given else 0) >= run.config.subagents.max_depth:
         tools.pop(TASK, None)
     on_floor = model is not None and model.is_floor
     if (given and given.read_only) or (on_floor and not run.config.embedded.write_tools):
@@ -67,11 +74,11 @@ def _kit(run: Run, model: Model | None) -> Kit:
     if on_floor:
         # It could neither search for a tool nor brief a subagent.
         plain = [name for name in tools if name != TASK and plan.needs_tools]
-        return Kit({name: tools[name] for name in plain[:room]})
+        return Kit({name: tools[name] for name in plain[: room or RESIDENT]})
     extras = [SKILL] * bool(run.stock.skills) + [MEMORY] * bool(
         run.notes.memory and MEMORY_INDEX in run.notes.texts
     )
-    return pack(tools, patterns or (), room, extras)
+    return pack(tools, patterns or (), room, extras, model.context_tokens if model else None)
 
 
 async def context_for(run: Run, key: str) -> ToolContext:

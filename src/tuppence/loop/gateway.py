@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from tuppence.config.settings import Model
-from tuppence.core.calls import Bill, Failure, OnProgress, Progress, Prompt, Reply, TextDelta
+from tuppence.core.calls import Bill, Failure, OnProgress, Progress, Prompt, Reply, Sampling, TextDelta
 from tuppence.core.events import Decided
 from tuppence.core.holds import HoldRequest, Refused, Role, Settlement
 from tuppence.core.messages import AssistantMessage
@@ -36,6 +36,7 @@ class Order:
     job: Job | None = None
     """For a free local model: make several tries, and reply with the best."""
     warmth: Warmth = field(default_factory=Warmth)
+    sampling: Sampling | None = None
 
     def hold(self, attempt_id: str, utc: datetime) -> HoldRequest:
         request = bounds.worst_case(attempt_id, self.role, self.model, self.size, self.output, utc)
@@ -43,7 +44,9 @@ class Order:
 
     def attempt(self, output_tokens: int) -> Attempt:
         thinking_tokens = bounds.thinking_within(output_tokens, self.output, self.model)
-        return Attempt(self.model, self.prompt, self.size.bound, output_tokens, thinking_tokens)
+        return Attempt(
+            self.model, self.prompt, self.size.bound, output_tokens, thinking_tokens, self.sampling
+        )
 
 
 async def call_model(run: Run, order: Order) -> Reply | Failure | Refused:

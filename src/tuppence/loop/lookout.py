@@ -5,7 +5,7 @@ import logging
 import secrets
 from collections.abc import Awaitable, Callable
 
-from tuppence.core.controls import DEFAULT_PROFILE, Health, ToolCallRecord
+from tuppence.core.controls import Health, ToolCallRecord
 from tuppence.core.errors import Unavailable
 from tuppence.loop.breakers import Breakers
 from tuppence.loop.retry_semaphore import Gates, RetrySemaphore
@@ -54,8 +54,8 @@ class Lookout:
         except Unavailable as error:
             log.warning("a report was dropped: %s", error)
 
-    async def note_call(self, profile: str | None, call: ToolCallRecord) -> None:
-        self._calls.append((profile or DEFAULT_PROFILE, call))
+    async def note_call(self, scope: str, call: ToolCallRecord) -> None:
+        self._calls.append((scope, call))
         if call.failed:
             await self._report_calls()
 

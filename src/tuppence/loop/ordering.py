@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 from tuppence.config.settings import Model
+from tuppence.core.calls import GREEDY
 from tuppence.core.messages import UserMessage, portable
 from tuppence.core.state import Opening, TaskState
 from tuppence.local.job import make_job
 from tuppence.loop.advising import top_lessons
 from tuppence.loop.closing import closing_allowance_nanousd
-from tuppence.loop.equipment import checks_for, checks_of, kit_for, profile_of
+from tuppence.loop.equipment import checks_for, checks_of, is_local, kit_for, profile_of
 from tuppence.loop.gateway import Order
 from tuppence.loop.run import Run
 from tuppence.policies import bounds
@@ -50,7 +51,7 @@ def what_changed(state: TaskState, model: Model) -> str | None:
 
 def order_for(run: Run, model: Model) -> tuple[Order, str]:
     """The order, and the fingerprint of the segment that it belongs to."""
-    state, config, head = run.state, run.config.loop, head_for(run, model)
+    state, head = run.state, head_for(run, model)
     system, tools, fingerprint = head.stack.system, head.kit.specs, head.fingerprint
     continues = state.segment is not None and state.segment.fingerprint == fingerprint
     history = state.history if continues else portable(state.history)
@@ -61,27 +62,34 @@ def order_for(run: Run, model: Model) -> tuple[Order, str]:
         size = bounds.measure_growth(anchor.usage, history[anchor.index], history[anchor.index + 1 :])
     else:
         size = bounds.measure(prompt, model)
-    thinks = model.traits.thinking_on is not None and (model.traits.thinks_with_tools or not tools)
-    output = bounds.Output(
-        config.answer_tokens, config.thinking_tokens if thinks else 0, config.min_output_tokens
-    )
+    output = _output(run, model, bool(tools))
 
     job = None
-    if _is_local(run, model) and not tools and not history:
+    if is_local(run, model) and not tools and not history:
         job = make_job(
             run.config.refine,
             model_id=model.id,
             kind=state.plan.kind,
             preset=state.request.preset,
             prompt=prompt,
-            max_output_tokens=config.answer_tokens,
+            max_output_tokens=run.config.loop.answer_tokens,
             checks=checks_of(run),
             output_schema=state.request.output_schema,
         )
     keep_back = closing_allowance_nanousd(run) if tools else 0
-    return Order(
-        "main", model, prompt, size, output, keep_back, job, _warmth(state, model, continues, prompt.cache)
-    ), fingerprint
+    warmth = _warmth(state, model, continues, prompt.cache)
+    sampling = GREEDY if is_local(run, model) else None
+    return Order("main", model, prompt, size, output, keep_back, job, warmth, sampling), fingerprint
+
+
+def _output(run: Run, model: Model, has_tools: bool) -> bounds.Output:
+    config, traits = run.config.loop, model.traits
+    thinks = traits.thinking_on is not None and (traits.thinks_with_tools or not has_tools)
+    thinking = config.thinking_tokens if thinks and not is_local(run, model) else 0
+    if overruns := run.state.overruns:
+        # The least thinking, and more room for a model that thinks all the same.
+        return bounds.Output((config.answer_tokens + thinking) * 2**overruns, 0, config.min_output_tokens)
+    return bounds.Output(config.answer_tokens, thinking, config.min_output_tokens)
 
 
 def _warmth(state: TaskState, model: Model, continues: bool, cached: bool) -> Warmth:
@@ -92,8 +100,3 @@ def _warmth(state: TaskState, model: Model, continues: bool, cached: bool) -> Wa
     if not continues:
         return Warmth(cold=what_changed(state, model) or "the model changed", new_segment=True)
     return Warmth(state.all_steps[-1].usage.prompt, state.all_steps[-1].at, cold=None)
-
-
-def _is_local(run: Run, model: Model) -> bool:
-    """Several tries are worth making only where they cost nothing."""
-    return model.endpoint is None or (model.price.is_free and model.name in run.settings.tiers["local"])

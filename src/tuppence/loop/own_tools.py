@@ -49,7 +49,7 @@ async def _read_memory(run: Run, intent: Intent) -> Result:
 
 async def _unreadable_wrapper(run: Run, intent: Intent) -> Result:
     """A sound one never gets here, having been unwrapped."""
-    return Result("Give the name of a deferred tool, and its arguments as an object.", "error")
+    return Result("Give the name of a deferred tool, and its arguments as an object.", "error", bad_call=True)
 
 
 OWN_TOOLS: dict[str, Callable[[Run, Intent], Awaitable[Result | Halt]]] = {

@@ -9,6 +9,7 @@ from tuppence.core.events import Decided, Ended, Routed
 from tuppence.core.money import show_nanousd, to_nanousd
 from tuppence.core.routes import Alternative
 from tuppence.core.state import Step
+from tuppence.loop.consulting import polling_of
 from tuppence.loop.ordering import opening_of, order_for
 from tuppence.loop.run import Run
 from tuppence.policies import bounds, escalation, scoring
@@ -48,9 +49,10 @@ def outcome_of(run: Run, ended: Ended) -> list[Change[object]]:
     if state.plan.delegation:
         return []
     changes: list[Change[object]] = [KeepDemand(state.id, _dearer_by(run), _was_starved(run, ended))]
-    # A degraded profile has fewer steps and tools, through no fault of this task's model.
-    hampered = run.services.lookout.health.level(state.request.profile, time.time()).name != "full"
-    if (ended.status == "done" or not hampered) and (outcome := scoring.outcome(state, ended, run.config)):
+    # A degraded profile has less money and fewer tools, through no fault of this task's model.
+    if (ended.status == "done" or not run.is_restrained) and (
+        outcome := scoring.outcome(state, ended, run.config)
+    ):
         changes.append(KeepOutcome(state.id, outcome))
     return changes
 
@@ -93,7 +95,7 @@ async def _try_out(run: Run, trial: Alternative, usual: Routed) -> Routed:
         return usual
     daily = to_nanousd(run.config.router.exploration.daily_usd)
     least = max(1, _trial_needs(run, trial.model))
-    ask = GrantTrial(run.state.id, trial.model, least, run.state.budget_nanousd, daily)
+    ask = GrantTrial(run.state.id, trial.model, least, run.state.most_nanousd, daily)
     (granted,) = await run.services.desk.change(ask)
     if not granted:
         return usual
@@ -121,7 +123,7 @@ def _move(run: Run, route: Routed) -> Routed | None:
     moves = {each.move for each in state.routes}
     if "up" in moves:
         return None
-    if _may_weigh(run, "escalation") and (why := escalation.why_escalate(state, config)):
+    if _may_weigh(run, "escalation") and (why := escalation.why_escalate(state, config, polling_of(run))):
         needs = _needs(run, escalation.context_tokens(state))
         verdict = escalation.escalate(why, route, state, needs, _left(run), run.settings, time.time())
         if isinstance(verdict, Routed):
@@ -149,7 +151,7 @@ def _in_mode(run: Run, policy: str, route: Routed) -> Routed | None:
 
 
 def _left(run: Run) -> int:
-    own = run.state.budget_nanousd - balance(run.services.db, f"task:{run.state.id}").spent
+    own = run.state.most_nanousd - balance(run.services.db, f"task:{run.state.id}").spent
     return max(0, min(own, left_today(run.receipt.day_used, run.config)) - _unsettled(run))
 
 
@@ -180,5 +182,5 @@ def _dearer_by(run: Run) -> int:
 
 def _was_starved(run: Run, ended: Ended) -> bool:
     """The day's money ran out, and not the task's own."""
-    own = run.state.budget_nanousd - balance(run.services.db, f"task:{run.state.id}").spent
+    own = run.state.most_nanousd - balance(run.services.db, f"task:{run.state.id}").spent
     return ended.status == "out_of_budget" and left_today(run.receipt.day_used, run.config) < own

@@ -14,3 +14,4 @@ class Result(NamedTuple):
     """It is already as the model should get it."""
     seconds: float | None = None
     """How long the tool took, if one ran."""
+    bad_call: bool = False

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from tuppence.checks.custom import load_checks, require_known
 from tuppence.config.candidate import candidate_settings
+from tuppence.config.loading import is_packaged
 from tuppence.config.refining import preset_checks
 from tuppence.config.settings import Settings
 from tuppence.core.events import Planned, Routed
@@ -80,7 +81,13 @@ class _Rules:
 
     async def plan(self, request: TaskRequest, has_skills: bool) -> Planned:
         plan = plan_task(request, self._settings.config, has_skills)
-        if self._classifier is None or plan.kind != "general" or request.kind or request.tier:
+        config = self._settings.config
+        is_open = plan.kind == "general" or (
+            plan.kind_guessed
+            and not config.kinds[plan.kind].text
+            and is_packaged(config, plan.kind, "default_tier", "keywords")
+        )
+        if self._classifier is None or not is_open or request.kind or request.tier:
             return plan
         async with self._classifying:
             guess = await asyncio.to_thread(self._classifier.classify, request.prompt)

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import secrets
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cached_property
@@ -10,9 +11,9 @@ from functools import cached_property
 from tuppence.core.calibrations import ToolRecord
 from tuppence.core.calls import Loading
 from tuppence.core.commits import Claim, Commit, Receipt
-from tuppence.core.controls import Overrides
+from tuppence.core.controls import DEFAULT_PROFILE, Level, Overrides, owned
 from tuppence.core.errors import Unavailable
-from tuppence.core.events import JournalEvent, Noticed
+from tuppence.core.events import JournalEvent, Noticed, Raised
 from tuppence.core.holds import Granted, HoldRequest, Refused, Settlement
 from tuppence.core.lessons import Lesson
 from tuppence.core.state import TaskState
@@ -22,8 +23,10 @@ from tuppence.loop.lookout import Lookout
 from tuppence.loop.ports import Services
 from tuppence.loop.stores import Stock
 from tuppence.policies.compaction_gauge import Gauge
+from tuppence.policies.limits import grown_budget
 from tuppence.prompt.layout import Head
 from tuppence.prompt.notes import Notes, read_notes
+from tuppence.store.accounts import balance
 from tuppence.store.lessons import list_lessons
 from tuppence.tools.base import ToolContext
 from tuppence.tools.kit import Kit
@@ -54,6 +57,7 @@ class Run:
         self.state = TaskState(task_id, claim.events)
         self.use(services)
         self.receipt: Receipt = claim.receipt
+        self.key_name = claim.key_name
         self.feed = Feed()
         self.gauge = Gauge()
         self.stock = stock
@@ -89,6 +93,19 @@ class Run:
     @property
     def lookout(self) -> Lookout:
         return self.services.lookout
+
+    @property
+    def scope(self) -> str:
+        """The tasks that share its level of degradation: those of one profile and one key."""
+        return owned(self.state.request.profile or DEFAULT_PROFILE, self.key_name)
+
+    @property
+    def level(self) -> Level:
+        return self.lookout.health.level(self.scope, time.time())
+
+    @property
+    def is_restrained(self) -> bool:
+        return self.level.name != "full" and self.config.mode("degradation") == "on"
 
     @cached_property
     def notes(self) -> Notes:
@@ -127,6 +144,8 @@ class Run:
     async def hold(self, request: HoldRequest) -> Granted | Refused:
         """Store all that is pending and reserve the next attempt, in one call."""
         self.check()
+        if worst := request.worst_nanousd(request.max_output_tokens):
+            self.make_room(worst + request.keep_back_nanousd)
         verdict = (await self._commit(request)).hold
         if isinstance(verdict, Granted) and (self.cancelled or self._draining):
             self.settle(Settlement(request.attempt_id, "released"))
@@ -134,6 +153,16 @@ class Run:
         if not isinstance(verdict, Granted | Refused):
             raise Overridden
         return verdict
+
+    def make_room(self, more_nanousd: int) -> None:
+        """Let a guessed budget grow, so that the task can spend this much more."""
+        state = self.state
+        if state.budget_nanousd >= state.most_nanousd or self.is_restrained:
+            return
+        own = balance(self.services.db, f"task:{state.id}")
+        # What is held includes the last attempt, whose settlement goes to the ledger with the next hold.
+        if budget := grown_budget(state, own.spent + own.held + more_nanousd, self.config.guards):
+            self.record(Raised(budget))
 
     def check(self) -> None:
         """Raise if nothing new may be started."""

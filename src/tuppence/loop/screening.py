@@ -1,7 +1,7 @@
 """Keeping out of the history a reply that would only teach the model to go on in the same way."""
 
 from tuppence.core.calls import Reply
-from tuppence.core.events import Decided, Discarded, Nudged
+from tuppence.core.events import OUT_OF_ROOM, Decided, Discarded, Nudged
 from tuppence.loop.gateway import Order
 from tuppence.loop.run import Run
 from tuppence.policies.guard_flaws import correction, flaw_in
@@ -15,15 +15,13 @@ def flaw_of(run: Run, order: Order, reply: Reply) -> str | None:
     message, mode = reply.message, run.config.mode("flawed_replies")
     # An empty reply cannot be sent back or be an answer, whatever the mode.
     blank = not message.text.strip()
-    if (
-        message.tool_calls
-        or reply.stop == "refusal"
-        or not (blank or (reply.stop == "end" and mode != "off"))
-    ):
+    if message.tool_calls or reply.stop == "refusal" or (mode == "off" and not blank):
         return None
     flaw = flaw_in(
         message, run.state.request.prompt, order.prompt.system, bool(order.prompt.tools), run.config.guards
     )
+    if reply.stop == "length":
+        flaw = OUT_OF_ROOM if flaw in ("empty", "thinking_only") else None
     if flaw and not blank and mode == "shadow":
         run.record(Decided("flawed_replies", f"the reply is flawed: {flaw}", applied=False))
         return None

@@ -13,6 +13,8 @@ from tuppence.core.messages import replayable
 from tuppence.loop.attempts import call_with_retries, explain
 from tuppence.loop.briefing import brief
 from tuppence.loop.compacting import compact_if_due, make_room
+from tuppence.loop.equipment import is_local
+from tuppence.loop.mending import mend
 from tuppence.loop.ordering import order_for, what_changed
 from tuppence.loop.rerouting import route_for
 from tuppence.loop.run import Run
@@ -50,6 +52,8 @@ async def take_step(run: Run) -> Halt | None:
         order, fingerprint = order_for(run, model)
         sent_at = time.time()
         outcome = await call_with_retries(run, order, has_backup=any(not other.is_floor for other in models))
+        if isinstance(outcome, Reply) and order.prompt.tools and is_local(run, model) and not model.is_floor:
+            outcome = await mend(run, order, outcome)
         if isinstance(outcome, Halt):
             return outcome
         if isinstance(outcome, Failure) and outcome.cause == REPETITION:

@@ -67,7 +67,7 @@ def configured_tools(settings: Settings) -> Registry:
     """Import the operator's tools, and check that profiles name only tools that exist."""
     config = settings.config
     try:
-        limits = ToolLimits(**config.tools.model_dump(exclude={"python"}))
+        limits = ToolLimits(**config.tools.model_dump(exclude={"python", "polling"}))
         registry = load_tools(
             config.tools.python, limits, (web_fetch_tool(config.web), task_tool(config.subagents.types))
         )

@@ -5,7 +5,7 @@ import random
 import time
 from dataclasses import replace
 
-from tuppence.core.controls import Overrides, ToolCallRecord
+from tuppence.core.controls import Breaker, Overrides, ToolCallRecord, owned
 from tuppence.core.events import Asked, Decided, ToolFinished, ToolStarted, ToolStatus
 from tuppence.core.holds import Refused
 from tuppence.core.messages import ToolCall
@@ -35,6 +35,8 @@ _IN_DOUBT = "This call had begun, and nobody knows whether it took effect. Do no
 async def run_call(run: Run, intent: Intent) -> Halt | None:
     """Unless it halts, the call has its result afterwards. With all its retries, it counts once against its breaker."""
     tool, target = intent.tool, f"tool:{intent.name}"
+    if not run.lookout.health.breakers.get(target, Breaker()).for_all:
+        target = owned(target, run.key_name)
     call = next(call for call in run.state.pending if call.id == intent.call_id)
     if tool.run is None:
         if isinstance(answer := await OWN_TOOLS[intent.name](run, intent), Halt):
@@ -79,7 +81,7 @@ async def finish(
     first = state.steps[-1].results.get(state.steps[-1].duplicates.get(call.id, ""))
     name = ran.name if ran else first.tool if first else call.name
     finished = ToolFinished(
-        call.id, name, content, result.status, shown, result.shows, seconds=result.seconds
+        call.id, name, content, result.status, shown, result.shows, result.seconds, result.bad_call
     )
     if not result.final:
         finished = present(run, call, finished)
@@ -88,14 +90,12 @@ async def finish(
         finished = replace(finished, shown=f"{note}\n{finished.shown or content}")
         call = ToolCall(call.id, name, json.dumps(ran.arguments))
     run.record(with_advice(run, call, finished))
-    failed = result.status in ("error", "broken")
-    counts = result.status == "ok" or (failed and state.tool_errors <= run.config.degradation.task_errors)
+    failed = result.status == "broken"
+    counts = ran is not None and (not failed or state.tool_faults <= run.config.degradation.task_errors)
     if store:
         await run.flush()
     if counts and run.config.mode("degradation") != "off":
-        await run.services.lookout.note_call(
-            state.request.profile, ToolCallRecord(key, call.name, time.time(), failed)
-        )
+        await run.lookout.note_call(run.scope, ToolCallRecord(key, call.name, time.time(), failed))
 
 
 def ask_whether_it_happened(run: Run, call: ToolCall, how: str) -> Halt:

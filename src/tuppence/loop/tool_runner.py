@@ -59,7 +59,7 @@ def _admit(run: Run, call: ToolCall) -> Intent | Halt | Result:
         return Result(_NOT_RUN[step.stop], "refused")
     if first := step.results.get(step.duplicates.get(call.id, "")):
         again = "The same as for the identical call above." if first.shown or first.shows else None
-        return Result(first.content, first.status, again, final=True)
+        return Result(first.content, first.status, again, final=True, bad_call=first.bad_call)
     kit = current_kit(run)
     tools = kit.tools
     if call.id in step.started and not (call.name in tools and tools[call.name].idempotent):
@@ -69,7 +69,9 @@ def _admit(run: Run, call: ToolCall) -> Intent | Halt | Result:
     if isinstance(checked, str):
         # A deferred tool may have been called on a guess.
         schema = reveal_tools([call.name], kit, state.visible, 0)
-        return Result(f"{checked}\n{schema.text}".rstrip(), "error", shows=schema.keys, final=True)
+        return Result(
+            f"{checked}\n{schema.text}".rstrip(), "error", shows=schema.keys, final=True, bad_call=True
+        )
     intent = Intent(call.id, state.key_of(call), *checked)
     verdict = objection(run, intent)
     return wait_for_approval(run, intent, verdict.reason) if isinstance(verdict, Ask) else verdict or intent

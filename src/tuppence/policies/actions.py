@@ -46,6 +46,9 @@ _QUESTION = re.compile(
     r"|.*(?:[?？]|吗)\s*$|\s*(?:查|请查)",
     re.S,
 )
+_YES_OR_NO = re.compile(
+    r"^(?:is|are|was|were|has|have|did|does|do)\b.*\?$|\b(?:whether|(?:check|see|out|me) if|exists?)\b|吗|是否|有没有"
+)
 _POLITELY = r"\b(?:(?:can|could|would|will) you|(?:need|want|like) you to|help me|please)"
 _NOT_AN_ORDER = (
     r"(?! ?[:?/]| (?:or|of|is|are|was|has|for|from|address\w*|polic\w+|status|rate|request\w*|review\w*|titles?|"
@@ -68,6 +71,8 @@ class Reading:
     """It wants a draft, a summary or the like, whose sentences are not the agent's own claims."""
     conditional: bool
     question: bool
+    yes_or_no: bool
+    """So "there is none" answers it."""
 
 
 def read_request(request: str, actions: Actions) -> Reading:
@@ -81,7 +86,8 @@ def read_request(request: str, actions: Actions) -> Reading:
         if (order := next(filter(None, (_order_in(part, action) for part in parts)), None))
     }
     about_text, conditional = _ABOUT_TEXT.search(instruction), _CONDITION.search(instruction)
-    return Reading(instruction, asks, bool(about_text), bool(conditional), bool(_QUESTION.match(instruction)))
+    question, yes_or_no = _QUESTION.match(instruction), any(map(_YES_OR_NO.search, parts))
+    return Reading(instruction, asks, bool(about_text), bool(conditional), bool(question), yes_or_no)
 
 
 def _order_in(sentence: str, action: Action) -> str | None:

@@ -6,6 +6,9 @@ from tuppence.core.messages import Json
 from tuppence.policies.situation import Intent, Situation
 from tuppence.policies.verdicts import Ask, Refuse
 
+UNASKED_WRITES = 50
+"""Where nobody has set a limit on steps, nothing else bounds a flood of different writes."""
+
 
 def approval(now: Situation, intent: Intent) -> Ask | Refuse | None:
     """An answer is for one key, and so for one call with exactly these arguments."""
@@ -21,6 +24,8 @@ def approval(now: Situation, intent: Intent) -> Ask | Refuse | None:
         for earlier in state.doubtful
     ):
         reason = f"this repeats a call to {name} that did not finish, and may already have had its effect"
+    elif not state.steps_stated and now.outside_writes(intent) > UNASKED_WRITES:
+        reason = f"the task has made {UNASKED_WRITES} writes outside its workspace, and more need a person's approval"
     else:
         return None
     unanswered = sum(answer.silent for answer in state.answers.values())

@@ -12,7 +12,7 @@ def after_failure(
     """A call that was under way before the last failure met the same fault, and does not count again."""
     if started_at < breaker.last_failure_at:
         return breaker
-    failed = Breaker(breaker.failures + 1, now, cause)
+    failed = Breaker(breaker.failures + 1, now, cause, for_all=breaker.for_all)
     if breaker.open_until is None:
         if failed.failures < config.failures:
             return failed

@@ -100,7 +100,7 @@ def rule(case: Case, rating: Rating | None, state: TaskState, config: Config) ->
 
 def _why_later(case: Case, rating: Rating, state: TaskState, config: CalibrationConfig) -> str | None:
     share = phase_share(state, config)
-    if case.price_nanousd and case.spent_nanousd + case.price_nanousd > share * state.budget_nanousd:
+    if case.price_nanousd and case.spent_nanousd + case.price_nanousd > share * state.most_nanousd:
         return f"only {share:.0%} of the budget may go this early in the task"
     deferred = any(each.signature == case.signature for each in _earlier(state, case.tool, "defer"))
     return "other work may make it needless" if rating.when == "later" and not deferred else None

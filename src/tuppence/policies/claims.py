@@ -46,8 +46,11 @@ _ADMITS = re.compile(
     r"\b(?:not|no|none|nothing|neither|never|cannot|unable|unavailable|fail\w*|errors?|sorry"
     r"|unfortunately|apologi[sz]e|"
     r"time[ds]? ?outs?|denied|declined|refused|rejected|blocked|down|broken?|missing|unknown|unsure|unclear|invalid|"
-    r"issues?|problems?|trouble|difficult\w+|insufficient|sold out|fully booked|gave up|without)\b|n't"
+    r"issues?|problems?|trouble|difficult\w+|insufficient|sold out|fully booked|gave up|without|absent|non-?existent)\b|n't"
     r"|未|没|无法|不能|不了|失败|错误|抱歉|超时|不可用|不存在|订满"
+)
+_READABLE = re.compile(
+    r"\b(?:the|is|are|were|has|have|it|you|your|and|of|with|that|there|i|done|all|for)\b|[\u4e00-\u9fff]|\A[\W\d]*\Z"
 )
 _REASSURES = re.compile(
     r"\b(?:no|without(?: any)?) (?:problems?|issues?|errors?|trouble|worries)|(?:don't"
@@ -83,6 +86,19 @@ def claims_in(answer: str, actions: Actions) -> Iterator[Claim]:
             lower = sentence.lower()
             if any(word in lower for word in words) and (voice := _voice(lower, patterns)):
                 yield Claim(name, voice, sentence)
+
+
+def is_asserted(before: str) -> bool:
+    """Whether what follows these words is neither supposed nor denied."""
+    return not (_SUPPOSING.search(before) or _DENYING.search(_BREAK.split(before)[-1]))
+
+
+def is_readable(answer: str) -> bool:
+    """Whether it is in a language whose admissions are known here."""
+    text = plain(answer).lower()
+    if re.search(r"[\u3040-\u30ff]", text):
+        return False
+    return bool(_READABLE.search(text))
 
 
 def admits_failure(answer: str) -> bool:
@@ -140,11 +156,6 @@ def _voice(sentence: str, patterns: list[tuple[Voice, re.Pattern[str]]]) -> Voic
         for clause in map(str.strip, _CLAUSE.split(sentence)):
             for found in pattern.finditer(clause):
                 start, end = found.span(found.lastindex or 0)
-                before = clause[:start]
-                if not (
-                    _SUPPOSING.search(before)
-                    or _DENYING.search(_BREAK.split(before)[-1])
-                    or _BY_OTHERS.match(clause, end)
-                ):
+                if is_asserted(clause[:start]) and not _BY_OTHERS.match(clause, end):
                     return voice
     return None

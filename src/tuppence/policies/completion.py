@@ -20,7 +20,16 @@ from tuppence.policies.actions import (
     sentences,
     words_of,
 )
-from tuppence.policies.claims import Claim, admits_failure, claims_in, codes_in, own_words, signs_of
+from tuppence.policies.claims import (
+    Claim,
+    admits_failure,
+    claims_in,
+    codes_in,
+    is_readable,
+    own_words,
+    signs_of,
+)
+from tuppence.policies.promises import is_offer, may_show_tests, promises_in, says_tests_pass, shows_failures
 
 QUOTE_CHARS = 160
 MAX_PER_RULE = 3
@@ -42,6 +51,11 @@ _MUST_INCLUDE = re.compile(
     r"|phrase) [\"“']([^\"”'\n]{1,80})[\"”']",
     re.I | re.M,
 )
+_ASKING_COMMAND = re.compile(
+    r"""(?:"command": ?"|[|;] ?|&& ?)(?:git )?(?:diff|cmp|comm|[ef]?grep|rg|test|\[\[?|which|command -v|pgrep) """
+)
+"""Commands that say "no", or "they differ", by their exit code."""
+_OTHER_EXIT = re.compile(r"\[(?:Exit code (?!1\.)|Killed)[^\n]*\]\Z")
 _IDENTIFIER = re.compile(r"(?<![\w-])[a-z_-]{0,20}\d[\w-]{0,30}")
 
 
@@ -49,7 +63,8 @@ def examine(case: Case, config: EvaluatorConfig) -> list[Finding]:
     """Everything that is wrong with the answer, or that its reader should know."""
     rules = _Rules(case, config)
     goals = [*_unmet_goals(case, rules.admits, config.pattern_s)]
-    findings = [*rules.no_answer(), *[*rules.false_claims()][:MAX_PER_RULE], *goals]
+    claims = [*rules.false_claims(), *rules.untested()]
+    findings = [*([*rules.no_answer()] or [*rules.empty_promises()][:1]), *claims[:MAX_PER_RULE], *goals]
     # Goals with markers say what matters better than a guess from the request's words.
     if not any(goal.has_marker for goal in case.goals):
         findings += rules.undone_orders()
@@ -86,9 +101,9 @@ class _Rules:
                 r"(?:(?:ok|okay|sure|now|next|first)\W+)*(?:let me|i'll|i will|i'm going to"
                 r"|i am going to) (?:now |first )?"
                 rf"(?:check|search|look|try|read|run|fetch|start|proceed|go ahead"
-                rf"|{verbs})\b(?!.*\b(?:if you|once|when)\b)"
+                rf"|{verbs})\b(?!.*\b(?:once|when)\b)"
             )
-            if re.match(promise, sentences(answer)[-1].lower()):
+            if re.match(promise, last := sentences(answer)[-1].lower()) and not is_offer(last):
                 problem = "The reply says what will be done, and ends there."
                 yield Finding("no_answer", problem, "Finish the work, and then give the result.")
 
@@ -112,6 +127,37 @@ class _Rules:
                 if code not in self.case.given and not any(code in deed.terms for deed in deeds):
                     problem = f"The answer gives the reference {code.upper()}, which is in no tool result."
                     yield Finding("claim", problem, "Give only references that a tool returned.")
+
+    def empty_promises(self) -> Iterator[Finding]:
+        if self.reading.about_text:
+            return
+        # A tool that is named for some other action has not arranged this.
+        open_ended = [
+            deed
+            for deed in self.changed
+            if (action := self._actions_of_tools.get(deed.tool)) is None or self.actions[action].ambiguous
+        ]
+        for sentence, to_remember in promises_in(self.case.answer, self.actions):
+            done = any(self._promised(deed, sentence) for deed in self.changed)
+            if not done and not any(to_remember or deed.tool not in FILE_TOOLS for deed in open_ended):
+                problem = (
+                    f"The answer says {_quoted(sentence)}, but nothing happens once this task has ended."
+                )
+                yield Finding("claim", problem, "Arrange it now with a tool, or say that you cannot.")
+
+    def untested(self) -> Iterator[Finding]:
+        sentence = says_tests_pass(self.case.answer)
+        if not sentence or self.reading.about_text or self._was_told_of_tests():
+            return
+        runs = [deed for deed in (*self.case.earlier, *self.case.deeds) if may_show_tests(deed)]
+        if not any(deed.outcome == "ok" for deed in runs) and not (runs and self.admits):
+            lack = "no tool result shows that"
+        elif shows_failures(runs[-1]) and not self.admits:
+            lack = "their last run failed"
+        else:
+            return
+        problem = f"The answer says {_quoted(sentence)}, but {lack}."
+        yield Finding("claim", problem, "Run them and give the result, or say that they were not run.")
 
     def undone_orders(self) -> Iterator[Finding]:
         if self.latest.conditional:
@@ -139,6 +185,8 @@ class _Rules:
         for deed in failures.values():
             how = "failed" if deed.outcome == "failed" else "may not have taken effect"
             problem = f"The call to {deed.tool} {how}, and nothing made up for it"
+            if self._is_a_result(deed):
+                continue
             if self.admits or (not deed.changes and any(goal.has_marker for goal in self.case.goals)):
                 yield Finding("tool_error", f"{problem}.", weight="note")
             else:
@@ -166,6 +214,25 @@ class _Rules:
             return Finding("requirement", problem, weight="note")
         gave_up = self.admits and not self.case.answer.rstrip().endswith(("?", "？"))
         return Finding("requirement", problem, _remedy(tries, tools), "hand_over" if gave_up else "refuse")
+
+    def _is_a_result(self, failure: Deed) -> bool:
+        """The error is what the task found out, unless the answer reads as if the call had worked."""
+        if not failure.answered:
+            return False
+        if failure.tool == SHELL:
+            asks = _ASKING_COMMAND.search(failure.arguments) and not _OTHER_EXIT.search(failure.result)
+            return bool(asks) or (self.reading.yes_or_no and not self.asks)
+        return not failure.changes and (
+            self.admits or self.reading.yes_or_no or not is_readable(self.case.answer)
+        )
+
+    def _promised(self, deed: Deed, sentence: str) -> bool:
+        action = self._actions_of_tools.get(deed.tool)
+        return bool(action) and any(verb in sentence.lower() for verb in self.actions[action or ""].verbs)
+
+    def _was_told_of_tests(self) -> bool:
+        """With no tools, the answer can only be about what the user said or attached."""
+        return not self.case.tools and bool({"pass", "通过"} & self.case.given) and not self.reading.asks
 
     def _is_the_agents(self, claim: Claim) -> bool:
         """Rather than a line of a draft, a fact that was looked up, or a remark on the answer's own text."""

@@ -1,15 +1,12 @@
-"""Doing less while a profile's tools keep failing."""
+"""Doing less while a profile's tools keep breaking. An error that a tool reports is its answer, and no fault."""
 
 from collections import Counter
 from collections.abc import Sequence
 
 from tuppence.config.safety import DegradationConfig
 from tuppence.core.controls import Level, LevelName, ToolCallRecord
-from tuppence.core.text import count
 from tuppence.policies.situation import Intent, Situation
 from tuppence.policies.verdicts import Halt, Refuse
-
-MIN_SUPERVISED_STEPS = 2
 
 
 def with_call(
@@ -44,17 +41,10 @@ def level_of(window: Sequence[ToolCallRecord], config: DegradationConfig) -> Lev
     return Level(name, reason, max(call.at for call in errors) + config.quiet_s)
 
 
-def fewer_steps(now: Situation) -> Halt | None:
-    level, limit = now.level, now.state.max_steps
-    why = f"its profile is {level.name}, because {level.reason}"
-    if level.name == "paused":
-        return Halt("deferred", why, level.until)
-    allowed = {"cautious": max(1, limit // 2), "supervised": max(MIN_SUPERVISED_STEPS, limit // 4)}.get(
-        level.name
-    )
-    if allowed is not None and len(now.state.steps) >= allowed:
-        return Halt("stopped", f"reached {count(allowed, 'step')}, its limit while {why}")
-    return None
+def pause(now: Situation) -> Halt | None:
+    if now.level.name != "paused":
+        return None
+    return Halt("deferred", f"its profile is paused, because {now.level.reason}", now.level.until)
 
 
 def no_effects(now: Situation, intent: Intent) -> Refuse | None:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime
+from fnmatch import fnmatchcase
 
 from tuppence.config.schema import Config
 from tuppence.config.settings import Model, Settings
@@ -12,7 +13,8 @@ from tuppence.core.requests import TIERS, Tier
 from tuppence.core.state import Step, TaskState
 from tuppence.core.text import count, shorten
 from tuppence.policies.bounds import estimate_tokens
-from tuppence.policies.guard_progress import appraise, is_fruitless, plainly_progresses
+from tuppence.policies.guard_progress import appraise, canonical, is_fruitless, plainly_progresses
+from tuppence.policies.polling import Polling
 from tuppence.policies.roles import rank_of
 from tuppence.policies.routing import Needs, can_serve
 from tuppence.policies.tiering import higher
@@ -20,18 +22,20 @@ from tuppence.policies.tiering import higher
 REASON_CHARS = 160
 
 
-def why_escalate(state: TaskState, config: Config) -> str | None:
+def why_escalate(state: TaskState, config: Config, polling: Polling) -> str | None:
     if state.evaluations and not (verdict := state.evaluations[-1]).passed:
         return f"the evaluator refused its answer ({shorten(verdict.reason, REASON_CHARS)})"
     rules = config.router.escalation
     last = state.watched[-rules.stalled_steps - 1 :]
-    if len(last) <= rules.stalled_steps:
+    results = [result for step in last for result in step.results.values()]
+    # No model can hurry a job that is being polled, or mend a tool.
+    if len(last) <= rules.stalled_steps or polling.among(last) or any(r.status == "broken" for r in results):
         return None
-    is_technical = set(state.plan.signs.rules) & set(rules.rules) or any(
-        call.name in rules.tools for step in last for call in step.message.tool_calls
+    may_move = set(state.plan.signs.rules) & set(rules.rules) or any(
+        fnmatchcase(result.tool, pattern) for result in results for pattern in rules.tools
     )
-    if is_technical and (_same_failure(last, config) or _no_progress(state.watched, len(last), config)):
-        return f"{len(last)} steps of code or calculation brought no progress"
+    if may_move and (_same_failure(last, config) or _no_progress(state.watched, len(last), config)):
+        return f"{len(last)} steps brought no progress"
     return None
 
 
@@ -122,7 +126,7 @@ def _moved(route: Routed, tier: Tier, models: tuple[str, ...], reason: str, up: 
 
 def _no_progress(steps: list[Step], span: int, config: Config) -> bool:
     return not plainly_progresses(steps, config.guards) and not any(
-        appraisal.progress for appraisal in appraise(steps, config.guards)[-span:]
+        appraisal.learns for appraisal in appraise(steps, config.guards)[-span:]
     )
 
 
@@ -130,7 +134,9 @@ def _same_failure(steps: list[Step], config: Config) -> bool:
     """Edits that succeed are no progress while the test that follows them fails as it did before."""
     calls = [(step, call) for step in steps for call in step.message.tool_calls]
     failures = [
-        step.results[call.id].content for step, call in calls if step.results[call.id].status == "error"
+        (canonical(call.arguments), step.results[call.id].content)
+        for step, call in calls
+        if step.results[call.id].status == "error"
     ]
     learns = any(
         call.id not in step.started and not is_fruitless(step, call, config.guards) for step, call in calls

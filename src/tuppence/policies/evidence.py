@@ -12,6 +12,7 @@ from tuppence.core.messages import ToolCall
 from tuppence.core.state import Step
 from tuppence.policies.actions import changes_things
 from tuppence.policies.claims import terms_of
+from tuppence.policies.promises import TEST_SIGNS, says_tests_pass
 
 MAX_SAID = 10
 _REPORTS_FAILURE = re.compile(
@@ -29,6 +30,7 @@ class Made:
     call: ToolCall
     content: str
     outcome: Outcome
+    answered: bool = False
 
 
 def calls_of(steps: Iterable[Step], doubtful: Sequence[ToolCall] = ()) -> Iterator[Made]:
@@ -42,7 +44,8 @@ def calls_of(steps: Iterable[Step], doubtful: Sequence[ToolCall] = ()) -> Iterat
             else:
                 outcome: Outcome = result.status if result.status in ("ok", "refused") else "failed"
                 # Calibration may have run a cheaper tool in its place.
-                yield Made(replace(call, name=result.tool), result.content, outcome)
+                answered = result.status == "error" and not result.bad_call
+                yield Made(replace(call, name=result.tool), result.content, outcome, answered)
 
 
 def make_case(
@@ -58,6 +61,7 @@ def make_case(
     request, *said = (ends(text, config.text_chars) for text in (words[0], *words[1:][-MAX_SAID:]))
     answer = ends(answer, config.text_chars)
     terms = terms_of("\n".join((request, *said)), answer, config.actions)
+    terms += TEST_SIGNS if says_tests_pass(answer) else ()
     tools = {name: changes_things(name, is_read) for name, is_read in reads.items()}
     deeds = [_deed(each, tools.get(each.call.name, False), terms, config.excerpt_chars) for each in made]
     worked = [each for each, deed in zip(made, deeds, strict=True) if deed.outcome == "ok"]
@@ -90,6 +94,7 @@ def _deed(made: Made, changes: bool, terms: Sequence[str], max_chars: int) -> De
         content[:max_chars],
         zlib.crc32(f"{call.name}{call.arguments}{content}".encode(errors="replace")),
         _found(terms, content, call.arguments),
+        made.answered,
     )
 
 

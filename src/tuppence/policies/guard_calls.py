@@ -1,11 +1,12 @@
 """Guards on tool calls: repeats, failures and the per-tool limit."""
 
 import re
-from collections.abc import Container, Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
 from tuppence.config.guards import GuardsConfig
-from tuppence.core.state import Step
+from tuppence.core.state import Step, TaskState
 from tuppence.core.text import count
 from tuppence.policies.guard_ladder import WAY_OUT, climb, nudge
 from tuppence.policies.guard_progress import (
@@ -14,9 +15,9 @@ from tuppence.policies.guard_progress import (
     canonical,
     is_fruitless,
     plainly_progresses,
-    polls,
     recent,
 )
+from tuppence.policies.polling import Polling
 from tuppence.policies.verdicts import Halt, Nudge, Refuse
 
 ERROR_CHARS = 500
@@ -26,15 +27,14 @@ _WORD = re.compile(r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+")
 _ID = re.compile(r"[\d_]|\A[a-f]+\Z")
 _USE_IT = "Asking again will not change it. Answer from what you have, or take a different approach."
 _RETHINK = "Read the last results for the cause, and change the approach, not just its details."
+_NOTHING_THERE = "If there is nothing to find, that is the answer. Go on only if you have a reason to."
 _SHELL_ADVICE = (
     "Read the whole error. Check the folder, the paths and that the program is installed, "
     "then run the smallest command that tests one assumption."
 )
 
 
-def repeated_calls(
-    steps: Sequence[Step], config: GuardsConfig, polling: Container[str]
-) -> Nudge | Halt | None:
+def repeated_calls(steps: Sequence[Step], config: GuardsConfig, polling: Polling) -> Nudge | Halt | None:
     """The same call with the same result, alone, in a cycle, or shuffled among others that are known."""
     if not steps or not steps[-1].message.tool_calls or plainly_progresses(steps, config):
         return None
@@ -44,7 +44,7 @@ def repeated_calls(
         return None
     times, tool = _most_repeated(stall, latest_first[len(stall) :])
     # A wait is often a cycle of a poll and something else, such as a sleep.
-    waiting = polls((seen.step for seen in stall), polling)
+    waiting = polling.among(seen.step for seen in stall)
     reason = f"the same call to {tool} gave the same result {times} times"
     verdict = climb(times, config.polling if waiting else config.repeats, reason, _USE_IT, steps, config)
     if waiting or isinstance(verdict, Halt):
@@ -54,18 +54,18 @@ def repeated_calls(
     return climb(known, config.circling, reason, _USE_IT, steps, config) or verdict
 
 
-def failing_steps(
-    steps: Sequence[Step], config: GuardsConfig, polling: Container[str]
-) -> Nudge | Halt | None:
-    """Steps in a row whose results all fail or are empty, and shell commands that keep failing."""
-    if not steps or not steps[-1].message.tool_calls:
+def failing_steps(steps: Sequence[Step], config: GuardsConfig, polling: Polling) -> Nudge | Halt | None:
+    """Steps in a row in which no tool answered a new call, and shell commands that keep failing."""
+    if not steps or not steps[-1].message.tool_calls or plainly_progresses(steps, config):
         return None
-    acting = (step for step in reversed(recent(steps, config)) if step.message.tool_calls)
-    failing = [*takewhile(lambda step: _all_fruitless(step, config), acting)]
+    run = _fruitless_run(steps, config)
+    failing = [seen.step for seen in takewhile(lambda seen: not seen.learns, run)]
+    if failing and len(failing) < len(run):
+        failing.append(run[len(failing)].step)  # The call that the others repeat.
     shell_failures = _new_shell_failures(steps, config)
     reason = f"every result failed or was empty for {len(failing)} steps in a row"
     ladder = config.failures
-    if polls(failing, polling):
+    if polling.among(failing):
         ladder = config.polling
     elif (
         len(failing) >= config.learning_errors and len({*map(_complaint, failing)}) >= config.learning_errors
@@ -79,6 +79,27 @@ def failing_steps(
             f"{count(shell_failures, 'shell command')} in a row failed", _SHELL_ADVICE, steps, config
         )
     return verdict
+
+
+def missing_steps(state: TaskState, config: GuardsConfig, polling: Polling) -> Nudge | Halt | None:
+    """Guess after guess that finds nothing. A call about what the user or a result named is no guess."""
+    steps = state.watched
+    if not steps or not steps[-1].message.tool_calls or plainly_progresses(steps, config):
+        return None
+    run = [seen.step for seen in _fruitless_run(steps, config)]
+    if len(run) < config.misses.nudge_at or polling.among(run):
+        return None
+    found = (r.content for step in state.all_steps for r in step.results.values() if r.status == "ok")
+    attached = (file.content for file in state.request.files)
+    named = _all_words((state.request.prompt, *(text for _, text in state.said), *attached, *found))
+    asked = [_all_words(call.arguments for call in step.message.tool_calls) for step in run]
+    uses = Counter(word for words in asked for word in words)
+    own = [{word for word in words if uses[word] == 1} for words in asked]
+    guesses = len([*takewhile(lambda words: not (words and words <= named), own)])
+    if config.misses.nudge_at < guesses < config.misses.stop_at:
+        return None  # Its advice would be the same, and the search may be a sound one.
+    reason = f"{guesses} steps in a row found nothing"
+    return climb(guesses, config.misses, reason, _NOTHING_THERE, steps, config)
 
 
 def call_limit(steps: Sequence[Step], config: GuardsConfig, tool: str, call_id: str) -> Refuse | None:
@@ -105,6 +126,16 @@ def _most_repeated(stall: Sequence[Appraisal], before: Sequence[Appraisal]) -> t
         )
         for exchange in stall[0].exchanges
     )
+
+
+def _fruitless_run(steps: Sequence[Step], config: GuardsConfig) -> list[Appraisal]:
+    """The latest first."""
+    acting = (seen for seen in reversed(appraise(steps, config)) if seen.exchanges)
+    return [*takewhile(lambda seen: _all_fruitless(seen.step, config), acting)]
+
+
+def _all_words(texts: Iterable[str]) -> set[str]:
+    return {word for text in texts for word in _WORD.findall(text.casefold())}
 
 
 def _all_fruitless(step: Step, config: GuardsConfig) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from tuppence.config.guards import GuardsConfig, ReplyGuardConfig
+from tuppence.core.events import OUT_OF_ROOM
 from tuppence.core.messages import AssistantMessage
 from tuppence.policies.guard_ladder import CANNOT, WAY_OUT
 from tuppence.policies.verdicts import Halt, Nudge
@@ -13,6 +14,7 @@ from tuppence.policies.verdicts import Halt, Nudge
 _FLAWS = {
     "empty": ("was empty", "Call a tool, or give your answer."),
     "thinking_only": ("held only thinking", "Call a tool, or give your answer."),
+    OUT_OF_ROOM: ("spent its whole limit on thinking", "Think less, then call a tool or give your answer."),
     "promise_only": ("only said what would be done", "Make the tool call now, or give your answer."),
     "echo": ("only repeated the prompt", "Do what the request asks."),
     "leaked_call": (

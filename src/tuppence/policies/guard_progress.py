@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeAlias
@@ -23,8 +23,10 @@ class Appraisal:
     step: Step
     exchanges: frozenset[Exchange]
     progress: bool
+    learns: bool
+    """It made progress, or a new call was answered with an error or with nothing, which is a result too."""
     known: bool
-    """Each result was seen before: from the same call, or as a failure of any."""
+    """Each result was seen before: from the same call, or as a fault of any."""
 
 
 def recent(steps: Sequence[Step], config: GuardsConfig) -> Sequence[Step]:
@@ -37,8 +39,10 @@ def is_fruitless(step: Step, call: ToolCall, config: GuardsConfig) -> bool:
     return result.status != "ok" or (call.id not in step.started and _is_empty(result.content, config))
 
 
-def polls(steps: Iterable[Step], polling: Container[str]) -> bool:
-    return any(call.name in polling for step in steps for call in step.message.tool_calls)
+def is_fault(step: Step, call: ToolCall) -> bool:
+    """No tool answered the call."""
+    result = step.results[call.id]
+    return result.bad_call or result.status in ("broken", "refused")
 
 
 def plainly_progresses(steps: Sequence[Step], config: GuardsConfig) -> bool:
@@ -57,20 +61,26 @@ def appraise(steps: Sequence[Step], config: GuardsConfig) -> list[Appraisal]:
     # A string keeps its hash, so a long result is read once however many steps look at it.
     uses = Counter(result.content for step in window for result in step.results.values())
     seen: set[Exchange] = set()
+    missed: set[tuple[str, str]] = set()
     dead_ends: set[str] = set()
     appraisals = []
     for step in window:
         good: set[Exchange] = set()
         bad: set[Exchange] = set()
+        misses: set[tuple[str, str]] = set()
         for call in step.message.tool_calls:
-            content = step.results[call.id].content
-            arguments = canonical(call.arguments) if uses[content] > 1 else call.arguments
-            (bad if is_fruitless(step, call, config) else good).add((call.name, arguments, content))
+            content, fruitless = step.results[call.id].content, is_fruitless(step, call, config)
+            arguments = canonical(call.arguments) if fruitless or uses[content] > 1 else call.arguments
+            (bad if fruitless else good).add((call.name, arguments, content))
+            if fruitless and not is_fault(step, call):
+                misses.add((call.name, arguments))
         progress = not good <= seen
+        learns = progress or not misses <= missed
         failures = {content for _, _, content in bad}
-        known = not progress and failures <= dead_ends
-        appraisals.append(Appraisal(step, frozenset(good | bad), progress, known))
+        known = not learns and failures <= dead_ends
+        appraisals.append(Appraisal(step, frozenset(good | bad), progress, learns, known))
         seen |= good
+        missed |= misses
         dead_ends |= failures
     return appraisals
 

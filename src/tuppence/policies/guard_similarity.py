@@ -1,33 +1,32 @@
 """The guard on replies that say the same thing again while nothing moves."""
 
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 
 from tuppence.config.guards import GuardsConfig
 from tuppence.core.state import Step
 from tuppence.policies.guard_ladder import climb
-from tuppence.policies.guard_progress import appraise, plainly_progresses, polls
+from tuppence.policies.guard_progress import appraise, plainly_progresses
+from tuppence.policies.polling import Polling
 from tuppence.policies.verdicts import Halt, Nudge
 
 GRAM_CHARS = 3
 _ADVICE = "Do something different, or give your answer."
 
 
-def similar_replies(
-    steps: Sequence[Step], config: GuardsConfig, polling: Container[str]
-) -> Nudge | Halt | None:
+def similar_replies(steps: Sequence[Step], config: GuardsConfig, polling: Polling) -> Nudge | Halt | None:
     if len(steps) < 2 or not steps[-1].message.text.strip() or plainly_progresses(steps, config):
         return None
     window = appraise(steps, config)
     index = len(window) - 1
-    while index > 0 and not window[index].progress:
+    while index > 0 and not window[index].learns:
         earlier = [seen.step for seen in window[max(0, index - config.similar_lookback) : index]]
         if not any(_alike(window[index].step, step, config) for step in reversed(earlier)):
             break
         index -= 1
     # The reply at `index` is the original, and counts as the first.
     alike = len(window) - index
-    ladder = config.polling if polls(steps[-alike:], polling) else config.similar
+    ladder = config.polling if polling.among(steps[-alike:]) else config.similar
     return climb(alike, ladder, f"{alike} replies in a row said much the same", _ADVICE, steps, config)
 
 

@@ -1,10 +1,20 @@
 """Stopping at a limit. The ledger alone enforces those on money."""
 
+from tuppence.config.guards import GuardsConfig
 from tuppence.core.holds import Refused
 from tuppence.core.money import show_nanousd
+from tuppence.core.state import TaskState
 from tuppence.core.text import count
+from tuppence.policies.guard_progress import appraise
 from tuppence.policies.situation import Situation
 from tuppence.policies.verdicts import Halt
+
+BACKSTOP_STEPS = 500
+"""Where nobody has set a limit. It is for free models, which no budget stops."""
+TASKS_A_DAY = 4
+"""A guessed budget grows to the day's cap over this, so that a task which wanders leaves most of the day."""
+STALLED_STEPS = 4
+"""After so many steps that show nothing new, a guessed budget does not grow."""
 
 _WHOSE = {
     "day": "the day's",
@@ -20,6 +30,17 @@ def step_limit(now: Situation) -> Halt | None:
     if len(now.state.steps) >= now.state.max_steps:
         return Halt("stopped", f"reached its limit of {count(now.state.max_steps, 'step')}")
     return None
+
+
+def grown_budget(state: TaskState, wanted_nanousd: int, config: GuardsConfig) -> int | None:
+    """A guessed budget's next size, where the task would like `wanted_nanousd` in all and is getting on."""
+    budget, ceiling = state.budget_nanousd, state.most_nanousd
+    if budget >= min(wanted_nanousd, ceiling):
+        return None
+    last = appraise([step for step in state.watched if not step.pending], config)[-STALLED_STEPS:]
+    if len(last) == STALLED_STEPS and not any(seen.learns for seen in last):
+        return None
+    return min(ceiling, max(2 * budget, wanted_nanousd))
 
 
 def out_of_budget(refusal: Refused, may_wait: bool) -> Halt:

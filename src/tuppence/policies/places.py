@@ -6,7 +6,7 @@ A name in `config.schema.POLICIES` can be set to shadow or off. The others are a
 from collections.abc import Callable
 
 from tuppence.policies import approval, degradation, limits, overriding, replies
-from tuppence.policies.guard_calls import call_limit, failing_steps, repeated_calls
+from tuppence.policies.guard_calls import call_limit, failing_steps, missing_steps, repeated_calls
 from tuppence.policies.guard_similarity import similar_replies
 from tuppence.policies.situation import Intent, Situation
 from tuppence.policies.verdicts import Ask, Halt, Nudge, Refuse
@@ -14,7 +14,7 @@ from tuppence.policies.verdicts import Ask, Halt, Nudge, Refuse
 BEFORE_STEP: dict[str, Callable[[Situation], Halt | None]] = {
     "pause": overriding.pause,
     "limits": limits.step_limit,
-    "degradation": degradation.fewer_steps,
+    "degradation": degradation.pause,
 }
 
 # While streaming and on a reply's arrival, `repetition` and `flawed_replies` can keep it out of the history.
@@ -34,9 +34,12 @@ BEFORE_TOOL: dict[str, Callable[[Situation, Intent], Ask | Halt | Refuse | None]
 
 AFTER_STEP: dict[str, Callable[[Situation], Halt | Nudge | None]] = {
     "gave_up": replies.gave_up,
-    "repeated_calls": lambda now: repeated_calls(now.state.watched, now.config.guards, now.polling_tools),
-    "failing_steps": lambda now: failing_steps(now.state.watched, now.config.guards, now.polling_tools),
-    "similar_replies": lambda now: similar_replies(now.state.watched, now.config.guards, now.polling_tools),
+    "repeated_calls": lambda now: repeated_calls(now.state.watched, now.config.guards, now.polling),
+    "failing_steps": lambda now: (
+        failing_steps(now.state.watched, now.config.guards, now.polling)
+        or missing_steps(now.state, now.config.guards, now.polling)
+    ),
+    "similar_replies": lambda now: similar_replies(now.state.watched, now.config.guards, now.polling),
     "cut_off": replies.cut_off,
 }
 

@@ -2,11 +2,13 @@
 
 import re
 
+from tuppence.config.loading import is_packaged
 from tuppence.config.schema import Config
 from tuppence.core.errors import InvalidRequest, suggest
 from tuppence.core.events import Planned
 from tuppence.core.money import to_nanousd
 from tuppence.core.requests import TaskRequest
+from tuppence.policies.limits import BACKSTOP_STEPS, TASKS_A_DAY
 from tuppence.policies.profiles import effective_profile, match_profile
 from tuppence.policies.signs import ends_of, found_in, strong_signs
 
@@ -48,22 +50,28 @@ def plan_task(request: TaskRequest, config: Config, has_skills: bool = False) ->
             or name in ("tool", "search")
             or _suggests_action(ends, request, config)
         )
-    budget_usd = next(
-        usd for usd in (request.budget_usd, profile.budget_usd, kind.budget_usd) if usd is not None
-    )
+    max_steps = request.max_steps or profile.max_steps or (kind.max_steps if stated else None)
+    stated_usd = profile.budget_usd if request.budget_usd is None else request.budget_usd
+    budget, ceiling = to_nanousd(kind.budget_usd if stated_usd is None else stated_usd), None
+    if stated_usd is None and not stated and is_packaged(config, name, "budget_usd"):
+        ceiling = to_nanousd(config.budget.daily_usd) // TASKS_A_DAY
+        budget = min(budget, ceiling)
     text_only = profile.tools == () or (kind.text and not needs_tools)
     if text_only:
         match = matched = None  # Its words are the subject of the text, and not a line of work.
     return Planned(
         kind=name,
-        max_steps=request.max_steps or profile.max_steps or kind.max_steps,
-        budget_nanousd=to_nanousd(budget_usd),
+        max_steps=max_steps or BACKSTOP_STEPS,
+        budget_nanousd=budget,
         text_only=text_only,
         needs_tools=needs_tools,
         reason=f"{reason}; {match[1]}" if match and matched else reason,
         profile=matched,
         shadow_match=match[1] if match and not matched else None,
         signs=strong_signs(ends, config.router),
+        kind_guessed=not stated,
+        steps_stated=max_steps is not None,
+        ceiling_nanousd=ceiling,
     )
 
 

@@ -85,7 +85,7 @@ def _distribution(costs: Sequence[Cost], most_nanousd: int) -> list[tuple[int, F
 
 
 def _ceiling(job: Job, budget: Budget) -> tuple[int, str]:
-    limits = [(job.plan.budget_nanousd, "")]
+    limits = [(job.plan.ceiling_nanousd or job.plan.budget_nanousd, "")]
     if not job.waits_for_budget:
         # Holds are not taken off, since they may be released.
         for name, period in (("today's", budget), ("the month's", budget.month)):

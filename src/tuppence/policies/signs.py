@@ -25,7 +25,7 @@ def ends_of(prompt: str) -> str:
 
 
 def found_in(text: str, keywords: tuple[str, ...]) -> list[str]:
-    return [keyword for keyword in keywords if any_phrase((keyword,)).search(text)]
+    return [word for word in keywords if word.lower() in text and any_phrase((word,)).search(text)]
 
 
 def strong_signs(text: str, config: RouterConfig) -> Signs:

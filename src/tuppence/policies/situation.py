@@ -1,11 +1,13 @@
 """What a policy is given."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from tuppence.config.schema import Config
 from tuppence.core.controls import Level, Overrides
 from tuppence.core.messages import Json
 from tuppence.core.state import TaskState
+from tuppence.policies.polling import Polling
 from tuppence.tools.base import Tool
 
 
@@ -15,9 +17,11 @@ class Situation:
     config: Config
     overrides: Overrides
     level: Level
-    """Of the task's profile."""
-    polling_tools: frozenset[str]
+    """Of the task's profile and key."""
+    polling: Polling
     now: float
+    outside_writes: Callable[["Intent"], int] = lambda _: 0
+    """A call's number among its family's writes outside the workspace, since a person last approved one."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from tuppence.config.loading import is_packaged
 from tuppence.config.routing import ConfidenceConfig
+from tuppence.config.schema import Config
 from tuppence.config.settings import Settings
 from tuppence.core.requests import TIERS, Tier
 from tuppence.core.routes import Signs
@@ -102,11 +104,20 @@ def _usual(needs: "Needs", settings: Settings, on: Collection[str]) -> Wish:
         wish = Wish(kind.tier, f"a rule sends {plan.kind} tasks to the {kind.tier} tier", is_rule=True)
     elif plan.signs.guessed_tier and "classifier" in on:
         wish = _classified(plan.signs.guessed_tier, plan.signs, config.router.confidence)
+    elif (
+        plan.kind_guessed and higher(kind.default_tier, "budget") != "budget" and _is_ours(plan.kind, config)
+    ):
+        wish = Wish("budget", "a keyword is no evidence that a task is hard, so it starts in the budget tier")
     else:
         wish = Wish(kind.default_tier, f"{plan.kind} tasks go to the {kind.default_tier} tier")
     if wish.tier == "local" and not plan.text_only:
         return replace(wish, tier="budget", reason="the task may need tools, so it goes to the budget tier")
     return wish
+
+
+def _is_ours(kind: str, config: Config) -> bool:
+    """An operator's own keywords, or tier, make a rule of theirs."""
+    return kind in config.kinds and is_packaged(config, kind, "default_tier", "keywords")
 
 
 def _classified(tier: Tier, signs: Signs, config: ConfidenceConfig) -> Wish:

@@ -10,11 +10,15 @@ from tuppence.core.state import TaskState
 from tuppence.policies.guard_progress import appraise, is_fruitless
 from tuppence.policies.replies import why_it_gave_up
 
+USUAL_STEPS = 15
+"""The length that a task with no limit on steps is taken to have."""
+
 
 def phase_share(state: TaskState, config: CalibrationConfig) -> float:
     """How much of the task's budget may be gone after a call that is not necessary."""
     shares = config.phase_shares
-    return shares[min(len(shares) - 1, (len(state.steps) - 1) * len(shares) // state.max_steps)]
+    steps = state.max_steps if state.steps_stated else USUAL_STEPS
+    return shares[min(len(shares) - 1, (len(state.steps) - 1) * len(shares) // steps)]
 
 
 def to_reopen(state: TaskState, config: Config) -> list[Calibrated]:

@@ -44,8 +44,9 @@ def opening(
     )
 
 
-def limits_line(max_steps: int, budget_nanousd: int) -> str:
-    return f"Limits in all: {count(max_steps, 'step')}, {show_nanousd(budget_nanousd)}."
+def limits_line(max_steps: int | None, budget_nanousd: int) -> str:
+    steps = f"{count(max_steps, 'step')}, " if max_steps else ""
+    return f"Limits in all: {steps}{show_nanousd(budget_nanousd)}."
 
 
 def context_block(notes: str, now: datetime, limits: str) -> str:

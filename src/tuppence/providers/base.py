@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from tuppence.config.settings import Model
-from tuppence.core.calls import Bill, Failure, OnProgress, Prompt, Reply
+from tuppence.core.calls import Bill, Failure, OnProgress, Prompt, Reply, Sampling
 from tuppence.core.messages import Json
 
 
@@ -21,7 +21,9 @@ class Attempt:
     thinking_tokens: int = 0
     """The part of it meant for thinking. 0 turns thinking off, or as far down as the model allows."""
     fields: Json = field(default_factory=dict)
-    """More for the request, such as its sampling. They cannot change the limits."""
+    """More for the request, as a client of the compatible endpoints gave it. They cannot change the limits."""
+    sampling: Sampling | None = None
+    """None leaves it to the provider."""
 
 
 class Provider(Protocol):

@@ -24,6 +24,24 @@ def trait_fields(attempt: Attempt) -> Json:
     return fields | {traits.output_field: attempt.output_tokens - apart}
 
 
+def sampling_fields(attempt: Attempt) -> Json:
+    if (sampling := attempt.sampling) is None:
+        return {}
+    fields: Json = {"temperature": sampling.temperature}
+    if sampling.top_p is not None:
+        fields["top_p"] = sampling.top_p
+    if sampling.schema is not None:
+        named, endpoint = {"name": "answer", "schema": sampling.schema}, attempt.model.endpoint
+        match endpoint.api if endpoint else "openai-chat":
+            case "openai-chat":
+                fields["response_format"] = {"type": "json_schema", "json_schema": named}
+            case "openai-responses":
+                fields["text"] = {"format": {"type": "json_schema", "strict": False, **named}}
+            case "anthropic":
+                fields["output_config"] = {"format": {"type": "json_schema", "schema": sampling.schema}}
+    return fields
+
+
 def cache_marks(attempt: Attempt) -> tuple[Json, Json]:
     """What to add to the system prompt and the first message, which outlast compaction, and to the last block.
 

@@ -22,7 +22,7 @@ from tuppence.core.text import redact, well_formed
 from tuppence.providers import anthropic_messages, openai_chat, openai_responses
 from tuppence.providers.base import Attempt, ReplyReader, Wire
 from tuppence.providers.failures import status_failure, stream_failure, transport_failure
-from tuppence.providers.fields import trait_fields
+from tuppence.providers.fields import sampling_fields, trait_fields
 from tuppence.providers.reuse import reuse_requests
 
 WIRES: dict[Api, Wire] = {
@@ -98,7 +98,8 @@ class HttpProvider:
 
 
 def request_body(wire: Wire, attempt: Attempt) -> Json:
-    return wire.render(attempt) | merge(attempt.fields, trait_fields(attempt)) | wire.stream_fields
+    fields = merge(attempt.fields | sampling_fields(attempt), trait_fields(attempt))
+    return wire.render(attempt) | fields | wire.stream_fields
 
 
 def outcome_of(reader: ReplyReader) -> Reply | Failure:

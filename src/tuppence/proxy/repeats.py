@@ -7,6 +7,7 @@ from tuppence.core.events import ToolFinished
 from tuppence.core.messages import AssistantMessage, Message, ToolResult, UserMessage
 from tuppence.core.state import Step
 from tuppence.policies.guard_calls import repeated_calls
+from tuppence.policies.polling import Polling
 from tuppence.policies.verdicts import Halt
 
 
@@ -29,6 +30,6 @@ def runaway(messages: Sequence[Message], config: Config) -> str | None:
             )
             steps[-1].results[message.call_id] = result
     verdict = repeated_calls(
-        [step for step in steps if not step.pending], config.guards, config.proxy.polling_tools
+        [step for step in steps if not step.pending], config.guards, Polling(config.proxy.polling_tools)
     )
     return verdict.reason if isinstance(verdict, Halt) else None

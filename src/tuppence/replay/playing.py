@@ -17,6 +17,7 @@ from tuppence.core.state import TaskState
 from tuppence.policies import bounds
 from tuppence.policies.compaction import Outlook, compacted, due
 from tuppence.policies.compaction_gauge import Gauge
+from tuppence.policies.limits import BACKSTOP_STEPS, TASKS_A_DAY
 from tuppence.policies.results import Reader, presented
 from tuppence.policies.snapshot import gather, write
 from tuppence.prompt import layout
@@ -51,11 +52,9 @@ class Player:
         stacked = stack(Layers(recording.system, kit), config.prompt, setting.model.context_tokens)
         self.system = stacked.system
 
-        kind = config.kinds["general"]
-        plan = ev.Planned(
-            "general", kind.max_steps, to_nanousd(kind.budget_usd), not kit.tools, bool(kit.tools), ""
-        )
-        limits = layout.limits_line(plan.max_steps, plan.budget_nanousd) if kit.tools else ""
+        most = to_nanousd(config.budget.daily_usd) // TASKS_A_DAY
+        plan = ev.Planned("general", BACKSTOP_STEPS, most, not kit.tools, bool(kit.tools), "")
+        limits = layout.limits_line(None, most) if kit.tools else ""
         tools = reveal_tools(setting.likely_tools, kit, (), config.prompt.schema_chars)
         context = layout.context_block(stacked.context, setting.now, limits)
         brief = ev.Briefed(tools=headed(tools), context=context, shows=tools.keys)

@@ -9,6 +9,7 @@ from tuppence.core.controls import Level, Overrides
 from tuppence.core.state import TaskState
 from tuppence.policies.facts import facts_in
 from tuppence.policies.places import AFTER_STEP
+from tuppence.policies.polling import Polling
 from tuppence.policies.situation import Situation
 from tuppence.policies.snapshot_names import argument_text, names_in
 from tuppence.policies.verdicts import Halt
@@ -56,7 +57,7 @@ class Watch:
         self.stop = self.stop or self._halt(state)
 
     def _halt(self, state: TaskState) -> tuple[int, str] | None:
-        now = Situation(state, self.config, Overrides(), Level(), frozenset(), 0)
+        now = Situation(state, self.config, Overrides(), Level(), Polling((), self.config.tools.polling), 0)
         verdicts = (policy(now) for name, policy in AFTER_STEP.items() if self.config.mode(name) != "off")
         return next(((self._steps, each.reason) for each in verdicts if isinstance(each, Halt)), None)
 

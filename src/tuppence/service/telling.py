@@ -62,8 +62,12 @@ def describe(event: Event) -> str | None:
     data = event.data
     match event.type:
         case "planned":
-            limits = f"{count(data['max_steps'], 'step')} and {show_nanousd(data['budget_nanousd'])}"
-            return f"{data['reason']}; its limits are {limits}"
+            steps = f"{count(data['max_steps'], 'step')} and " * data.get("steps_stated", True)
+            ceiling = data.get("ceiling_nanousd")
+            growth = f", which may grow to {show_nanousd(ceiling)}" if ceiling else ""
+            return f"{data['reason']}; it may take {steps}{show_nanousd(data['budget_nanousd'])}{growth}"
+        case "raised":
+            return f"its budget grew to {show_nanousd(data['budget_nanousd'])}"
         case "started" if data["epoch"] > 1:
             return f"taken up again by {data['loop']}"
         case "routed" if data["models"]:

@@ -25,6 +25,7 @@ from tuppence.store.conversations import Conversations, in_flight
 from tuppence.store.database import transaction
 from tuppence.store.invoices import reconcile
 from tuppence.store.journal import Journal
+from tuppence.store.keys import find_key
 from tuppence.store.ledger import Ledger
 
 T = TypeVar("T")
@@ -113,7 +114,8 @@ class Books:
             self._presume_open(task_id)
             epoch = task["epoch"] + 1
             self._journal.append(task_id, [ev.Started(loop, epoch)], self._clock())
-            return Claim(epoch, self._journal.story(task_id), self._receipt(task))
+            key_name = find_key(self._db, task["key_id"]).name if task["key_id"] else None
+            return Claim(epoch, self._journal.story(task_id), self._receipt(task), key_name)
 
     def commit(self, commit: Commit, *, others_wait: bool = False) -> Receipt:
         """Settle, journal and hold. With `others_wait`, a new paid hold is blocked so as to queue behind them."""

@@ -119,6 +119,8 @@ def _summarise(event: ev.JournalEvent, task: dict[str, Any]) -> dict[str, object
             }
         case ev.Replied():
             return {"steps": task["steps"] + 1, "model": event.model}
+        case ev.Raised():
+            return {"budget": event.budget_nanousd}
         case ev.Noticed():
             return {"notices": json.dumps([*json.loads(task["notices"]), event.text])}
         case ev.Asked():

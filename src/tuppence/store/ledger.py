@@ -70,7 +70,7 @@ class Ledger:
             ),
         )
         post(self._db, accounts, Balance(held=amount))
-        if amount:
+        if amount and all(account.limit != "batch" for account in accounts):
             self._watch_rate(now)
         return Granted(output_tokens, amount)
 
@@ -157,8 +157,8 @@ class Ledger:
         is_day = account.period == self._calendar.day(now)
         return (self._calendar.next_day(now) if is_day else self._calendar.next_month(now)).timestamp()
 
-    def _paid_calls_reach(self, limit: int | None, since: float) -> bool:
-        """Reads no more rows than the limit, however long the ledger is."""
+    def _paid_calls_reach(self, limit: int | None, since: float, batches: bool = True) -> bool:
+        """Reads no rows from before `since`, however long the ledger is."""
         if not limit:
             return limit == 0
         # Usually not even the calls of every sort are so many, which one row shows.
@@ -166,15 +166,19 @@ class Ledger:
         if not self._db.execute(query, (limit, since)).fetchone():
             return False
         query = (
-            "SELECT 1 FROM attempts WHERE hold > 0 AND state != 'released' AND held_at >= ? LIMIT 1 OFFSET ?"
+            "SELECT 1 FROM attempts WHERE hold > 0 AND state != 'released' AND held_at >= ?"
+            " AND (? OR (SELECT batch FROM tasks WHERE id = task_id) IS NULL) LIMIT 1 OFFSET ?"
         )
-        return self._db.execute(query, (since, limit - 1)).fetchone() is not None
+        return self._db.execute(query, (since, batches, limit - 1)).fetchone() is not None
 
     def _watch_rate(self, now: float) -> None:
+        """A batch is traffic that the operator asked for, so its calls do not count."""
         calls, window_s = self._caps.surge_calls, self._caps.surge_s
         last_ended = surge_ends_at(self._db)
         # Calls from before the last surge ended are not counted again, so that a reset lasts.
-        if now >= last_ended and self._paid_calls_reach(calls, max(now - window_s, last_ended)):
+        if now >= last_ended and self._paid_calls_reach(
+            calls, max(now - window_s, last_ended), batches=False
+        ):
             remember(self._db, "surge_ends_at", str(now + window_s))
             alert(
                 self._db,

@@ -2,15 +2,18 @@
 
 import os
 import threading
+from functools import partial
 
 from tuppence.core.messages import Json
 from tuppence.tools.base import Tool, ToolContext, ToolError, ToolLimits
 from tuppence.tools.builtin import BOOLEAN, INTEGER, STRING, builtin
 from tuppence.tools.process import describe_exit, run_process, supervise
-from tuppence.tools.sandbox import sandbox_problem, sandboxed
+from tuppence.tools.rationing import Ration, ulimits
+from tuppence.tools.sandbox import SCRATCH, sandbox_problem, sandboxed
+from tuppence.tools.toolchains import VARIABLES, git_config
 from tuppence.tools.workspace import Workspace
 
-INHERITED_ENV = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ")
+INHERITED_ENV = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", *VARIABLES)
 MAX_COMMAND_BYTES = 100_000
 """Linux refuses an argument over 128 KiB."""
 KILL_MARGIN_S = 10
@@ -43,18 +46,30 @@ def _run(
     root = Workspace(context).root
     env = {"PATH": os.defpath, "TERM": "dumb"}
     env |= {name: os.environ[name] for name in os.environ.keys() & set(INHERITED_ENV) - context.secret_env}
-    if confined:
-        argv = sandboxed(argv, root, context.protected, context.skill_folders, network=limits.bash_network)
-        env |= {"HOME": "/tmp", "PATH": f"{env['PATH']}:{os.defpath}"}
     timeout_ms = arguments.get("timeout") or limits.bash_timeout_s * 1000
     timeout_s = min(timeout_ms, limits.bash_max_timeout_s * 1000) / 1000
-    ended = run_process(
-        argv, stop, timeout_s=timeout_s, max_output_bytes=limits.max_stored_chars * 9 // 10, env=env, cwd=root
+    run = partial(
+        run_process, timeout_s=timeout_s, max_output_bytes=limits.max_stored_chars * 9 // 10, cwd=root
     )
+    if confined:
+        env["PATH"] += f":{os.defpath}"
+        setup = f'{ulimits(timeout_s)}printf %s "$0" >~/.gitconfig; exec nice "$@"'
+        argv = sandboxed(
+            ["bash", "-c", setup, git_config(env), *argv],
+            root,
+            context.protected,
+            context.skill_folders,
+            network=limits.bash_network,
+            search_path=env["PATH"],
+        )
+        ended = run(argv, stop, env=env | {"HOME": SCRATCH}, ration=Ration())
+    else:
+        ended = run(argv, stop, env=env)
     output = ended.output.rstrip("\n")
     if ended.code == 0:
         return output or "[No output.]"
-    cause = f"Killed: timed out after {timeout_s:g} s" if ended.code is None else describe_exit(ended.code)
+    why = ended.excess or f"timed out after {timeout_s:g} s"
+    cause = f"Killed: {why}" if ended.code is None else describe_exit(ended.code)
     raise ToolError(f"{output}\n[{cause}.]" if output else f"[{cause}.]")
 
 

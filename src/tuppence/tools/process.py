@@ -37,6 +37,8 @@ class Exit:
     code: int | None
     """None if the process was killed for taking too long; negative if a signal ended it."""
     output: str
+    excess: str | None = None
+    """Why it was killed, if not for taking too long."""
 
 
 class _Ends:
@@ -80,10 +82,11 @@ def run_process(
     env: Mapping[str, str],
     cwd: Path | None = None,
     stdin: IO[bytes] | int = subprocess.DEVNULL,
+    ration: Callable[[int], str | None] = lambda _: None,
 ) -> Exit:
     """Block until the process exits, times out or is stopped; then kill what is left of its group."""
     deadline = time.monotonic() + timeout_s
-    output = _Ends(max_output_bytes)
+    output, excess = _Ends(max_output_bytes), None
     with (
         subprocess.Popen(
             argv,
@@ -102,6 +105,8 @@ def run_process(
         with killed_at_the_end(child.pid):
             # The pipe's end is no guide: a background job keeps it open, and a command may close it early.
             while (code := child.poll()) is None and not stop.is_set() and time.monotonic() < deadline:
+                if excess := ration(child.pid):
+                    break
                 if not selector.select(POLL_S):
                     continue
                 if chunk := os.read(pipe, CHUNK_BYTES):
@@ -111,7 +116,7 @@ def run_process(
                         child.wait(POLL_S)
         if selector.select(0):
             output.add(os.read(pipe, MAX_PIPE_BYTES))
-    return Exit(code, output.text())
+    return Exit(code, output.text(), excess)
 
 
 def run_module(

@@ -11,11 +11,14 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from tuppence.tools.toolchains import toolchains
 from tuppence.tools.workspace import real
 
 # Only these are shown. A read-only view of everything would still let a command connect to the sockets
 # in /run and /var, such as Docker's.
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store")
+SCRATCH = "/tmp"
+"""Also the home, so what toolchains seek in the user's own is shown there too."""
 PROBE_TIMEOUT_S = 10
 
 
@@ -51,22 +54,37 @@ def sandboxed(
     readable: Sequence[Path] = (),
     *,
     network: bool,
+    search_path: str = "",
 ) -> list[str]:
-    """The command line that runs `argv` in the sandbox. `workspace` and `readable` are real paths."""
+    """The command line that runs `argv` in the sandbox, with the toolchains on `search_path`.
+
+    `workspace` and `readable` are real paths.
+    """
+    protected = {real(each) for each in protected} - set(readable)
     mounts: dict[Path, list[str | Path]] = {
         Path("/proc"): ["--proc"],
         Path("/dev"): ["--dev"],
-        Path("/tmp"): ["--tmpfs"],
+        Path(SCRATCH): ["--tmpfs"],
     }
     shown = [workspace, *readable]
-    mounts |= {path: ["--ro-bind-try", path] for path in readable}
-    for path in map(Path, SYSTEM):
-        if path.is_symlink():
-            mounts[path] = ["--symlink", path.readlink()]
-            path = real(path)
-        if path.exists():
-            mounts[path] = ["--ro-bind", path]
-            shown.append(path)
+    mounts |= {place: ["--ro-bind-try", place] for place in readable}
+    for place in map(Path, SYSTEM):
+        if place.is_symlink():
+            mounts[place] = ["--symlink", place.readlink()]
+            place = real(place)
+        if place.exists():
+            mounts[place] = ["--ro-bind", place]
+            shown.append(place)
+    home = Path.home()
+    # What is shown already needs no mount, unless the home lies in it, and is about to be covered.
+    in_view = [each for each in (workspace, *map(Path, SYSTEM)) if each not in real(home).parents]
+    for place in toolchains(search_path, home, (*in_view, *protected)):
+        mounts[place] = ["--ro-bind", place]
+        shown.append(place)
+        if place.is_relative_to(home) and not workspace.is_relative_to(
+            twin := SCRATCH / place.relative_to(home)
+        ):
+            mounts.setdefault(twin, ["--ro-bind", place])
     if network:
         resolver = real(Path("/etc/resolv.conf"))  # Often a link into /run.
         mounts[resolver] = ["--ro-bind-try", resolver]
@@ -76,7 +94,7 @@ def sandboxed(
     homes = {home for home in _homes() if home not in mounts and home.parent != home and home.name != "sbin"}
     read_only = [] if workspace == Path("/") else [Path("/")]
     covered: list[Path] = []
-    for path in sorted(homes | {real(path) for path in protected} - set(readable)):
+    for path in sorted(homes | protected):
         if not path.exists() or not _visible(path, shown, covered):
             continue
         covered.append(path)

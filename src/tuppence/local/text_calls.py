@@ -1,0 +1,43 @@
+"""Tool calls that reach us as text, because the server has no parser for the model's way of writing them."""
+
+import json
+import re
+from collections.abc import Container
+
+from tuppence.core.messages import Json, ToolCall
+
+_WRAPPING = re.compile(
+    r"(?:\s|[,;]|</?tool_calls?>|<\|/?tool_call\|>|<\|python_tag\|>|\[TOOL_CALLS\]|```(?:json|tool_call)?)*"
+)
+_NO_THOUGHT = re.compile(r"\A\s*<think>.*?</think>", re.S)
+_ARGUMENTS = ("arguments", "parameters")
+
+
+def calls_in(text: str, offered: Container[str]) -> tuple[ToolCall, ...]:
+    """None at all unless the text is nothing but calls of offered tools: prose may only be quoting one."""
+    text, values, at = _NO_THOUGHT.sub("", text), [], 0
+    while (at := _skip_wrapping(text, at)) < len(text):
+        try:
+            value, at = json.JSONDecoder(strict=False).raw_decode(text, at)
+        except (ValueError, RecursionError):
+            return ()
+        values += value if isinstance(value, list) else [value]
+    calls = [call for value in values if isinstance(value, dict) and (call := _call(value))]
+    return tuple(calls) if len(calls) == len(values) and all(call.name in offered for call in calls) else ()
+
+
+def _skip_wrapping(text: str, at: int) -> int:
+    found = _WRAPPING.match(text, at)
+    return found.end() if found else at
+
+
+def _call(value: Json) -> ToolCall | None:
+    if isinstance(value.get("function"), dict) and value.keys() <= {"id", "type", "function"}:
+        value = value["function"]
+    keys = value.keys() - {"id", "type", "name"}
+    if not isinstance(value.get("name"), str) or len(keys) != 1 or (key := keys.pop()) not in _ARGUMENTS:
+        return None
+    given = value[key]
+    return ToolCall(
+        "", value["name"], given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
+    )
