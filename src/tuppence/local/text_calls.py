@@ -2,14 +2,18 @@
 
 import json
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterator
 
 from tuppence.core.messages import Json, ToolCall
 
 _WRAPPING = re.compile(
-    r"(?:\s|[,;]|</?tool_calls?>|<\|/?tool_call\|>|<\|python_tag\|>|\[TOOL_CALLS\]|```(?:json|tool_call)?)*"
+    r"(?:\s|[,;]|</?tool(?:s|_calls?)>|<\|/?tool_call\|>|<\|python_tag\|>|\[TOOL_CALLS\]|```(?:json|tool_call)?)*"
 )
 _NO_THOUGHT = re.compile(r"\A\s*<think>.*?</think>", re.S)
+_START = re.compile(r"""\{\s*["']name["']\s*:\s*["'][\w.-]+["']\s*,\s*["'](?:arguments|parameters)\b""")
+_MARKER = re.compile(
+    r"</?tool_(?:calls?|response)>|<\|tool_call\|>|<\|python_tag\|>|\[TOOL_CALLS\]|<function="
+)
 _ARGUMENTS = ("arguments", "parameters")
 
 
@@ -24,6 +28,17 @@ def calls_in(text: str, offered: Container[str]) -> tuple[ToolCall, ...]:
         values += value if isinstance(value, list) else [value]
     calls = [call for value in values if isinstance(value, dict) and (call := _call(value))]
     return tuple(calls) if len(calls) == len(values) and all(call.name in offered for call in calls) else ()
+
+
+def calls_quoted(text: str) -> Iterator[ToolCall | None]:
+    """Whatever starts like a call, wherever in the text: None for one that cannot be read."""
+    for found in _START.finditer(text):
+        try:
+            yield _call(json.JSONDecoder(strict=False).raw_decode(text, found.start())[0])
+        except (ValueError, RecursionError):
+            yield None
+    if _MARKER.search(text) and not _START.search(text):
+        yield None
 
 
 def _skip_wrapping(text: str, at: int) -> int:

@@ -38,7 +38,9 @@ async def brief(run: Run, model: Model) -> None:
         now = datetime.now(ZoneInfo(zone)) if zone else datetime.now().astimezone()
         told = state.first and state.first.brief and head.stack.context in state.first.brief.context
         notes = "" if told else head.stack.context
-        tell_limits = head.kit.tools or state.plan.kind == "self-knowledge"
+        tell_limits = (
+            head.kit.tools and (state.steps_stated or not model.price.is_free)
+        ) or state.plan.kind == "self-knowledge"
         context = layout.context_block(notes, now, limits if tell_limits else "")
         _report_problems(run, head.kit, head.stack.cut)
 

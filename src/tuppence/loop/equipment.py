@@ -18,7 +18,7 @@ from tuppence.policies.profiles import effective_profile
 from tuppence.prompt.notes import MEMORY as MEMORY_INDEX
 from tuppence.prompt.notes import note_paths
 from tuppence.tools.base import ToolContext
-from tuppence.tools.kit import RESIDENT, Kit, pack, permitted
+from tuppence.tools.kit import DEFAULT_TOOLS, RESIDENT, Kit, in_brief, pack, permitted
 from tuppence.tools.own import MEMORY, SKILL, TASK
 from tuppence.tools.workspace import real
 
@@ -70,6 +70,8 @@ def _kit(run: Run, model: Model | None) -> Kit:
     on_floor = model is not None and model.is_floor
     if (given and given.read_only) or (on_floor and not run.config.embedded.write_tools):
         tools = {name: tool for name, tool in tools.items() if tool.effect == "read"}
+    if model is not None and is_local(run, model) and not on_floor:
+        tools |= {name: in_brief(tools[name]) for name in DEFAULT_TOOLS if name in tools}
     room = run.config.prompt.resident_tools
     if on_floor:
         # It could neither search for a tool nor brief a subagent.

@@ -45,7 +45,7 @@ class Order:
     def attempt(self, output_tokens: int) -> Attempt:
         thinking_tokens = bounds.thinking_within(output_tokens, self.output, self.model)
         return Attempt(
-            self.model, self.prompt, self.size.bound, output_tokens, thinking_tokens, self.sampling
+            self.model, self.prompt, self.size.bound, output_tokens, thinking_tokens, sampling=self.sampling
         )
 
 

@@ -1,17 +1,118 @@
-"""Generate, score, repair for a local model's tool steps. Tries cost nothing, and only the best is a step."""
+"""Generate, score, repair for a local model's tool steps. Tries cost nothing, and only the last is a step."""
 
+import os
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
-from tuppence.core.calls import Reply
-from tuppence.core.messages import AssistantMessage
+from tuppence.core.calls import Failure, Reply, Sampling
+from tuppence.core.events import Decided
+from tuppence.core.messages import AssistantMessage, Json, UserMessage, unwrapped
+from tuppence.core.text import shorten
 from tuppence.local.text_calls import calls_in
+from tuppence.loop.attempts import call_once
+from tuppence.loop.equipment import kit_for
 from tuppence.loop.gateway import Order
+from tuppence.loop.helping import side_order
 from tuppence.loop.run import Run
-from tuppence.policies.verdicts import Halt
+from tuppence.policies.local_answers import faults_in_answer, is_garbled
+from tuppence.policies.local_calls import faults_in_calls, sound_calls
+from tuppence.policies.local_scene import Fault, Scene
+from tuppence.providers.fields import arguments_object
+
+MAX_TRIES = 4
+REQUEST_CHARS = 4000
+REASON_CHARS = 300
+VERDICT_TOKENS = 256
+CHECKER = "You check facts."
+GARBLED = "leaked_call"
 
 
-async def mend(run: Run, order: Order, reply: Reply) -> Reply | Halt:
-    message = reply.message
-    if calls := calls_in(message.text, {t.name for t in order.prompt.tools}):
-        return replace(reply, message=AssistantMessage("", calls, ({"content": message.text},)))
-    return reply
+async def mend(run: Run, order: Order, reply: Reply) -> Reply | str:
+    """The reply to go on with, or the name of a flaw for which there is none."""
+    mender = _Mender(run, order)
+    reply = mender.as_calls(reply)
+    while run.config.refine.enabled and reply.stop == "end" and (fault := await mender.next_fault(reply)):
+        run.record(Decided("tool_step", shorten(run.scrub(f"tried again, as {fault.reason}"), REASON_CHARS)))
+        reply = await mender.try_again(fault) or reply
+    return GARBLED if not reply.message.tool_calls and is_garbled(reply.message.text, mender.scene) else reply
+
+
+class _Mender:
+    def __init__(self, run: Run, order: Order) -> None:
+        self._run, self._order = run, order
+        self._tried: set[tuple[str, str]] = set()
+        self._verdicts: dict[str, object] = {}
+        state, kit = run.state, kit_for(run, order.model)
+        told = (message.text for message in order.prompt.messages if isinstance(message, UserMessage))
+        earlier = len(state.all_steps) - len(state.steps)
+        self.scene = Scene(
+            request=state.request.prompt[:REQUEST_CHARS],
+            given="\n".join((order.prompt.system, *told)),
+            amended=any(steps > earlier for steps, _ in state.said),
+            steps=state.steps,
+            tools=kit.tools,
+            offered=kit.resident,
+            actions=run.config.evaluator.actions,
+            exists=partial(
+                _exists, state.request.workspace or run.settings.home.workspace(state.workspace_id)
+            ),
+        )
+
+    def as_calls(self, reply: Reply) -> Reply:
+        """A call's text is dropped: sent back beside the call, it teaches the model to write each one twice."""
+        message = reply.message
+        if calls := calls_in(message.text, self.scene.tools):
+            message = replace(message, text="", tool_calls=message.tool_calls or tuple(dict.fromkeys(calls)))
+        return replace(
+            reply, message=replace(message, tool_calls=sound_calls(message.tool_calls, self.scene))
+        )
+
+    async def next_fault(self, reply: Reply) -> Fault | None:
+        """Each fault gets one more try."""
+        if len(self._tried) >= MAX_TRIES:
+            return None
+        calls = unwrapped(reply.message).tool_calls
+        for found in (
+            faults_in_calls(calls, self.scene) if calls else faults_in_answer(reply.message.text, self.scene)
+        ):
+            fault = found if isinstance(found, Fault) else found.fault
+            if (key := (fault.kind, fault.reason)) in self._tried:
+                continue
+            if not isinstance(found, Fault):
+                if found.question not in self._verdicts:
+                    said = await self._ask(
+                        side_order("helper", self._order.model, CHECKER, found.question, VERDICT_TOKENS),
+                        found.schema,
+                    )
+                    self._verdicts[found.question] = said and arguments_object(said.message.text).get(
+                        "verdict"
+                    )
+                if self._verdicts[found.question] != found.verdict:
+                    continue
+            self._tried.add(key)
+            return fault
+        return None
+
+    async def try_again(self, fault: Fault) -> Reply | None:
+        """The draft is not shown, since a small model copies it."""
+        prompt = self._order.prompt
+        order = replace(
+            self._order, prompt=replace(prompt, messages=(*prompt.messages, UserMessage(fault.advice)))
+        )
+        if (again := await self._ask(order, fault.schema)) is None:
+            return None
+        if isinstance(answer := arguments_object(again.message.text).get("answer"), str):
+            return replace(again, message=AssistantMessage(answer))
+        return self.as_calls(again)
+
+    async def _ask(self, order: Order, schema: Json) -> Reply | None:
+        """Not every server can constrain a reply."""
+        outcome = await call_once(self._run, replace(order, sampling=Sampling(schema=schema)))
+        if isinstance(outcome, Failure) and outcome.cause == "bad_request":
+            outcome = await call_once(self._run, order)
+        return outcome if isinstance(outcome, Reply) and outcome.stop == "end" else None
+
+
+def _exists(workspace: str | Path, name: str) -> bool:
+    return os.path.isfile(Path(workspace, name))  # noqa: PTH113 - it takes a name that no file can have for no file

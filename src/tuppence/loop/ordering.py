@@ -28,13 +28,23 @@ def user_message(run: Run, turn: Opening, model: Model | None) -> UserMessage:
         checks_for(run.config, turn.request, turn.plan.kind),
         turn.goals.goals if turn.goals else (),
     )
-    return layout.opening(turn.request, checks, turn.brief, model is not None and model.is_floor, goals)
+    context_first = model is not None and is_local(run, model) and bool(kit_for(run, model).tools)
+    return layout.opening(
+        turn.request, checks, turn.brief, model is not None and model.is_floor, goals, context_first
+    )
 
 
 def head_for(run: Run, model: Model) -> layout.Head:
     if model.name not in run.heads:
         kit, skills = kit_for(run, model), [*run.stock.skills.values()]
-        layers = Layers(profile_of(run).instructions, kit, run.notes.texts, top_lessons(run), skills)
+        layers = Layers(
+            profile_of(run).instructions,
+            kit,
+            run.notes.texts,
+            top_lessons(run),
+            skills,
+            is_local(run, model) and not model.is_floor,
+        )
         stacked = stack(layers, run.config.prompt, model.context_tokens)
         checks = checks_for(run.config, run.state.opening.request, run.state.opening.plan.kind)
         fingerprint = layout.fingerprint(model, stacked.system, kit.specs, checks)

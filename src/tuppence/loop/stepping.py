@@ -52,8 +52,6 @@ async def take_step(run: Run) -> Halt | None:
         order, fingerprint = order_for(run, model)
         sent_at = time.time()
         outcome = await call_with_retries(run, order, has_backup=any(not other.is_floor for other in models))
-        if isinstance(outcome, Reply) and order.prompt.tools and is_local(run, model) and not model.is_floor:
-            outcome = await mend(run, order, outcome)
         if isinstance(outcome, Halt):
             return outcome
         if isinstance(outcome, Failure) and outcome.cause == REPETITION:
@@ -62,6 +60,10 @@ async def take_step(run: Run) -> Halt | None:
             models.insert(0, model)
             continue
         if isinstance(outcome, Reply):
+            if order.prompt.tools and is_local(run, model) and not model.is_floor:
+                if isinstance(mended := await mend(run, order, outcome), str):
+                    return discard(run, mended, outcome.message.text)
+                outcome = mended
             if flaw := flaw_of(run, order, outcome):
                 return discard(run, flaw, outcome.message.text)
             answer = _Answer(model, fingerprint, outcome, sent_at, reason)

@@ -20,7 +20,7 @@ _MAKING = frozenset({"create", "add"})
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 _FILE = re.compile(
-    r"(?<![\w.-])[\w-][\w.-]{0,80}\.(?:txt|md|csv|tsv|json|ya?ml|toml|py|[jt]sx?|html|css|xml|sql|sh"
+    r"(?<![\w.-])[\w-][\w.-]{0,80}\.(?:txt|md|csv|tsv|json|ya?ml|toml|ini|cfg|conf|py|[jt]sx?|html|css|xml|sql|sh"
     r"|pdf|docx?|xlsx?|pptx?"
     r"|png|jpe?g|svg)(?![\w-])",
     re.ASCII,
@@ -53,6 +53,11 @@ _POLITELY = r"\b(?:(?:can|could|would|will) you|(?:need|want|like) you to|help m
 _NOT_AN_ORDER = (
     r"(?! ?[:?/]| (?:or|of|is|are|was|has|for|from|address\w*|polic\w+|status|rate|request\w*|review\w*|titles?|"
     r"recommend\w+|attention|me (?:an?|the|some) (?:list|summary|joke|answer))\b)"
+)
+_EDITS = re.compile(
+    rf"(?:^\W*|, |\b(?:and|then) |{_POLITELY} )"
+    rf"(?:change|correct|replace|update|edit|fix|append|add(?! up| the (?:numbers|totals|amounts))|set|remove)\b"
+    rf"{_NOT_AN_ORDER}"
 )
 _NOT_WANTED = re.compile(
     r"\b(?:not|never|without|how|should)\b|n't|不要|别|不用|无需|如何|怎么|吗|政策|状态|了"
@@ -104,6 +109,12 @@ def _order_in(sentence: str, action: Action) -> str | None:
     if not found or _NOT_WANTED.search(sentence[: found.start(1)] if found[1].isascii() else sentence):
         return None
     return sentence[found.start(1) :].rstrip(".!。")
+
+
+def orders_an_edit(instruction: str) -> bool:
+    """Whether it names a file, and orders a change."""
+    orders = (part for part in sentences(instruction) if not part.endswith("?") or re.search(_POLITELY, part))
+    return bool(files_in(instruction)) and any(map(_EDITS.search, orders))
 
 
 def either(words: Iterable[str], chinese: bool = False) -> str:

@@ -42,7 +42,7 @@ _AGAIN = re.compile(
     r"\b(?:again|retry|continue|go on|go ahead|carry on|proceed|do it|finish)\b|再试|重试|继续", re.I
 )
 _TO_FILE = re.compile(
-    r"\b(?:save|write|export|store|create|generate|make|draft|put)\b.*?\b(?:to|in|into|at|as) (\S+)$"
+    r"\b(?:save|write|export|store|create|generate|make|draft|put)\b.*?\b(?:to|in|into|at|as|named|called) (\S+)$"
 )
 _WORD_LIMIT = re.compile(r"\b(?:under|at most|(?:no more|fewer|less) than|maximum of) (\d{1,5}) words\b")
 _PER_PART = re.compile(r"\b(?:each|every|per|at least|not? (?:less|fewer)|title|subject)\b")

@@ -34,14 +34,17 @@ def opening(
     brief: Briefed | None = None,
     plain: bool = False,
     goals: Sequence[Goal] = (),
+    context_first: bool = False,
 ) -> UserMessage:
-    """`plain` is for the smallest models, which take any remark that follows a request for the request."""
+    """Small models take a remark that follows a request for the request: `context_first` moves it, `plain` drops it."""
     files = (f'<file name="{file.name}">\n{file.content.rstrip()}\n</file>' for file in request.files)
-    requirements = describe_checks(checks, request.output_schema)
-    added = () if brief is None else (brief.skill,) if plain else (brief.skill, brief.tools, brief.context)
-    return UserMessage(
-        "\n\n".join(filter(None, (request.prompt, describe_goals(goals), requirements, *files, *added)))
-    )
+    parts = [request.prompt, describe_goals(goals), describe_checks(checks, request.output_schema), *files]
+    if brief and plain:
+        parts.append(brief.skill)
+    elif brief:
+        parts += [brief.skill, brief.tools]
+        parts.insert(0 if context_first else len(parts), brief.context)
+    return UserMessage("\n\n".join(filter(None, parts)))
 
 
 def limits_line(max_steps: int | None, budget_nanousd: int) -> str:

@@ -24,7 +24,7 @@ def finding_tools(limits: ToolLimits) -> list[Tool]:
     return [
         builtin(
             "Glob",
-            "List files that match a pattern such as **/*.py.",
+            "List files by name, with a pattern such as **/*.py.",
             _searcher("Glob", limits),
             effect="read",
             timeout_s=limits.timeout_s,
@@ -33,7 +33,7 @@ def finding_tools(limits: ToolLimits) -> list[Tool]:
         ),
         builtin(
             "Grep",
-            "Search files for a regular expression. Lists the files, unless output_mode is given.",
+            "Find the files that contain a word or a regular expression.",
             _searcher("Grep", limits),
             effect="read",
             timeout_s=limits.timeout_s,

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from tuppence.core.messages import ToolSpec
@@ -44,6 +44,14 @@ def permitted(registry: Registry, patterns: Sequence[str] | None) -> dict[str, T
     matched = registry.select(patterns)
     names = (*patterns, *DEFAULT_TOOLS, *registry.custom, *matched)
     return {name: matched[name] for name in names if name in matched}
+
+
+def in_brief(tool: Tool) -> Tool:
+    """Its optional arguments are accepted and not shown, since a small model fills in all that it sees."""
+    schema = tool.spec.parameters
+    shown = {name: schema["properties"][name] for name in schema.get("required", ())}
+    spec = replace(tool.spec, parameters=schema | {"properties": shown})
+    return replace(tool, spec=spec, accepts=tool.accepts or schema)
 
 
 def pack(

@@ -1,0 +1,193 @@
+"""Signs that a local model has answered before the work is done."""
+
+import re
+from collections.abc import Iterator
+
+from tuppence.local.text_calls import calls_quoted
+from tuppence.policies.actions import action_of
+from tuppence.policies.claims import admits_failure, claims_in
+from tuppence.policies.local_scene import Doubt, Fault, Scene, essence, whether_met
+from tuppence.search.words import terms
+from tuppence.tools.base import Tool
+from tuppence.tools.kit import DEFAULT_TOOLS
+
+MAX_LEADS = 8
+"""With more tools than this to choose from, a shared word is no sign that one is needed."""
+
+_NEXT_CALL = (
+    "Make the next call that the request needs. Take its arguments from the request or from a result."
+)
+_GIVES_UP = re.compile(
+    r"\bcannot[:：]|\bi(?: do not have| don't have| can ?not| can't|(?: am|'m) (?:unable|not able))\b"
+    r"|\b(?:please|could you|can you) (?:provide|share|specify|tell me)\b"
+    r"|no (?:puedo|tengo)|ne (?:peux|dispose) pas|n'ai pas|ich (?:kann|habe) .{0,40}(?:nicht|kein)|无法|不能|没有权限",
+    re.I,
+)
+_MEANS_TO = re.compile(
+    r"\b(?:i(?:'ll| will| need to| would need to|(?: am|'m) going to)|let me|let's|(?:you|we) (?:can|need to|should))"
+    r" (?:now |first |then )?(?:call|use|check|look|search|read|fetch|retrieve|get|find|run)\b",
+    re.I,
+)
+_ABOUT_TOOLS = re.compile(r"\b(?:tools?|tool_call|json|example|how (?:do i|would|can i|to))\b|工具", re.I)
+_SEARCHES = re.compile(r"\bfiles?\b.*\b(?:mention|contain|refer|say|word|phrase|talk)", re.I)
+_SAVES = re.compile(r"\b(?:save|write|store|put|create|export|record)\b")
+_ADDRESS = re.compile(r"[\w.+-]{1,64}@[a-z0-9.-]{0,200}[a-z]")
+_FIGURE = re.compile(r"\d+(?:[.,]\d+)*")
+_PLAIN = frozenset(
+    terms("look up get find check list show give tell read search return many much name number file")
+)
+
+
+def faults_in_answer(text: str, scene: Scene) -> Iterator[Fault | Doubt]:
+    text = text.replace("’", "'")
+    used = {call.name for call in scene.worked}
+    named = [tool for name, tool in scene.offered.items() if _names(text, name)]
+    talks = any(tool.spec.name not in used for tool in named) or (_MEANS_TO.search(text) and not scene.made)
+    if read := _unread(scene):
+        yield Fault(
+            "unfinished",
+            "it never read the file that the request names",
+            f"Use Read now. {_NEXT_CALL}",
+            [read],
+        )
+    if is_garbled(text, scene) or (talks and _is_an_errand(scene)):
+        # A write is on offer only if the model itself had thought of it.
+        if choice := [*scene.reads, *(tool for tool in named if tool not in scene.reads)]:
+            yield Fault("described", "it described a call instead of making it", _NEXT_CALL, choice)
+    if leads := _leads(text, scene):
+        names = " or ".join(tool.spec.name for tool in leads)
+        yield Fault("unfinished", f"it answered without {names}", f"Use {names} now. {_NEXT_CALL}", leads)
+    if not scene.made and scene.reads and (_GIVES_UP.search(text) or _invents(text, scene)):
+        yield Fault(
+            "untried", "it tried no tool", _NEXT_CALL, scene.reads, may_answer=not _is_an_errand(scene)
+        )
+    if not scene.amended:
+        yield from _undone_orders(text, scene)
+        yield from _unwritten_files(text, scene)
+
+
+def is_garbled(text: str, scene: Scene) -> bool:
+    """It holds a call, or the wreck of one, that was never made."""
+    made = [essence(call) for call, _ in scene.made]
+    quoted = calls_quoted(text)
+    return not _ABOUT_TOOLS.search(scene.request) and any(c is None or essence(c) not in made for c in quoted)
+
+
+def _names(text: str, tool: str) -> bool:
+    """A name such as Read is a plain word too, unless it is set as code."""
+    name = re.escape(tool)
+    return bool(re.search(rf"[`\"']{name}[`\"'(]|\b{name}\(" if tool.isalpha() else rf"\b{name}\b", text))
+
+
+def _is_an_errand(scene: Scene) -> bool:
+    """Rather than a question that needs no tool, or one about the tools themselves."""
+    names_something = scene.made or scene.files or _FIGURE.search(scene.request) or "file" in scene.words
+    writes_prose = scene.reading.about_text and not scene.files
+    return bool(names_something) and not writes_prose and not _ABOUT_TOOLS.search(scene.request)
+
+
+def _unread(scene: Scene) -> Tool | None:
+    tried = " ".join(
+        call.arguments for call, _ in scene.made if call.name in ("Read", "Edit", "Write", "Grep", "Bash")
+    )
+    is_due = any(
+        scene.exists(file) and file not in tried and f'<file name="{file}">' not in scene.given
+        for file in scene.files
+    )
+    return scene.offered.get("Read") if is_due else None
+
+
+def _leads(text: str, scene: Scene) -> list[Tool]:
+    """The reads that are likely to give what is missing. None is asked twice with nothing learnt between."""
+    last = max((index for index, (_, worked) in enumerate(scene.made) if worked), default=-1)
+    spent = {call.name for call in scene.worked} | {call.name for call, _ in scene.made[last + 1 :]}
+    if "Grep" in scene.offered.keys() - spent and not scene.files and _SEARCHES.search(scene.request):
+        return [scene.offered["Grep"]]
+    own = {tool.spec.name: tool for tool in scene.reads if tool.spec.name not in (*DEFAULT_TOOLS, "Bash")}
+    if len(own) > MAX_LEADS or not _is_an_errand(scene):
+        return []
+    left = {name: tool for name, tool in own.items() if name not in spent}
+    covered = {
+        word for call in scene.worked if (tool := scene.tools.get(call.name)) for word in _subjects(tool)
+    }
+    failed = {call.name for call, worked in scene.made if not worked}
+    wanted = scene.words - covered - _PLAIN
+    if leads := [
+        tool
+        for name, tool in left.items()
+        if (name in failed and _is_fed(tool, scene)) or wanted & _subjects(tool)
+    ]:
+        return leads
+    is_stuck = len(scene.made) == 1 and failed & own.keys() and not _was_meant_for(*failed, scene=scene)
+    return [*left.values()] if is_stuck or _unseen_address(text, scene) else []
+
+
+def _is_fed(tool: Tool, scene: Scene) -> bool:
+    """A result has a field with the name of one of its arguments."""
+    return any(name in tool.spec.parameters.get("properties", ()) for name, _ in scene.facts)
+
+
+def _subjects(tool: Tool) -> set[str]:
+    return set(terms(f"{tool.spec.name} {tool.spec.description}"))
+
+
+def _was_meant_for(tool: str, *, scene: Scene) -> bool:
+    """The request is in the tool's own words, so what the tool did not find is the answer."""
+    return bool(scene.words & (set(terms(tool)) - _PLAIN))
+
+
+def _unseen_address(text: str, scene: Scene) -> bool:
+    results = [result.content for step in scene.steps for result in step.results.values()]
+    return any(all(found not in seen for seen in (scene.given, *results)) for found in _ADDRESS.findall(text))
+
+
+def _invents(text: str, scene: Scene) -> bool:
+    """It gives a figure for one thing that the request names by a number, and has looked nothing up."""
+    has_own = any(tool.spec.name not in DEFAULT_TOOLS for tool in scene.reads)
+    names_one = len(_FIGURE.findall(scene.request)) == 1 and _is_an_errand(scene)
+    return has_own and names_one and any(figure not in scene.given for figure in _FIGURE.findall(text))
+
+
+def _undone_orders(text: str, scene: Scene) -> Iterator[Fault | Doubt]:
+    """The model may have a reason to hold back, so it is made to act only where it says that it has or will."""
+    for action in scene.reading.asks:
+        tools = {
+            n: t
+            for n, t in scene.offered.items()
+            if scene.writes(n) and action_of(n, scene.actions) == action
+        }
+        tools = {name: tool for name, tool in tools.items() if name not in DEFAULT_TOOLS}
+        if not tools or any(call.name in tools for call, _ in scene.made):
+            continue
+        doing = "|".join(re.escape(verb.removesuffix("e")) for verb in scene.actions[action].verbs)
+        says_so = any(claim.action == action for claim in claims_in(text, scene.actions)) or (
+            re.search(rf"\b(?:{doing})\w?ing\b|(?:will|'ll) (?:now |be )?(?:{doing})", text, re.I)
+            and not admits_failure(text)
+        )
+        names = " or ".join(tools)
+        advice = f"Nothing is done until you call {names}. Call it now" + (
+            "." if says_so else ", or say why not."
+        )
+        fault = Fault("undone", f"it never called {names}", advice, [*tools.values()], may_answer=not says_so)
+        if not scene.is_conditional:
+            yield fault
+        elif scene.worked and scene.hangs_on_condition(next(iter(tools))):
+            # A write that is not due costs more than one that is missed, so its verdict needs a second sign.
+            inclines = re.search(rf"\b(?:{doing})", text, re.I) and not admits_failure(text)
+            if says_so or inclines or scene.condition_is_shown:
+                yield whether_met("met", fault, scene)
+
+
+def _unwritten_files(text: str, scene: Scene) -> Iterator[Fault]:
+    writes = [worked for call, worked in scene.made if scene.writes(call.name) or call.name == "Bash"]
+    if any(writes) or len(writes) > 1 or scene.is_conditional:
+        return
+    for file in scene.files:
+        exists = scene.exists(file)
+        name = "Edit" if exists else "Write"
+        is_ordered = (
+            scene.orders_an_edit if exists else _SAVES.search(scene.reading.instruction) and scene.worked
+        )
+        if is_ordered and name in scene.offered:
+            advice = f"{file} has not been changed yet. Call {name} now."
+            yield Fault("undone", f"it never wrote {file}", advice, [scene.offered[name]], "already" in text)
