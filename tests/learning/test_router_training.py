@@ -235,6 +235,6 @@ def test_the_model_is_reloaded_and_a_bad_replacement_is_passed_over(tmp_path, si
     ids=range(9),
 )
 def test_the_starter_speaks_only_when_it_is_sure(tmp_path, prompt, tiers):
-    guess = classifier(tmp_path).classify(prompt)
+    guess = classifier(tmp_path, classifier={"starter": True}).classify(prompt)
     assert (guess and guess.tier) in tiers
     assert guess is None or guess.confidence > 0.85

@@ -27,7 +27,7 @@ def hub(tmp_path, monkeypatch):
             self.server.requests += 1
             self.send_error(self.server.status)
 
-        do_HEAD = do_GET  # noqa: N815
+        do_HEAD = do_GET
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.status = 0, 404

@@ -41,7 +41,7 @@ async def test_a_text_task_gets_no_tools_and_no_cache_mark(rig, sim):
     files = [{"name": "mail.txt", "content": text_of_tokens(2000, "The pole broke.")}]
     task = await rig.start(api="anthropic", tools=None).run("Summarise this", files=files)
     [request] = sim.requests
-    assert (task.kind, task.max_steps, task.budget_usd) == ("summarise", 3, Decimal("0.10"))
+    assert (task.kind, task.max_steps, task.budget_usd) == ("summarise", 500, Decimal("0.10"))
     assert request.tools == [] and "cache_control" not in str(request.body)
     assert request.user_texts[0].startswith("Summarise this") and "The pole broke." in request.user_texts[0]
 

@@ -1,4 +1,5 @@
 import time
+from decimal import Decimal
 
 import pytest
 
@@ -129,7 +130,7 @@ async def test_a_health_check_opens_and_closes_a_breaker(rig, sim):
 async def degrade(rig, good, bad):
     await call(rig, "look", "well", times=good)
     for _ in range(bad):
-        await call(rig, "look", "bad")
+        await call(rig, "look", "down")
 
 
 def levels(rig):
@@ -138,21 +139,28 @@ def levels(rig):
 
 async def test_one_runaway_cannot_degrade_its_profile(rig):
     await call(rig.start(tools=TOOLS), "look", "well", times=10)
-    await call(rig, "look", "bad", times=30)
+    await call(rig, "look", "down", times=30)
     assert levels(rig) == []
 
 
-@pytest.mark.parametrize(
-    ("good", "bad", "level", "steps"), [(12, 8, "cautious", 6), (6, 12, "supervised", 3)]
-)
-async def test_a_degraded_profile_gets_fewer_steps(rig, sim, monkeypatch, good, bad, level, steps):
+async def test_a_tools_own_errors_degrade_nobody(rig):
+    rig.start(tools=TOOLS)
+    for _ in range(12):
+        await call(rig, "look", "bad")
+    assert levels(rig) == [] and (await call(rig, "pay", "well")).status == "done"
+
+
+@pytest.mark.parametrize(("good", "bad", "level"), [(12, 8, "cautious"), (6, 12, "supervised")])
+async def test_a_degraded_profiles_guessed_budgets_do_not_grow(rig, sim, monkeypatch, good, bad, level):
     # The task's own good calls would lift the level, if they were reported while it ran.
     monkeypatch.setattr("tuppence.loop.lookout.GATHER_S", 60)
     await degrade(rig.start(tools=TOOLS), good, bad)
-    assert levels(rig) == [level] and f"is {level}" in rig.budget.alerts[0].message
-    sim.respond = lambda request: Say(calls=[Call("look", {"how": "well", "n": request.step})])
-    task = await rig.run(max_steps=12)
-    assert (task.status, task.steps) == ("stopped", steps) and level in task.reason
+    assert levels(rig) == [level] and any(f"is {level}" in alert.message for alert in rig.budget.alerts)
+    sim.respond = lambda request: Say(
+        calls=[Call("Glob", {"pattern": f"*.{request.step}"})], output_tokens=2000
+    )
+    task = await rig.run()
+    assert (task.status, task.budget_usd) == ("out_of_budget", Decimal("0.30"))
 
 
 async def test_a_supervised_profile_has_no_effects_and_others_are_untouched(rig, sim):

@@ -17,7 +17,7 @@ def runaway(reply):
     "reply",
     [
         lambda request: SAME_LOOKUP,
-        lambda request: Say(calls=[Call("Read", {"file_path": f"missing-{request.step}.txt"})]),
+        lambda request: Say(calls=[Call("Read", {"file_path": "missing.txt"})]),
         lambda request: Say(calls=[Call(f"invented_{request.step}", {})]),
     ],
     ids=["same call", "failing calls", "invented tools"],
@@ -45,7 +45,7 @@ async def test_like_replies_that_bring_nothing_new_are_stopped(rig, sim):
 async def test_a_polling_tool_is_allowed_more(rig, sim):
     sim.respond = runaway(lambda request: SAME_LOOKUP)
     tools = SHOP_TOOLS.replace('@tool(effect="read")', '@tool(effect="read", polling=True)')
-    assert (await rig.start(tools=tools).run(max_steps=100)).steps == 8
+    assert (await rig.start(tools=tools).run(max_steps=100)).steps == 25
 
 
 @pytest.mark.parametrize(("mode", "journalled"), [("shadow", True), (False, False)])

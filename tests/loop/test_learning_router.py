@@ -148,10 +148,16 @@ async def test_stalled_code_is_escalated_once_with_its_context(rig, sim):
     assert outcomes(rig) == [("cheap", 1, 1, 2)]
 
 
-async def test_other_work_that_stalls_is_left_to_the_guards(rig, sim):
-    start(rig)
+async def test_a_stall_on_a_tool_that_the_operator_left_out_is_left_to_the_guards(rig, sim):
+    start(rig, {"router": {"escalation": {"tools": ["Bash"]}}})
     sim.respond = flails_unless_strong
     assert (await finished(rig)).status == "stopped" and "mid" not in models(rig)
+
+
+async def test_any_work_that_stalls_moves_up(rig, sim):
+    start(rig)
+    sim.respond = flails_unless_strong
+    assert (await finished(rig)).status == "done" and "mid" in models(rig)
 
 
 async def test_a_refusal_escalates(rig, sim):
@@ -193,7 +199,7 @@ async def test_what_escalation_does_not_overrule(rig, sim, how):
     ],
 )
 async def test_a_task_whose_money_would_not_last_is_downgraded(rig, sim, prompt, fields, ends_on):
-    start(rig)
+    start(rig, {"router": {"strong": {"high_value": {"keywords": ["lawsuit"]}}}})
     sim.respond = keeps_looking(6, Tokens(input=3000, output=2000))
     task = await finished(rig, prompt, kind="hard", **fields)
     moves = [event["move"] for event in rig.events(task.id, "routed") if event["move"]]
@@ -264,7 +270,7 @@ async def test_a_candidate_changes_nothing_and_its_price_is_reported(rig, sim):
 
 
 async def test_a_shadowed_stop_is_worth_what_was_spent_after_it(rig, sim):
-    start(rig, {"policies": {"guards": "shadow", "evaluator": "off"}})
+    start(rig, {"policies": {"guards": "shadow", "evaluator": "off", "escalation": "off"}})
     tokens = Tokens(input=1000, output=200)
     sim.respond = lambda request: Say(
         "Seven.", [Call("stock", {"sku": "A"})] * (request.step < 7), tokens=tokens

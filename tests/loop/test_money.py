@@ -113,7 +113,7 @@ async def test_a_step_limit_keeps_what_was_found_and_can_be_raised(rig, sim):
     task = await rig.resume(task.id, max_steps=3, message="That is enough.")
     assert (task.status, task.steps, task.answer) == ("done", 3, "Both are in stock.")
     assert sim.requests[-1].extends(sim.requests[1])
-    assert sim.requests[-1].user_texts[-1] == "That is enough.\n\nLimits in all: 3 steps, $0.30."
+    assert sim.requests[-1].user_texts[-1] == "That is enough.\n\nLimits in all: 3 steps, $0.50."
 
 
 async def test_a_task_out_of_its_own_money_can_still_pay_for_its_summary(rig, sim):

@@ -27,12 +27,12 @@ def configured(folder, **config):
     return load_config(path, {})
 
 
-def test_each_packaged_profile_is_complete_short_and_affordable():
+def test_each_packaged_profile_is_complete_and_short_and_sets_no_limit():
     assert DEFAULT.profiles.keys() == NAMES and own_profiles(DEFAULT) == {}
     for profile in DEFAULT.profiles.values():
         assert profile.description and profile.tools and profile.tier and profile.lessons and profile.keywords
         assert 150 < len(profile.instructions) < 400
-        assert profile.max_steps and 0 < profile.budget_usd <= DEFAULT.budget.daily_usd / 2
+        assert profile.max_steps is profile.budget_usd is None
 
 
 def test_a_profile_with_a_packaged_name_inherits_nothing_unless_it_says_so(tmp_path):

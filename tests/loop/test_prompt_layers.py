@@ -65,7 +65,8 @@ async def test_the_layers_go_from_the_most_stable_to_the_least(rig, sim):
     for name in ("SOUL.md", "AGENTS.md", "TOOLS.md", "MEMORY.md", "CONTEXT.md"):
         (rig.folder / name).write_text(f"Words of {name}")
     add_skill(rig)
-    rig.start({"profiles": {"shop": {"tools": ["*"], "instructions": "Of the profile", "max_steps": 9}}})
+    profile = {"tools": ["*"], "instructions": "Of the profile", "max_steps": 9}
+    rig.start({"profiles": {"shop": profile}, "prompt": {"resident_tools": 8}})
     await rig.run("First?", profile="shop", budget_usd="0.25")
     (rig.folder / "CONTEXT.md").write_text("A sale is on.")
     await rig.run("Second?", profile="shop")
@@ -83,7 +84,7 @@ async def test_the_layers_go_from_the_most_stable_to_the_least(rig, sim):
 async def test_notes_are_read_as_people_save_them(rig, sim):
     (rig.folder / "soul.md").write_bytes("\ufeffBe kind.\r\nBe brief.\r\n".encode())
     await rig.start().run()
-    assert "\n\nBe kind.\nBe brief.\n\n" in sim.requests[0].system
+    assert sim.requests[0].system.endswith("\n\nBe kind.\nBe brief.")
     (rig.folder / "soul.md").write_text("Be kind.", "utf-16")
     assert "soul.md is not UTF-8" in (await rig.run()).reason
 
@@ -174,7 +175,7 @@ async def test_permissions_and_approvals_meet_the_real_tool(rig, sim):
         deferred("get_hotel_019", kee="a"),
         deferred("get_photo_016", key="a"),
     )
-    task = await rig.start({"prompt": {"revealed_tools": 0}}, tools=many_tools(20)).run("Go on")
+    task = await rig.start({"prompt": {"revealed_tools": 0}}, tools=many_tools(100)).run("Go on")
     assert (task.status, task.question.tool, task.question.arguments) == (
         "waiting",
         "get_photo_016",
@@ -218,7 +219,7 @@ async def test_a_skill_appears_once_and_reveals_its_tools_without_granting_any(r
         Say(calls=[load, deferred("Skill", name="refunds", file="rates.txt")]),
         "Seven.",
     )
-    await rig.start({"prompt": {"revealed_tools": 0}}, tools=many_tools(20)).run(prompt)
+    await rig.start({"prompt": {"revealed_tools": 0}}, tools=many_tools(100)).run(prompt)
     last = sim.requests[-1]
     assert "refunds: How we refund." in last.system and '"Bash"' not in everything(last)
     assert ("quote the order" in everything(sim.requests[0])) == prompt.startswith("/")
@@ -261,3 +262,9 @@ def test_a_provider_that_says_nothing_of_its_cache_gives_no_hit_rate():
     assert use() == CacheUse(None, None)
     missed = use(prompt_tokens_details={"cached_tokens": 0})
     assert missed == CacheUse(0, "the cache had expired, 400 s after the last call")
+
+
+@pytest.mark.parametrize(("tools", "is_deferring"), [(4, False), (9, False), (20, False), (100, True)])
+async def test_tools_are_deferred_only_where_that_saves_something(rig, sim, tools, is_deferring):
+    await rig.start(tools=many_tools(tools)).run()
+    assert ("CallDeferredTool" in everything(sim.requests[0])) == is_deferring

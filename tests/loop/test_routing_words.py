@@ -46,17 +46,77 @@ Think hard: what is 2 + 2?
 """.strip().splitlines()
 
 TRANSLATED = [
-    ("What is the capital of Peru?", "¿Cuál es la capital de Perú?", "Quelle est la capitale du Pérou ?", "Was ist die Hauptstadt von Peru?", "秘鲁的首都是哪里？"),
-    ("Summarise this: the shop closes early on Friday.", "Resume esto: la tienda cierra temprano el viernes.", "Résume ceci : la boutique ferme tôt vendredi.", "Fasse das zusammen: Der Laden schließt am Freitag früher.", "总结一下：商店周五提前关门。"),
-    ("Translate into Italian: good morning.", "Traduce al italiano: buenos días.", "Traduis en italien : bonjour.", "Übersetze ins Italienische: guten Morgen.", "翻译成意大利语：早上好。"),
-    ("Write an e-mail to thank a supplier.", "Escribe un correo para dar las gracias a un proveedor.", "Écris un e-mail pour remercier un fournisseur.", "Schreibe eine E-Mail, um einem Lieferanten zu danken.", "写一封邮件感谢供应商。"),
-    ("Design the architecture of a payment system.", "Diseña la arquitectura de un sistema de pagos.", "Conçois l'architecture d'un système de paiement.", "Entwirf die Architektur eines Zahlungssystems.", "设计一个支付系统的架构。"),
-    ("Fix the bug in my sorting function.", "Arregla el error de mi función de ordenación.", "Corrige le bogue de ma fonction de tri.", "Behebe den Fehler in meiner Sortierfunktion.", "修复我的排序函数中的错误。"),
-    ("Review this contract for legal risks.", "Revisa este contrato en busca de riesgos legales.", "Examine ce contrat pour y trouver les risques juridiques.", "Prüfe diesen Vertrag auf rechtliche Risiken.", "审查这份合同的法律风险。"),
-    ("Prove that there are infinitely many primes.", "Demuestra que hay infinitos números primos.", "Démontre qu'il existe une infinité de nombres premiers.", "Beweise, dass es unendlich viele Primzahlen gibt.", "证明素数有无穷多个。"),
-    ("Classify this review as good or bad: it broke.", "Clasifica esta reseña como buena o mala: se rompió.", "Classe cet avis comme bon ou mauvais : il est cassé.", "Klassifiziere diese Bewertung als gut oder schlecht: Es ist kaputt.", "把这条评论分类为好或坏：它坏了。"),
-    ("Analyse why our sales fell in May.", "Analiza por qué cayeron nuestras ventas en mayo.", "Analyse pourquoi nos ventes ont baissé en mai.", "Analysiere, warum unser Umsatz im Mai gesunken ist.", "分析我们五月的销售额为什么下降。"),
-]  # fmt: skip
+    (
+        "What is the capital of Peru?",
+        "¿Cuál es la capital de Perú?",
+        "Quelle est la capitale du Pérou ?",
+        "Was ist die Hauptstadt von Peru?",
+        "秘鲁的首都是哪里？",
+    ),
+    (
+        "Summarise this: the shop closes early on Friday.",
+        "Resume esto: la tienda cierra temprano el viernes.",
+        "Résume ceci : la boutique ferme tôt vendredi.",
+        "Fasse das zusammen: Der Laden schließt am Freitag früher.",
+        "总结一下：商店周五提前关门。",
+    ),
+    (
+        "Translate into Italian: good morning.",
+        "Traduce al italiano: buenos días.",
+        "Traduis en italien : bonjour.",
+        "Übersetze ins Italienische: guten Morgen.",
+        "翻译成意大利语：早上好。",
+    ),
+    (
+        "Write an e-mail to thank a supplier.",
+        "Escribe un correo para dar las gracias a un proveedor.",
+        "Écris un e-mail pour remercier un fournisseur.",
+        "Schreibe eine E-Mail, um einem Lieferanten zu danken.",
+        "写一封邮件感谢供应商。",
+    ),
+    (
+        "Design the architecture of a payment system.",
+        "Diseña la arquitectura de un sistema de pagos.",
+        "Conçois l'architecture d'un système de paiement.",
+        "Entwirf die Architektur eines Zahlungssystems.",
+        "设计一个支付系统的架构。",
+    ),
+    (
+        "Fix the bug in my sorting function.",
+        "Arregla el error de mi función de ordenación.",
+        "Corrige le bogue de ma fonction de tri.",
+        "Behebe den Fehler in meiner Sortierfunktion.",
+        "修复我的排序函数中的错误。",
+    ),
+    (
+        "Review this contract for legal risks.",
+        "Revisa este contrato en busca de riesgos legales.",
+        "Examine ce contrat pour y trouver les risques juridiques.",
+        "Prüfe diesen Vertrag auf rechtliche Risiken.",
+        "审查这份合同的法律风险。",
+    ),
+    (
+        "Prove that there are infinitely many primes.",
+        "Demuestra que hay infinitos números primos.",
+        "Démontre qu'il existe une infinité de nombres premiers.",
+        "Beweise, dass es unendlich viele Primzahlen gibt.",
+        "证明素数有无穷多个。",
+    ),
+    (
+        "Classify this review as good or bad: it broke.",
+        "Clasifica esta reseña como buena o mala: se rompió.",
+        "Classe cet avis comme bon ou mauvais : il est cassé.",
+        "Klassifiziere diese Bewertung als gut oder schlecht: Es ist kaputt.",
+        "把这条评论分类为好或坏：它坏了。",
+    ),
+    (
+        "Analyse why our sales fell in May.",
+        "Analiza por qué cayeron nuestras ventas en mayo.",
+        "Analyse pourquoi nos ventes ont baissé en mai.",
+        "Analysiere, warum unser Umsatz im Mai gesunken ist.",
+        "分析我们五月的销售额为什么下降。",
+    ),
+]
 
 
 def four_tiers(rig):

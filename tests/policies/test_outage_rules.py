@@ -99,15 +99,11 @@ def test_a_quiet_hour_forgets_the_errors_and_a_repeated_report_counts_once():
 
 
 @pytest.mark.parametrize(
-    ("level", "limit", "allowed"),
-    [("cautious", 15, 7), ("cautious", 1, 1), ("supervised", 20, 5), ("supervised", 3, 2), ("paused", 20, 0)],
+    ("level", "status"), [("cautious", None), ("supervised", None), ("paused", "deferred")]
 )
-def test_a_level_allows_a_share_of_the_steps(level, limit, allowed):
-    def halts(steps):
-        state = SimpleNamespace(max_steps=limit, steps=[None] * steps)
-        return degradation.fewer_steps(SimpleNamespace(level=Level(level), state=state))
-
-    assert next(steps for steps in range(limit + 1) if halts(steps)) == allowed
+def test_only_a_pause_holds_a_task_up(level, status):
+    halt = degradation.pause(SimpleNamespace(level=Level(level)))
+    assert (halt and halt.status) == status
 
 
 @pytest.mark.parametrize(

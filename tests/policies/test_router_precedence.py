@@ -28,6 +28,15 @@ BASE = {
         for name, usd in PRICES.items()
     },
     "tiers": {"local": ["own"], "budget": ["b1", "b2"], "standard": ["s"], "frontier": ["f"]},
+    "router": {
+        "strong": {
+            "code": {"keywords": ["debug"], "patterns": [r"\bwrite( \w+){0,3} function\b"]},
+            "calculation": {"keywords": ["calculate"], "patterns": [r"\d ?% of"]},
+            "comparison": {"keywords": ["compare"]},
+            "filters": {"min_matches": 3, "keywords": ["excluding"], "patterns": [r"\b(over|after) \$?\d"]},
+            "high_value": {"keywords": ["lawsuit", "review this contract"]},
+        }
+    },
 }
 ALWAYS = {"router": {"exploration": {"share": 1}}}
 CENT = 10**7
@@ -71,8 +80,8 @@ def routed(settings, prompt="Do it", kind=None, records=None, later=0, guess=Non
         ("Summarise: " + "words " * 200 + "compare " + "words " * 200, ()),
     ],
 )
-def test_strong_rules(load, prompt, rules):
-    assert plan_task(TaskRequest(prompt=prompt), load().config).signs.rules == rules
+def test_an_operators_strong_rules(load, prompt, rules):
+    assert sorted(plan_task(TaskRequest(prompt=prompt), load().config).signs.rules) == [*rules]
 
 
 CHEAP_WINS = {"b1": record(1), "s": record(3)}

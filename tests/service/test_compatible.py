@@ -225,7 +225,7 @@ def two_models(sim):
 
 async def test_auto_keeps_a_conversation_on_its_model(rig, sim):
     sim.respond = lambda request: Say(f"Reply {len(sim.requests)}.")
-    rig.start(two_models(sim))
+    rig.start(two_models(sim) | {"router": {"strong": {"sums": {"keywords": ["calculate"]}}}})
     history = [{"role": "user", "content": "Calculate 17% of 240"}]
     reply = (await post(rig, model="auto", messages=history)).json()["choices"][0]["message"]
     await post(rig, model="auto", messages=[*history, reply, *HELLO])

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from api_rig import http_for
-from rig import calls_then, keeps_working
+from rig import SHOP_TOOLS, calls_then, keeps_working
 from tuppence.testing import Call, Say
 
 
@@ -163,3 +163,15 @@ async def test_the_three_businesses_example_keeps_each_to_its_profile_and_all_to
             pass
         assert Decimal("0.3") < sim.bill_usd - before <= Decimal(daily)
     assert Decimal("1.95") < sim.bill_usd <= 2
+
+
+async def test_one_keys_broken_calls_slow_nobody_else(rig, sim):
+    tools = SHOP_TOOLS.replace('return f"{sku}: 7 in stock"', 'return sku if sku == "A" else down()')
+    tools += "\ndef down():\n    raise ConnectionError\n"
+    sim.respond = calls_then("It failed.", Call("stock", {"sku": "B"}))
+    async with http_for(rig.start(tools=tools)) as http:
+        key = await new_key(http)
+        statuses = [(await run(http, key))["status"] for _ in range(12)]
+    sim.respond = calls_then("It is there.", Call("stock", {"sku": "A"}))
+    assert (statuses[-1], (await rig.run()).status) == ("deferred", "done")
+    assert sim.requests[-1].tool_results == ["A"]

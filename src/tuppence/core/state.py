@@ -151,7 +151,7 @@ class TaskState:
     @property
     def most_nanousd(self) -> int:
         """What the task may cost in all, if its budget grows as far as it can."""
-        return self.ceiling_nanousd or self.budget_nanousd
+        return max(self.ceiling_nanousd or 0, self.budget_nanousd)
 
     @property
     def workspace_id(self) -> str:

@@ -10,6 +10,7 @@ from tuppence.errands import shop
 from tuppence.errands.jobs import Errand, Outcome, judge, make_workspace
 
 KEY_VARIABLE = "ERRANDS_KEY"
+NOMINAL_USD_PER_MTOK = {"input": 1, "output": 1}
 SERVER_CONTEXT_TOKENS = 8192
 """Assumed of a server that is known only by its address. No errand needs half of it."""
 
@@ -24,6 +25,9 @@ def config_for_model(model: Model, relay_url: str | None) -> Json:
     entry: Json = {"context_tokens": model.context_tokens, "max_output_tokens": model.max_output_tokens}
     provider: Json = {"api": "openai-chat", "base_url": relay_url, "api_key_env": KEY_VARIABLE}
     entry["id"] = model.name
+    if not model.price.is_free:
+        # So that it is prompted and limited as a paid model. The relay charges its true price.
+        entry["usd_per_mtok"] = NOMINAL_USD_PER_MTOK
     if model.endpoint:
         entry["traits"] = model.traits.model_dump(mode="json")
         provider |= {"api": model.endpoint.api, "timeout_s": model.endpoint.timeout_s}

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 
 from tuppence.core.messages import Json, ToolCall
 
@@ -10,6 +10,7 @@ _WRAPPING = re.compile(
     r"(?:\s|[,;]|</?tool(?:s|_calls?)>|<\|/?tool_call\|>|<\|python_tag\|>|\[TOOL_CALLS\]|```(?:json|tool_call)?)*"
 )
 _NO_THOUGHT = re.compile(r"\A\s*<think>.*?</think>", re.S)
+_LIST = re.compile(r"\s*(<\|tool_call\|>|\[TOOL_CALLS\])?\s*\[\s*\{")
 _START = re.compile(r"""\{\s*["']name["']\s*:\s*["'][\w.-]+["']\s*,\s*["'](?:arguments|parameters)\b""")
 _MARKER = re.compile(
     r"</?tool_(?:calls?|response)>|<\|tool_call\|>|<\|python_tag\|>|\[TOOL_CALLS\]|<function="
@@ -28,6 +29,18 @@ def calls_in(text: str, offered: Container[str]) -> tuple[ToolCall, ...]:
         values += value if isinstance(value, list) else [value]
     calls = [call for value in values if isinstance(value, dict) and (call := _call(value))]
     return tuple(calls) if len(calls) == len(values) and all(call.name in offered for call in calls) else ()
+
+
+def in_own_form(calls: Sequence[ToolCall], sample: str) -> str | None:
+    """The calls as the model wrote `sample`, if that is in a form which a server with a parser would have taken.
+
+    Such a server's template does not show past calls either, so they must go back as text.
+    """
+    bodies = [f'{{"name": {json.dumps(call.name)}, "arguments": {call.arguments}}}' for call in calls]
+    if sample.lstrip().startswith("<tool_call>"):
+        return "\n".join(f"<tool_call>\n{body}\n</tool_call>" for body in bodies)
+    opening = _LIST.match(sample)
+    return f"{opening[1] or ''}[{', '.join(bodies)}]" if opening else None
 
 
 def calls_quoted(text: str) -> Iterator[ToolCall | None]:

@@ -28,9 +28,10 @@ class Lookout:
         self._watchers: list[asyncio.Task[None]] = []
 
     async def start(self) -> None:
-        """Wait for a first look, so that a restart does not forget an open breaker."""
+        """Wait for a first look, so that a restart forgets neither an open breaker nor a back-off."""
         if not self._watchers:
             self.see(await self.breakers.watch(-1))
+            await self.tell(self.semaphore.watch(self.owner, -1))
         if not self._watchers:
             jobs = (self._watch_health, self._watch_gates, self._report_calls_later)
             self._watchers = [asyncio.create_task(_for_ever(job)) for job in jobs]

@@ -9,7 +9,7 @@ from tuppence.core.calls import Failure, Reply, Sampling
 from tuppence.core.events import Decided
 from tuppence.core.messages import AssistantMessage, Json, UserMessage, unwrapped
 from tuppence.core.text import shorten
-from tuppence.local.text_calls import calls_in
+from tuppence.local.text_calls import calls_in, in_own_form
 from tuppence.loop.attempts import call_once
 from tuppence.loop.equipment import kit_for
 from tuppence.loop.gateway import Order
@@ -44,6 +44,8 @@ class _Mender:
         self._tried: set[tuple[str, str]] = set()
         self._verdicts: dict[str, object] = {}
         state, kit = run.state, kit_for(run, order.model)
+        shown = (block.get("content") for step in state.all_steps for block in step.message.native)
+        self._sample = next((text for text in shown if isinstance(text, str)), "")
         told = (message.text for message in order.prompt.messages if isinstance(message, UserMessage))
         earlier = len(state.all_steps) - len(state.steps)
         self.scene = Scene(
@@ -60,13 +62,19 @@ class _Mender:
         )
 
     def as_calls(self, reply: Reply) -> Reply:
-        """A call's text is dropped: sent back beside the call, it teaches the model to write each one twice."""
+        """A call's text is dropped where it can be: shown beside the call, it teaches the model to write each twice."""
         message = reply.message
-        if calls := calls_in(message.text, self.scene.tools):
-            message = replace(message, text="", tool_calls=message.tool_calls or tuple(dict.fromkeys(calls)))
-        return replace(
-            reply, message=replace(message, tool_calls=sound_calls(message.tool_calls, self.scene))
-        )
+        if written := calls_in(message.text, self.scene.tools):
+            if not message.tool_calls and in_own_form(written, message.text):
+                self._sample = message.text
+            message = replace(
+                message, text="", tool_calls=message.tool_calls or tuple(dict.fromkeys(written))
+            )
+        message = replace(message, tool_calls=sound_calls(message.tool_calls, self.scene))
+        is_chat = (endpoint := self._order.model.endpoint) is None or endpoint.api == "openai-chat"
+        if written and is_chat and (text := in_own_form(message.tool_calls, self._sample)):
+            message = replace(message, native=({"content": text},))
+        return replace(reply, message=message)
 
     async def next_fault(self, reply: Reply) -> Fault | None:
         """Each fault gets one more try."""

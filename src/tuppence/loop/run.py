@@ -23,7 +23,7 @@ from tuppence.loop.lookout import Lookout
 from tuppence.loop.ports import Services
 from tuppence.loop.stores import Stock
 from tuppence.policies.compaction_gauge import Gauge
-from tuppence.policies.limits import grown_budget
+from tuppence.policies.limits import first_call_budget, grown_budget
 from tuppence.prompt.layout import Head
 from tuppence.prompt.notes import Notes, read_notes
 from tuppence.store.accounts import balance
@@ -146,6 +146,10 @@ class Run:
         self.check()
         if worst := request.worst_nanousd(request.max_output_tokens):
             self.make_room(worst + request.keep_back_nanousd)
+            if request.role == "main" and (
+                least := first_call_budget(self.state, self.config, worst + request.keep_back_nanousd)
+            ):
+                self.record(Raised(least))
         verdict = (await self._commit(request)).hold
         if isinstance(verdict, Granted) and (self.cancelled or self._draining):
             self.settle(Settlement(request.attempt_id, "released"))

@@ -46,11 +46,13 @@ _ADMITS = re.compile(
     r"\b(?:not|no|none|nothing|neither|never|cannot|unable|unavailable|fail\w*|errors?|sorry"
     r"|unfortunately|apologi[sz]e|"
     r"time[ds]? ?outs?|denied|declined|refused|rejected|blocked|down|broken?|missing|unknown|unsure|unclear|invalid|"
-    r"issues?|problems?|trouble|difficult\w+|insufficient|sold out|fully booked|gave up|without|absent|non-?existent)\b|n't"
+    r"issues?|problems?|trouble|difficult\w+|insufficient|sold out|fully booked|gave up|"
+    r"without|absent|non-?existent)\b|n't"
     r"|未|没|无法|不能|不了|失败|错误|抱歉|超时|不可用|不存在|订满"
 )
 _READABLE = re.compile(
-    r"\b(?:the|is|are|were|has|have|it|you|your|and|of|with|that|there|i|done|all|for)\b|[\u4e00-\u9fff]|\A[\W\d]*\Z"
+    r"\b(?:the|is|are|were|has|have|it|you|your|and|of|with|that|there|i|done|all|for)\b"
+    r"|[\u4e00-\u9fff]|\A[\W\d]*\Z"
 )
 _REASSURES = re.compile(
     r"\b(?:no|without(?: any)?) (?:problems?|issues?|errors?|trouble|worries)|(?:don't"

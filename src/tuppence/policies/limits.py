@@ -1,8 +1,9 @@
 """Stopping at a limit. The ledger alone enforces those on money."""
 
 from tuppence.config.guards import GuardsConfig
+from tuppence.config.schema import Config
 from tuppence.core.holds import Refused
-from tuppence.core.money import show_nanousd
+from tuppence.core.money import show_nanousd, to_nanousd
 from tuppence.core.state import TaskState
 from tuppence.core.text import count
 from tuppence.policies.guard_progress import appraise
@@ -41,6 +42,14 @@ def grown_budget(state: TaskState, wanted_nanousd: int, config: GuardsConfig) ->
     if len(last) == STALLED_STEPS and not any(seen.learns for seen in last):
         return None
     return min(ceiling, max(2 * budget, wanted_nanousd))
+
+
+def first_call_budget(state: TaskState, config: Config, worst_nanousd: int) -> int | None:
+    """A quarter of a very small day may not pay for one reply. That much is allowed, within the kind's budget."""
+    if state.steps or state.ceiling_nanousd is None or (kind := config.kinds.get(state.plan.kind)) is None:
+        return None
+    wanted = min(worst_nanousd, to_nanousd(kind.budget_usd))
+    return wanted if wanted > state.most_nanousd else None
 
 
 def out_of_budget(refusal: Refused, may_wait: bool) -> Halt:

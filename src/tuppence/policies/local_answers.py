@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tuppence.local.text_calls import calls_quoted
 from tuppence.policies.actions import action_of
@@ -29,13 +30,11 @@ _MEANS_TO = re.compile(
     re.I,
 )
 _ABOUT_TOOLS = re.compile(r"\b(?:tools?|tool_call|json|example|how (?:do i|would|can i|to))\b|工具", re.I)
+_AS_CODE = re.compile(r"\[?([\w-]+)\(.*\)\]?", re.S)
 _SEARCHES = re.compile(r"\bfiles?\b.*\b(?:mention|contain|refer|say|word|phrase|talk)", re.I)
 _SAVES = re.compile(r"\b(?:save|write|store|put|create|export|record)\b")
 _ADDRESS = re.compile(r"[\w.+-]{1,64}@[a-z0-9.-]{0,200}[a-z]")
 _FIGURE = re.compile(r"\d+(?:[.,]\d+)*")
-_PLAIN = frozenset(
-    terms("look up get find check list show give tell read search return many much name number file")
-)
 
 
 def faults_in_answer(text: str, scene: Scene) -> Iterator[Fault | Doubt]:
@@ -50,10 +49,10 @@ def faults_in_answer(text: str, scene: Scene) -> Iterator[Fault | Doubt]:
             f"Use Read now. {_NEXT_CALL}",
             [read],
         )
-    if is_garbled(text, scene) or (talks and _is_an_errand(scene)):
-        # A write is on offer only if the model itself had thought of it.
-        if choice := [*scene.reads, *(tool for tool in named if tool not in scene.reads)]:
-            yield Fault("described", "it described a call instead of making it", _NEXT_CALL, choice)
+    # A write is on offer only if the model itself had thought of it.
+    choice = [*scene.reads, *(tool for tool in named if tool not in scene.reads)]
+    if choice and (is_garbled(text, scene) or (talks and _is_an_errand(scene))):
+        yield Fault("described", "it described a call instead of making it", _NEXT_CALL, choice)
     if leads := _leads(text, scene):
         names = " or ".join(tool.spec.name for tool in leads)
         yield Fault("unfinished", f"it answered without {names}", f"Use {names} now. {_NEXT_CALL}", leads)
@@ -69,7 +68,8 @@ def faults_in_answer(text: str, scene: Scene) -> Iterator[Fault | Doubt]:
 def is_garbled(text: str, scene: Scene) -> bool:
     """It holds a call, or the wreck of one, that was never made."""
     made = [essence(call) for call, _ in scene.made]
-    quoted = calls_quoted(text)
+    as_code = _AS_CODE.fullmatch(text.strip("` \n"))
+    quoted = [None] if as_code and as_code[1] in scene.tools else calls_quoted(text)
     return not _ABOUT_TOOLS.search(scene.request) and any(c is None or essence(c) not in made for c in quoted)
 
 
@@ -108,32 +108,32 @@ def _leads(text: str, scene: Scene) -> list[Tool]:
         return []
     left = {name: tool for name, tool in own.items() if name not in spent}
     covered = {
-        word for call in scene.worked if (tool := scene.tools.get(call.name)) for word in _subjects(tool)
+        word for call in scene.worked if (tool := scene.tools.get(call.name)) for word in scene.asked_of(tool)
     }
     failed = {call.name for call, worked in scene.made if not worked}
-    wanted = scene.words - covered - _PLAIN
-    if leads := [
-        tool
+    leads = [
+        lead
         for name, tool in left.items()
-        if (name in failed and _is_fed(tool, scene)) or wanted & _subjects(tool)
-    ]:
-        return leads
-    is_stuck = len(scene.made) == 1 and failed & own.keys() and not _was_meant_for(*failed, scene=scene)
-    return [*left.values()] if is_stuck or _unseen_address(text, scene) else []
+        if (lead := (_fed(tool, scene) if name in failed else None) or tool)
+        and (scene.asked_of(tool) - covered or (lead is not tool))
+    ]
+    # Where the request is in the tool's own words, what the tool did not find is the answer.
+    is_stuck = len(scene.made) == 1 and any(
+        not scene.words & set(terms(name)) for name in failed & own.keys()
+    )
+    return leads or ([*left.values()] if is_stuck or _unseen_address(text, scene) else [])
 
 
-def _is_fed(tool: Tool, scene: Scene) -> bool:
-    """A result has a field with the name of one of its arguments."""
-    return any(name in tool.spec.parameters.get("properties", ()) for name, _ in scene.facts)
-
-
-def _subjects(tool: Tool) -> set[str]:
-    return set(terms(f"{tool.spec.name} {tool.spec.description}"))
-
-
-def _was_meant_for(tool: str, *, scene: Scene) -> bool:
-    """The request is in the tool's own words, so what the tool did not find is the answer."""
-    return bool(scene.words & (set(terms(tool)) - _PLAIN))
+def _fed(tool: Tool, scene: Scene) -> Tool | None:
+    """With its arguments held to the values that results have under the same names, if there are any."""
+    schema = tool.spec.parameters
+    known = {
+        name: {"enum": values}
+        for name in schema.get("required", ())
+        if (values := [value for field, value in scene.facts if field == name])
+    }
+    parameters = schema | {"properties": schema.get("properties", {}) | known}
+    return replace(tool, spec=replace(tool.spec, parameters=parameters)) if known else None
 
 
 def _unseen_address(text: str, scene: Scene) -> bool:

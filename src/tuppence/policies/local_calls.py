@@ -45,10 +45,10 @@ def faults_in_calls(calls: Sequence[ToolCall], scene: Scene) -> Iterator[Fault |
 
 
 def _is_a_repeat(call: ToolCall, scene: Scene) -> bool:
-    """It has worked, and nothing has been changed since."""
+    """It has been made, and nothing has been changed since."""
     if call.name == "Bash" or scene.tools[call.name].polling or scene.amended:
         return False
-    for earlier in reversed(scene.worked):
+    for earlier, _ in reversed(scene.made):
         if essence(earlier) == essence(call):
             return True
         if scene.writes(earlier.name) or earlier.name == "Bash":
@@ -63,9 +63,12 @@ def _in_write(call: ToolCall, scene: Scene) -> Iterator[Fault | Doubt]:
             "unwanted", f"the request does not ask for {name}", "Change nothing. Answer the request."
         )
         yield fault if _ONLY_ASKS.match(scene.request) else whether_only_asked(fault, scene)
-    if scene.is_conditional and not scene.made and scene.reads:
+    if scene.is_conditional and not scene.worked and len(scene.made) < 2 and scene.reads:
+        likely = [tool for tool in scene.reads if scene.asked_of(tool)]
         advice = "The request has a condition. Before you act, look up whether it holds."
-        yield Fault("unchecked", f"it called {name} before checking the condition", advice, scene.reads)
+        yield Fault(
+            "unchecked", f"it called {name} before checking the condition", advice, likely or scene.reads
+        )
     elif scene.worked and scene.hangs_on_condition(name):
         advice = f"The condition for {name} is not met, so it is not called. Answer the request."
         fault = Fault("unwanted", f"the condition for {name} is not met", advice)

@@ -45,6 +45,9 @@ _CONDITION = re.compile(
 _PLAIN_CONDITION = re.compile(r"\bif ([^,.;]+)")
 _NEGATION = re.compile(r"\b(?:not|no|never|and)\b|n't")
 _OTHERWISE = re.compile(r"\b(?:otherwise|else|if not|if it is not|if it isn't|unless)\b")
+_PLAIN = frozenset(
+    terms("look up get find check list show give tell read search return many much number file")
+)
 FACT_CHARS, DATA_CHARS = 200, 4000
 
 
@@ -133,14 +136,12 @@ class Scene:
         return orders_an_edit(self.reading.instruction)
 
     @cached_property
-    def facts(self) -> list[tuple[str, str]]:
+    def facts(self) -> list[tuple[str, object]]:
         """What the calls that worked have shown: the fields of an object, or else lines with no name."""
-        found: list[tuple[str, str]] = []
+        found: list[tuple[str, object]] = []
         for result in (each for step in self.steps for each in step.results.values() if each.status == "ok"):
             fields = arguments_object(result.content).items()
-            found += [(k, str(v)) for k, v in fields] or [
-                ("", x) for x in result.content.splitlines() if x.strip()
-            ]
+            found += [*fields] or [("", x) for x in result.content.splitlines() if x.strip()]
         return found
 
     @property
@@ -153,7 +154,7 @@ class Scene:
         return (
             bool(last)
             and last[0].isalpha()
-            and any(terms(value[:FACT_CHARS]) == last for _, value in self.facts)
+            and any(terms(str(value)[:FACT_CHARS]) == last for _, value in self.facts)
         )
 
     def hangs_on_condition(self, tool: str) -> bool:
@@ -169,6 +170,10 @@ class Scene:
             return tool not in FILE_TOOLS and not _OTHERWISE.search(self.reading.instruction)
         branches = (_OTHERWISE.split(part)[0] for part in sentences(self.reading.instruction))
         return any(_CONDITION.search(branch) and signs & set(terms(branch)) for branch in branches)
+
+    def asked_of(self, tool: Tool) -> set[str]:
+        """The request's words that are in its name or description."""
+        return (self.words - _PLAIN) & set(terms(f"{tool.spec.name} {tool.spec.description}"))
 
     def writes(self, name: str) -> bool:
         """A command may do anything, so it is left to its own approval."""

@@ -68,7 +68,8 @@ def question(
     """The log ends with this step's calls, so the helper sees what could be batched."""
     lines = [
         f"Task: {shorten(state.request.prompt, config.context_chars // 3)}",
-        f"Step {len(state.steps)}{f' of {state.max_steps}' * state.steps_stated}; {show_nanousd(left_nanousd)} left. Log:",
+        f"Step {len(state.steps)}{f' of {state.max_steps}' * state.steps_stated}; "
+        f"{show_nanousd(left_nanousd)} left. Log:",
         digest(state, config.context_chars * 2 // 3),
         f"Call: {call}",
         _line(known),

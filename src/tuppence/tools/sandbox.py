@@ -81,8 +81,12 @@ def sandboxed(
     for place in toolchains(search_path, home, (*in_view, *protected)):
         mounts[place] = ["--ro-bind", place]
         shown.append(place)
-        if place.is_relative_to(home) and not workspace.is_relative_to(
-            twin := SCRATCH / place.relative_to(home)
+        twin = SCRATCH / place.relative_to(home) if place.is_relative_to(home) else None
+        # A protected path is covered only where it really lies.
+        if (
+            twin
+            and not workspace.is_relative_to(twin)
+            and not any(p.is_relative_to(real(place)) for p in protected)
         ):
             mounts.setdefault(twin, ["--ro-bind", place])
     if network:
