@@ -8,6 +8,7 @@ at a budget model's prices, on a day of its own. docs/benchmarks.md has the meth
 
 import json
 import os
+import re
 import sys
 import tempfile
 from collections import Counter, defaultdict
@@ -50,12 +51,16 @@ def tool_{number}(arguments: str) -> str:
 """
 
 
+def legal(name):
+    return re.sub(r"[^\w-]", "_", name, flags=re.ASCII)[:64]
+
+
 def successes(data):
     """Each as its source, its request, its steps and its answer. A reply with no call would end the task."""
     for path in sorted(data.glob("traj_*")):
         for row, run in zip(rows_of(path), read_runs(path, []), strict=True):
             steps = [
-                (turn.message.text, [(c.name, c.arguments, turn.results.get(c.id, "")) for c in calls])
+                (turn.message.text, [(legal(c.name), c.arguments, turn.results.get(c.id, "")) for c in calls])
                 for turn in run.turns
                 if (calls := turn.message.tool_calls)
             ]
