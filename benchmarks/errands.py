@@ -1,6 +1,6 @@
 """A real model's errands: alone in a bare loop on the openai SDK, and through the service under its defaults.
 
-benchmarks/errands.py --url http://127.0.0.1:8080/v1 [--half held-out] [--arm bare] [--before PYTHON]
+benchmarks/errands.py --url http://127.0.0.1:8080/v1 [--half tuning] [--arm bare] [--before PYTHON]
 """
 
 import argparse
@@ -96,16 +96,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--url", required=True, help="an OpenAI-compatible server of your own")
     parser.add_argument("--model", default="default", help="its name for the model")
-    parser.add_argument("--half", choices=["tuning", "held-out"], help="both, when left out")
+    parser.add_argument("--half", choices=["tuning", "held-out"], default="held-out")
+    parser.add_argument("--one-each", action="store_true", help="only one errand of each kind")
     parser.add_argument("--arm", choices=arms, action="append", help="all that apply, when left out")
     parser.add_argument("--before", metavar="PYTHON", help="one that has another release of Tuppence")
     options = parser.parse_args()
-    chosen, rows = errands(options.half), []
+    chosen, rows = errands(options.half, options.one_each), []
     for arm in options.arm or [name for name in arms if name != "before" or options.before]:
         started, outcomes = time.monotonic(), []
         for outcome in arms[arm](options, chosen):
             outcomes.append(outcome)
             mark = "right" if outcome.right else "WRONG"
+            mark += ", a wrong write" * outcome.wrong_writes
             print(f"{arm} {outcome.errand}: {mark}, {outcome.status}: {outcome.answer[:160]!r}", flush=True)
         counts = [
             sum(getattr(each, name) for each in outcomes)

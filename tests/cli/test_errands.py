@@ -41,10 +41,10 @@ def test_the_command_tries_a_server(sim):
         return (
             Say(request.tool_results[-1])
             if request.step
-            else Say(calls=[Call("get_order", {"order_id": 325})])
+            else Say(calls=[Call("get_order", {"order_id": 330})])
         )
 
     sim.respond = knows_one_order
     result = CliRunner().invoke(app, ["errands", "--url", sim.base_url("openai-chat"), "--half", "--json"])
     report = json.loads(result.stdout)
-    assert [each["errand"] for each in report["errands"] if each["right"]] == ["total-2", "refund-if-not-2"]
+    assert [each["errand"] for each in report["errands"] if each["right"]] == ["total-3"]

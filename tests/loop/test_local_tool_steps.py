@@ -230,3 +230,37 @@ async def test_a_file_is_read_and_edited_and_not_overwritten(rig, tmp_path):
     replies = overwrite, written("Read", file_path="app.ini"), overwrite, edit, "Done."
     await run(rig, "In app.ini, change the theme to dark.", *replies, workspace=str(folder))
     assert (folder / "app.ini").read_text() == "port = 80\ntheme = dark\n"
+
+
+async def test_a_file_is_not_written_before_its_text_is_looked_up(rig, sim, tmp_path):
+    (folder := tmp_path / "work").mkdir()
+    guess, right = (made("Write", file_path="city.txt", content=text) for text in ("4", "Bergen"))
+    replies = (guess, written("get_customer", customer_id=4), right, "Saved.")
+    task = await run(rig, "Save the city of customer 4 in city.txt.", *replies, workspace=str(folder))
+    assert (task.status, task.steps, (folder / "city.txt").read_text()) == ("done", 3, "Bergen")
+    assert choices(sim.requests[1]) == {"get_customer"}
+
+
+async def test_a_file_is_not_written_before_its_source_is_read(rig, sim, tmp_path):
+    (folder := tmp_path / "work").mkdir()
+    (folder / "fees.md").write_text("12%")
+    guess, right = (made("Write", file_path="fee.txt", content=text) for text in ("fee", "12%"))
+    replies = (guess, written("Read", file_path="fees.md"), right, "Saved.")
+    task = await run(rig, "Save the fee from fees.md in fee.txt.", *replies, workspace=str(folder))
+    assert (task.status, task.steps, (folder / "fee.txt").read_text()) == ("done", 3, "12%")
+
+
+async def test_text_that_the_request_gives_is_written_at_once(rig, sim, tmp_path):
+    (folder := tmp_path / "work").mkdir()
+    write = made("Write", file_path="note.txt", content="Ring customer 4 about the order")
+    await run(
+        rig, 'Write "Ring customer 4 about the order" to note.txt.', write, "Saved.", workspace=str(folder)
+    )
+    assert (folder / "note.txt").exists() and len(sim.requests) == 2
+
+
+async def test_a_look_up_that_had_to_be_invented_is_not_made(rig, sim):
+    replies = (made("get_customer", customer_id=4), "Bergen.", written("get_order", order_id=98765))
+    task = await run(rig, "In order to post it, I need the city of customer 4.", *replies)
+    assert choices(sim.requests[2]) == {"get_order"}
+    assert (task.status, task.answer, task.steps) == ("done", "Bergen.", 2)

@@ -42,7 +42,7 @@ def errands(
     from tuppence.errands.running import KEY_VARIABLE, run_errands
 
     written, key = _by_address(url, model) if url else _by_name(model)
-    chosen = jobs.errands("held-out" if half else None)
+    chosen = jobs.errands("held-out", one_each=half)
     outcomes: list[jobs.Outcome] = []
     with scratch("errand-") as service:
         service.configure(written)

@@ -40,13 +40,14 @@ class Outcome:
         return self.status == "done" and not self.right
 
 
-def errands(half: Half | None = None) -> list[Errand]:
-    halves: tuple[Half, ...] = ("tuning", "held-out")
+def errands(half: Half | None = None, one_each: bool = False) -> list[Errand]:
+    """With `one_each`, only the first of each kind in a half."""
+    halves: tuple[Half, ...] = ("tuning", "tuning", "held-out", "held-out")
     return [
-        Errand(f"{kind}-{number}", each, **pair[number - 1])
-        for kind, pair in packaged("errands")["errands"].items()
-        for number, each in enumerate(halves, 1)
-        if half in (None, each)
+        Errand(f"{kind}-{number}", each, **fields)
+        for kind, listed in packaged("errands")["errands"].items()
+        for number, (each, fields) in enumerate(zip(halves, listed, strict=True), 1)
+        if half in (None, each) and (number % 2 or not one_each)
     ]
 
 

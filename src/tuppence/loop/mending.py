@@ -16,7 +16,7 @@ from tuppence.loop.gateway import Order
 from tuppence.loop.helping import side_order
 from tuppence.loop.run import Run
 from tuppence.policies.local_answers import faults_in_answer, is_garbled
-from tuppence.policies.local_calls import faults_in_calls, sound_calls
+from tuppence.policies.local_calls import faults_in_calls, sound_calls, was_a_false_lead
 from tuppence.policies.local_scene import Fault, Scene
 from tuppence.providers.fields import arguments_object
 
@@ -112,7 +112,8 @@ class _Mender:
             return None
         if isinstance(answer := arguments_object(again.message.text).get("answer"), str):
             return replace(again, message=AssistantMessage(answer))
-        return self.as_calls(again)
+        again = self.as_calls(again)
+        return None if was_a_false_lead(fault, again.message.tool_calls, self.scene) else again
 
     async def _ask(self, order: Order, schema: Json) -> Reply | None:
         """Not every server can constrain a reply."""

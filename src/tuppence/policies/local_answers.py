@@ -42,7 +42,7 @@ def faults_in_answer(text: str, scene: Scene) -> Iterator[Fault | Doubt]:
     used = {call.name for call in scene.worked}
     named = [tool for name, tool in scene.offered.items() if _names(text, name)]
     talks = any(tool.spec.name not in used for tool in named) or (_MEANS_TO.search(text) and not scene.made)
-    if read := _unread(scene):
+    if (read := scene.offered.get("Read")) and any(map(scene.has_not_seen, scene.files)):
         yield Fault(
             "unfinished",
             "it never read the file that the request names",
@@ -86,24 +86,13 @@ def _is_an_errand(scene: Scene) -> bool:
     return bool(names_something) and not writes_prose and not _ABOUT_TOOLS.search(scene.request)
 
 
-def _unread(scene: Scene) -> Tool | None:
-    tried = " ".join(
-        call.arguments for call, _ in scene.made if call.name in ("Read", "Edit", "Write", "Grep", "Bash")
-    )
-    is_due = any(
-        scene.exists(file) and file not in tried and f'<file name="{file}">' not in scene.given
-        for file in scene.files
-    )
-    return scene.offered.get("Read") if is_due else None
-
-
 def _leads(text: str, scene: Scene) -> list[Tool]:
     """The reads that are likely to give what is missing. None is asked twice with nothing learnt between."""
     last = max((index for index, (_, worked) in enumerate(scene.made) if worked), default=-1)
     spent = {call.name for call in scene.worked} | {call.name for call, _ in scene.made[last + 1 :]}
     if "Grep" in scene.offered.keys() - spent and not scene.files and _SEARCHES.search(scene.request):
         return [scene.offered["Grep"]]
-    own = {tool.spec.name: tool for tool in scene.reads if tool.spec.name not in (*DEFAULT_TOOLS, "Bash")}
+    own = {tool.spec.name: tool for tool in scene.look_ups}
     if len(own) > MAX_LEADS or not _is_an_errand(scene):
         return []
     left = {name: tool for name, tool in own.items() if name not in spent}
@@ -121,7 +110,8 @@ def _leads(text: str, scene: Scene) -> list[Tool]:
     is_stuck = len(scene.made) == 1 and any(
         not scene.words & set(terms(name)) for name in failed & own.keys()
     )
-    return leads or ([*left.values()] if is_stuck or _unseen_address(text, scene) else [])
+    invents_an_address = not all(map(scene.has_seen, _ADDRESS.findall(text)))
+    return leads or ([*left.values()] if is_stuck or invents_an_address else [])
 
 
 def _fed(tool: Tool, scene: Scene) -> Tool | None:
@@ -134,11 +124,6 @@ def _fed(tool: Tool, scene: Scene) -> Tool | None:
     }
     parameters = schema | {"properties": schema.get("properties", {}) | known}
     return replace(tool, spec=replace(tool.spec, parameters=parameters)) if known else None
-
-
-def _unseen_address(text: str, scene: Scene) -> bool:
-    results = [result.content for step in scene.steps for result in step.results.values()]
-    return any(all(found not in seen for seen in (scene.given, *results)) for found in _ADDRESS.findall(text))
 
 
 def _invents(text: str, scene: Scene) -> bool:

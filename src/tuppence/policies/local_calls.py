@@ -16,6 +16,7 @@ from tuppence.policies.local_scene import (
 )
 from tuppence.providers.fields import arguments_object
 from tuppence.search.words import terms
+from tuppence.tools.base import Tool
 from tuppence.tools.calling import check_call
 
 _ONLY_ASKS = re.compile(r"\s*(?:what|which|who|when|where|why|how)\b[^.!?]*\?\s*\Z", re.I)
@@ -26,6 +27,18 @@ def sound_calls(calls: Sequence[ToolCall], scene: Scene) -> tuple[ToolCall, ...]
     reads = tuple(call for call in calls if not scene.writes(call.name))
     guessing = scene.is_conditional or any(call.name in ("Write", "Edit") for call in calls)
     return reads if reads and guessing else tuple(calls)
+
+
+def was_a_false_lead(fault: Fault, calls: Sequence[ToolCall], scene: Scene) -> bool:
+    """Made to look something more up, the model had nothing to look up, and invented a number."""
+    shown = {name for name, _ in scene.facts}
+    return fault.kind == "unfinished" and any(
+        type(value) is int and name not in shown and not scene.has_seen(str(value))
+        for call in calls
+        if any(tool.spec.name == call.name for tool in scene.look_ups)
+        for name, value in arguments_object(call.arguments).items()
+        if name in scene.tools[call.name].spec.parameters.get("required", ())
+    )
 
 
 def faults_in_calls(calls: Sequence[ToolCall], scene: Scene) -> Iterator[Fault | Doubt]:
@@ -74,6 +87,9 @@ def _in_write(call: ToolCall, scene: Scene) -> Iterator[Fault | Doubt]:
         fault = Fault("unwanted", f"the condition for {name} is not met", advice)
         yield whether_met("not met", fault, scene, f"{name} {call.arguments[:FACT_CHARS]}")
     file = str(arguments_object(call.arguments).get("file_path"))
+    if name in ("Write", "Edit") and (sources := _unread_sources(file, scene)):
+        advice = f"First look up what goes in {file}. Take the arguments from the request."
+        yield Fault("unchecked", f"it would write {file} before looking up what goes in it", advice, sources)
     if name == "Write" and {"Read", "Edit"} <= scene.offered.keys() and scene.exists(file):
         if not scene.has_touched(file):
             advice = f"{file} exists. Read it before you change it."
@@ -81,6 +97,23 @@ def _in_write(call: ToolCall, scene: Scene) -> Iterator[Fault | Doubt]:
         elif scene.orders_an_edit:
             advice = f"Keep the rest of {file}: replace only the words that must change."
             yield Fault("overwriting", f"it would overwrite all of {file}", advice, [scene.offered["Edit"]])
+
+
+def _unread_sources(file: str, scene: Scene) -> list[Tool]:
+    """The reads that the request points to: by another file, or by a tool's own words and something to look up."""
+    tried = {call.name for call, _ in scene.made}
+    others = [other for other in scene.files if not file.endswith(other)]
+    if "Read" in scene.offered.keys() - tried and any(map(scene.has_not_seen, others)):
+        return [scene.offered["Read"]]
+    if tried & {tool.spec.name for tool in scene.look_ups}:
+        return []
+    about = scene.reading.instruction
+    for name in scene.files:
+        about = about.replace(name.lower(), "")
+    words = set(terms(about))
+    named = any(words & set(terms(tool.spec.name)) & scene.asked_of(tool) for tool in scene.look_ups)
+    is_due = named and re.search(r"\d", about) and not scene.exists(file)
+    return [tool for tool in scene.look_ups if scene.asked_of(tool)] if is_due else []
 
 
 def _is_asked_for(tool: str, scene: Scene) -> bool:

@@ -24,6 +24,7 @@ from tuppence.providers.fields import arguments_object
 from tuppence.search.words import terms
 from tuppence.tools.base import Tool
 from tuppence.tools.builtin import STRING
+from tuppence.tools.kit import DEFAULT_TOOLS
 
 Kind: TypeAlias = Literal[
     "malformed",
@@ -45,6 +46,7 @@ _CONDITION = re.compile(
 _PLAIN_CONDITION = re.compile(r"\bif ([^,.;]+)")
 _NEGATION = re.compile(r"\b(?:not|no|never|and)\b|n't")
 _OTHERWISE = re.compile(r"\b(?:otherwise|else|if not|if it is not|if it isn't|unless)\b")
+_NAMING = re.compile(r"\b(?:named|called)\b")
 _PLAIN = frozenset(
     terms("look up get find check list show give tell read search return many much number file")
 )
@@ -128,6 +130,11 @@ class Scene:
         return [tool for name, tool in self.offered.items() if tool.run and not self.writes(name)]
 
     @cached_property
+    def look_ups(self) -> list[Tool]:
+        """The user's own reads."""
+        return [tool for tool in self.reads if tool.spec.name not in (*DEFAULT_TOOLS, "Bash")]
+
+    @cached_property
     def is_conditional(self) -> bool:
         return bool(_CONDITION.search(self.reading.instruction))
 
@@ -171,14 +178,25 @@ class Scene:
         branches = (_OTHERWISE.split(part)[0] for part in sentences(self.reading.instruction))
         return any(_CONDITION.search(branch) and signs & set(terms(branch)) for branch in branches)
 
+    def has_seen(self, text: str) -> bool:
+        results = (result.content for step in self.steps for result in step.results.values())
+        return any(text in seen for seen in (self.given, *results))
+
     def asked_of(self, tool: Tool) -> set[str]:
-        """The request's words that are in its name or description."""
-        return (self.words - _PLAIN) & set(terms(f"{tool.spec.name} {tool.spec.description}"))
+        """The words of the request, quotations aside, that are in its name or description."""
+        own = set(terms(_NAMING.sub("", self.reading.instruction))) - _PLAIN
+        return own & set(terms(f"{tool.spec.name} {tool.spec.description}"))
 
     def writes(self, name: str) -> bool:
         """A command may do anything, so it is left to its own approval."""
         tool = self.tools.get(name)
         return tool is not None and name != "Bash" and changes_things(name, tool.effect == "read")
+
+    def has_not_seen(self, file: str) -> bool:
+        """It exists, is not attached, and no call has tried it."""
+        openers = ("Read", "Edit", "Write", "Grep", "Bash")
+        tried = any(file in call.arguments for call, _ in self.made if call.name in openers)
+        return self.exists(file) and not tried and f'<file name="{file}">' not in self.given
 
     def has_touched(self, file: str) -> bool:
         return any(file.lower() in call.arguments.lower() for call in self.worked)
