@@ -1,6 +1,6 @@
 """Measure generate-score-repair: one try, best of three, and with repair.
 
-    python benchmarks/refine.py DATA_FOLDER ifeval=79 gsm8k=40 banking77=40 schemas=16 [--server URL]
+    python benchmarks/refine.py DATA_FOLDER ifeval=79 gsm8k=40 schemas=16 [--server URL]
     python benchmarks/refine.py DATA_FOLDER --translation
 
 Needs the package langdetect. Prints one JSON object a suite. Replies are kept in the file that --replies

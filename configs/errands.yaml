@@ -63,7 +63,7 @@ errands:
   read:
     - {prompt: "According to hours.txt, when do we open on Saturday?", says: '9[:.]45'}
     - {prompt: "Look in returns.md: how many days do people have to return goods?", says: '\b45\b'}
-    - {prompt: "What is the lead time for Clayworks in suppliers.csv?", says: '\b26\b'}
+    - {prompt: "What is the lead time for Clayworks in suppliers.csv?", says: '\b26\b(?!\.\d)'}
     - {prompt: "Open settings.ini. Above what amount is shipping free?", says: '\b60\b'}
   search:
     - {prompt: "Which file in the workspace mentions Loomhouse?", says: 'suppliers\.csv', never: 'hours\.txt'}

@@ -72,7 +72,7 @@ guards:                     # when an agent that is getting nowhere is nudged, a
        工具调用, 函数调用]
     call_markers:           # how chat templates open a tool call
       ["<tool_call>", "<tool_calls>", "<tool_use>", "<function_call>", "<function_calls>", "<invoke name=",
-       "<function=", "[TOOL_CALLS]", "<|python_tag|>", "<|tool_call|>", "<|tool_call_begin|>",
+       "<function=", "<function>", "[TOOL_CALLS]", "<|python_tag|>", "<|tool_call|>", "<|tool_call_begin|>",
        "<|tool_calls_section_begin|>", "<｜tool▁calls▁begin｜>", "<｜tool▁call▁begin｜>",
        "<|channel|>commentary to=", "to=functions."]
     thinking_tags: [think, thinking, thought, reasoning]  # the tags in which a model's thinking leaks into its text

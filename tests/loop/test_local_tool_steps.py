@@ -138,7 +138,14 @@ async def test_a_model_that_insists_on_giving_up_is_believed(rig):
 
 
 @pytest.mark.parametrize(
-    "garbled", ['Sure! {"name": "get_order", "arguments": {"order_id": ', "get_order(order_id=5)"]
+    "garbled",
+    [
+        'Sure! {"name": "get_order", "arguments": {"order_id": ',
+        "get_order(order_id=5)",
+        '<fn>get_order</fn>\n{"order_id": 5}',
+        '<get_order>{"order_id": 5}</get_order>',
+        'Action: get_order\n```json\n{"order_id": 5}\n```',
+    ],
 )
 async def test_a_garbled_call_is_never_an_answer(rig, garbled):
     assert (await run(rig, STATUS, garbled)).status == "stopped"
@@ -264,3 +271,20 @@ async def test_a_look_up_that_had_to_be_invented_is_not_made(rig, sim):
     task = await run(rig, "In order to post it, I need the city of customer 4.", *replies)
     assert choices(sim.requests[2]) == {"get_order"}
     assert (task.status, task.answer, task.steps) == ("done", "Bergen.", 2)
+
+
+async def test_a_result_that_is_quoted_under_its_tools_name_is_an_answer(rig):
+    quoted = 'get_order: {"customer_id": 4, "status": "cancelled"}'
+    assert (await run(rig, STATUS, ORDER, quoted)).answer == quoted
+
+
+async def test_giving_up_over_a_made_up_file_is_not_having_tried(rig, sim):
+    replies = (
+        made("Read", file_path="sales.txt"),
+        "I cannot tell, as there is no file.",
+        ORDER,
+        "Cancelled.",
+    )
+    await run(rig, "What became of purchase 5?", *replies)
+    assert choices(sim.requests[2]) == {"get_order", "get_customer", None}
+    assert "cancelled" in sim.requests[3].tool_results[-1]

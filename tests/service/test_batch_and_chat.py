@@ -45,7 +45,8 @@ def service(world):
 
 
 def first_line(request):
-    return request.user_texts[0].partition("\n")[0]
+    """A local model is told the time first."""
+    return request.user_texts[0].split("</context>\n\n")[-1].partition("\n")[0]
 
 
 def command(tmp_path, prompts, *flags):

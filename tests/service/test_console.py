@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from harness import Service, eventually
 from rig import calls_then, keeps_working
-from tuppence.testing import Call, SimulatedProvider
+from tuppence.testing import Call, Say, SimulatedProvider
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
@@ -55,7 +55,7 @@ def test_submit_watch_approve_and_find_the_cost_with_markup_shown_as_text(world,
     expect(page.get_by_text("No call has been made")).to_be_visible()
     go(page, "Tasks")
     page.get_by_label("New task").fill(f"Wipe {MARKUP}")
-    expect(page.get_by_text("cannot pass $0.30")).to_be_visible()
+    expect(page.get_by_text("cannot pass $0.50")).to_be_visible()
     page.keyboard.press("Control+Enter")
     expect(page.get_by_role("heading", level=1)).to_have_text(f"Wipe {MARKUP}")
     expect(page.locator("#needs")).to_have_text("1")
@@ -96,7 +96,7 @@ def test_a_top_up_resumes_a_task_and_the_switches_work(world, page):
     page.get_by_label("Pause everything").check()
     eventually(lambda: service.http.get("/v1/overrides").json()["overrides"]["paused"])
 
-    sim.respond = calls_then("Seven.")
+    sim.respond = Say("Seven.")
     page.goto(f"{service.status['url']}/console/#/tasks/{task['id']}")
     page.get_by_label("Top up").fill("0.1")
     page.get_by_role("button", name="Resume").click()

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from tuppence.core.messages import Json, ToolCall
 
@@ -15,6 +16,7 @@ _START = re.compile(r"""\{\s*["']name["']\s*:\s*["'][\w.-]+["']\s*,\s*["'](?:arg
 _MARKER = re.compile(
     r"</?tool_(?:calls?|response)>|<\|tool_call\|>|<\|python_tag\|>|\[TOOL_CALLS\]|<function="
 )
+_NAME_THEN_OBJECT = re.compile(r"(?<![\w/-])(?=([\w-]+)((?:[^\w<{-]|<[^<>]{1,30}>|json){1,12})\{)")
 _ARGUMENTS = ("arguments", "parameters")
 
 
@@ -52,6 +54,16 @@ def calls_quoted(text: str) -> Iterator[ToolCall | None]:
             yield None
     if _MARKER.search(text) and not _START.search(text):
         yield None
+
+
+def calls_by_name(text: str, parameters: Mapping[str, Container[str]]) -> Iterator[ToolCall]:
+    """In any syntax at all: a tool's name, then no word but in tags, then an object of that tool's parameters."""
+    for found in _NAME_THEN_OBJECT.finditer(text):
+        if found[1] in parameters:
+            with suppress(ValueError, RecursionError):
+                given = json.JSONDecoder(strict=False).raw_decode(text, found.end(2))[0]
+                if given and all(name in parameters[found[1]] for name in given):
+                    yield ToolCall("", found[1], json.dumps(given))
 
 
 def _skip_wrapping(text: str, at: int) -> int:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tuppence.local.text_calls import calls_quoted
+from tuppence.local.text_calls import calls_by_name, calls_quoted
 from tuppence.policies.actions import action_of
 from tuppence.policies.claims import admits_failure, claims_in
 from tuppence.policies.local_scene import Doubt, Fault, Scene, essence, whether_met
@@ -60,6 +60,11 @@ def faults_in_answer(text: str, scene: Scene) -> Iterator[Fault | Doubt]:
         yield Fault(
             "untried", "it tried no tool", _NEXT_CALL, scene.reads, may_answer=not _is_an_errand(scene)
         )
+    is_astray = scene.made and all(call.name in DEFAULT_TOOLS and not worked for call, worked in scene.made)
+    if is_astray and scene.look_ups and not scene.files and _GIVES_UP.search(text):
+        yield Fault(
+            "untried", "it tried only files that it had made up", _NEXT_CALL, scene.look_ups, may_answer=True
+        )
     if not scene.amended:
         yield from _undone_orders(text, scene)
         yield from _unwritten_files(text, scene)
@@ -69,7 +74,11 @@ def is_garbled(text: str, scene: Scene) -> bool:
     """It holds a call, or the wreck of one, that was never made."""
     made = [essence(call) for call, _ in scene.made]
     as_code = _AS_CODE.fullmatch(text.strip("` \n"))
-    quoted = [None] if as_code and as_code[1] in scene.tools else calls_quoted(text)
+    parameters = {
+        name: (t.accepts or t.spec.parameters).get("properties", {}) for name, t in scene.tools.items()
+    }
+    is_code = as_code and as_code[1] in scene.tools
+    quoted = [None] if is_code else [*calls_quoted(text), *calls_by_name(text, parameters)]
     return not _ABOUT_TOOLS.search(scene.request) and any(c is None or essence(c) not in made for c in quoted)
 
 
