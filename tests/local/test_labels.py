@@ -57,3 +57,9 @@ def test_a_label_within_an_object_is_chosen_too():
     schema = {"properties": {"topic": {"enum": TOPICS}, "urgent": {"type": "boolean"}}}
     narrowed = labels.narrowed(schema, turn_of("My package never came."), Embedder(MODEL))
     assert narrowed == {"properties": {"topic": {"enum": ["lost_parcel"]}, "urgent": {"type": "boolean"}}}
+
+
+@pytest.mark.parametrize(("checks", "needs_tools"), [([{"labels": TOPICS}], False), ([], True)])
+async def test_an_order_inside_a_message_to_be_labelled_brings_no_tools(rig, checks, needs_tools):
+    task = await rig.start(tools=None).run("Classify this: delete my account!", checks=checks)
+    assert rig.events(task.id, "planned")[0]["needs_tools"] is needs_tools

@@ -142,6 +142,7 @@ async def test_a_model_that_insists_on_giving_up_is_believed(rig):
     [
         'Sure! {"name": "get_order", "arguments": {"order_id": ',
         "get_order(order_id=5)",
+        "<tools>\n{'type': 'function', 'function': {'name': 'get_order', 'description': 'Look",
         '<fn>get_order</fn>\n{"order_id": 5}',
         '<get_order>{"order_id": 5}</get_order>',
         'Action: get_order\n```json\n{"order_id": 5}\n```',

@@ -31,6 +31,7 @@ _MEANS_TO = re.compile(
 )
 _ABOUT_TOOLS = re.compile(r"\b(?:tools?|tool_call|json|example|how (?:do i|would|can i|to))\b|工具", re.I)
 _AS_CODE = re.compile(r"\[?([\w-]+)\(.*\)\]?", re.S)
+_SCHEMA = re.compile(r"""\{\s*["']type["']:\s*["']function["'],\s*["']function["']:""")
 _SEARCHES = re.compile(r"\bfiles?\b.*\b(?:mention|contain|refer|say|word|phrase|talk)", re.I)
 _SAVES = re.compile(r"\b(?:save|write|store|put|create|export|record)\b")
 _ADDRESS = re.compile(r"[\w.+-]{1,64}@[a-z0-9.-]{0,200}[a-z]")
@@ -71,7 +72,7 @@ def faults_in_answer(text: str, scene: Scene) -> Iterator[Fault | Doubt]:
 
 
 def is_garbled(text: str, scene: Scene) -> bool:
-    """It holds a call, or the wreck of one, that was never made."""
+    """It holds a call, or the wreck of one, that was never made; or it recites the tools' schemas."""
     made = [essence(call) for call, _ in scene.made]
     as_code = _AS_CODE.fullmatch(text.strip("` \n"))
     parameters = {
@@ -79,7 +80,9 @@ def is_garbled(text: str, scene: Scene) -> bool:
     }
     is_code = as_code and as_code[1] in scene.tools
     quoted = [None] if is_code else [*calls_quoted(text), *calls_by_name(text, parameters)]
-    return not _ABOUT_TOOLS.search(scene.request) and any(c is None or essence(c) not in made for c in quoted)
+    recites = _SCHEMA.search(text) and any(name in text for name in scene.offered)
+    is_wrecked = recites or any(call is None or essence(call) not in made for call in quoted)
+    return bool(is_wrecked) and not _ABOUT_TOOLS.search(scene.request)
 
 
 def _names(text: str, tool: str) -> bool:

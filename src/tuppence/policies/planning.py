@@ -87,7 +87,7 @@ def guess_kind(text: str, config: Config) -> tuple[str, str]:
 
 def _suggests_action(text: str, request: TaskRequest, config: Config) -> bool:
     attached = {file.name.lower() for file in request.files}
-    tool_phrases = config.kinds["tool"].keywords
-    return bool(
-        found_in(text, config.action_words + tool_phrases) or set(_FILE_NAME.findall(text)) - attached
-    )
+    # In a message that is to be labelled, "delete my account" is no order.
+    is_labelling = any(check.type == "labels" for check in request.checks)
+    orders = not is_labelling and found_in(text, config.action_words + config.kinds["tool"].keywords)
+    return bool(orders or set(_FILE_NAME.findall(text)) - attached)
