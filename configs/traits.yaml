@@ -1,6 +1,7 @@
 # What differs between providers and models.
 #
 # A provider's dialect is its `dialect` key, or else is known by its host, or else by its name.
+# By its name alone, a provider at some other host does not get that seller's prices.
 # Every rule whose `when` fits applies, in order; then a provider's own `traits`; then a model's.
 # docs/reference.md says what each trait means.
 # In request fields these stand for values: $thinking_tokens, $effort, $cache_key, $input_price, $output_price.
@@ -22,11 +23,13 @@ rules:
     set:
       allowance_tokens: 200
       tool_allowance_tokens: 600
-      image_tokens: 16384
+      image_tokens: 36000
       context_tokens: 128000
       max_output_tokens: 16384
-      price_tables: [anthropic, openai, deepseek, google, mistral, x-ai, openrouter]
       efforts: {low: 2048, medium: 8192, high: 32768}
+  - when:
+      models: ["*-search*", "*deep-research*", "*:online", "sonar*", "perplexity/*", "compound*", "groq/compound*"]
+    set: {searches: true}
 
   # Anthropic Messages
 
@@ -116,6 +119,7 @@ rules:
   - when: {dialect: openrouter}
     set:
       price_tables: [openrouter]
+      reports_cost: true
       count_tokens: false
       body: {provider: {max_price: {prompt: $input_price, completion: $output_price}}}
   - when: {dialect: openrouter, api: openai-chat}
@@ -140,7 +144,6 @@ rules:
 
   - when: {dialect: dashscope, api: openai-chat}
     set:                             # max_tokens leaves thinking out, so the limit is split between the two
-      price_tables: []
       thinking_on: {enable_thinking: true, thinking_budget: $thinking_tokens}
       thinking_off: {enable_thinking: false}
       thinking_outside_limit: true
@@ -148,7 +151,6 @@ rules:
 
   - when: {dialect: ollama}
     set:                             # silently cuts a longer prompt
-      price_tables: []
       context_tokens: 4096
       thinking_on: null
       thinking_off: {}
@@ -157,11 +159,9 @@ rules:
     set: {output_field: max_tokens}  # ignores max_completion_tokens
   - when: {dialect: llamacpp}
     set:
-      price_tables: []
       thinking_on: {chat_template_kwargs: {enable_thinking: true}}
       thinking_off: {chat_template_kwargs: {enable_thinking: false}}
   - when: {dialect: vllm}
     set:
-      price_tables: []
       thinking_on: {chat_template_kwargs: {enable_thinking: true}}
       thinking_off: {chat_template_kwargs: {enable_thinking: false}}

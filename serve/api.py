@@ -108,7 +108,7 @@ def build_app(backend: Backend) -> FastAPI:
 async def _life(app: FastAPI) -> AsyncIterator[None]:
     """Whatever calls the last replica had in flight, nobody will now settle."""
     if in_flight(app.state.backend.db):
-        await app.state.backend.ledger.end_proxied(time.time())
+        await app.state.backend.ledger.presume_abandoned(time.time())
     yield
 
 

@@ -13,6 +13,7 @@ from tuppence.serve.metrics import Metrics
 from tuppence.store.conversations import in_flight, last_call_at
 from tuppence.store.database import open_for_reading
 from tuppence.store.desk import Desk
+from tuppence.store.ledger import left_open
 from tuppence.store.outbox import new_alerts, next_letters
 
 METRICS_S = 2
@@ -50,9 +51,10 @@ class Background:
         self._settings, self._job = settings, asyncio.create_task(self._run(settings))
 
     async def _sweep(self) -> None:
-        """For a hold that was granted to an API replica that had died while it waited."""
-        if in_flight(self._db, before := time.time() - self._settings.config.loop.attempt_limit_s - SWEEP_S):
-            await remote(Desk, LEDGER).end_proxied(before)
+        """For a hold whose API replica died while it waited, or whose loop died after its task was cancelled."""
+        before = time.time() - self._settings.config.loop.attempt_limit_s - SWEEP_S
+        if in_flight(self._db, before) or left_open(self._db, before):
+            await remote(Desk, LEDGER).presume_abandoned(before)
 
     async def _run(self, settings: Settings) -> None:
         client = AsyncClient(settings.config.server.url, settings.secrets["TUPPENCE_TOKEN"])

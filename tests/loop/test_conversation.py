@@ -153,14 +153,13 @@ async def test_a_refusal_is_not_done(rig, sim):
     assert (task.status, task.answer) == ("needs_human", "I will not.")
 
 
-async def test_cancelling_ends_a_call_in_flight_and_presumes_it_spent(rig, sim):
+async def test_cancelling_does_not_wait_for_a_call_in_flight_which_stays_held(rig, sim):
     sim.respond = Hang()
     task_id = await rig.start().submit()
     await until(lambda: sim.requests)
-    task = await rig.cancel(task_id)
-    assert task.status == "cancelled" and [call.presumed for call in task.calls] == [True]
+    assert (await rig.cancel(task_id)).status == "cancelled" and sim.bill_usd <= rig.budget.held_usd
+    await rig.desk.presume_abandoned(float("inf"))
     assert sim.bill_usd <= rig.budget.presumed_usd and rig.budget.held_usd == 0
-
     sim.respond = "Yes."
     assert (await rig.resume(task_id)).answer == "Yes."
 

@@ -25,7 +25,7 @@ def down(model, fault=Status(500), otherwise="Yes."):  # noqa: B008
 @pytest.mark.parametrize("fault", [Status(429), Status(529), Status(503), StreamError(billed=False)])
 async def test_a_busy_provider_gets_three_retries(rig, sim, api, fault):
     sim.respond = script(fault, fault, fault, "Yes.")
-    task = await rig.start(api=api).run(budget_usd=1)
+    task = await rig.start({"budget": {"daily_usd": 10}}, api=api).run(budget_usd=1)
     assert (task.status, task.steps, len(sim.requests)) == ("done", 1, 4)
     assert rig.reader.conditions().breakers == []
 
@@ -104,7 +104,7 @@ async def test_retries_in_flight_are_capped(rig, sim):
         return Status(429, retry_after_s=0.5)
 
     sim.respond = respond
-    rig.start({"retries": {"max_in_flight": 3}})
+    rig.start({"retries": {"max_in_flight": 3}, "budget": {"daily_usd": 100}})
     ids = [await rig.submit(f"Task {number}") for number in range(12)]
     assert {(await rig.finish(task_id)).status for task_id in ids} == {"done"} and max(in_flight) == 3
 

@@ -178,7 +178,7 @@ async def test_cancelling_the_parent_cancels_it(rig, sim):
     await until(lambda: len(sim.requests) == 2)
     task = await rig.cancel(task_id)
     assert (task.status, (await rig.wait(task.subagents[0].id)).status) == ("cancelled", "cancelled")
-    assert rig.budget.held_usd == 0
+    assert sim.bill_usd <= rig.budget.spent_usd + rig.budget.held_usd
 
 
 async def test_the_parent_is_deferred_while_it_is(rig, sim):

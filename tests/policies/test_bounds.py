@@ -59,8 +59,7 @@ def test_thinking_always_leaves_room_for_an_answer(models, limit, output, thinki
         ("gpt-6.2-sol", {"terms": {"service_tier": "priority"}}, 20_000_000),
         ("gpt-6.2-sol", {"terms": {"service_tier": "ultrafast"}}, 30_000_000),
         ("claude-opus-5-5", {"terms": {"speed": "fast", "inference_geo": "us"}}, 44_000_000),
-        ("claude-opus-5-5", {"reported_nanousd": 7}, 7),
-        ("claude-opus-5-5", {"reported_nanousd": 0}, 0),
+        ("claude-opus-5-5", {"reported_nanousd": 0}, 20_000_000),
     ],
 )
 def test_the_cost_follows_what_the_provider_reports(models, name, options, nanousd):

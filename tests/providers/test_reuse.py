@@ -1,6 +1,6 @@
 import httpx2
 
-from tuppence.core.calls import Prompt
+from tuppence.core.calls import Meter, Prompt
 from tuppence.core.messages import UserMessage
 from tuppence.providers import http
 from tuppence.providers.reuse import MAX_KEPT
@@ -22,5 +22,7 @@ async def test_one_callers_headers_do_not_go_with_anothers_request(connect, sim)
     betas = [f"beta-{number}" for number in range(MAX_KEPT + 2)] + [None, "beta-0", None]
     for beta in betas:
         reader = http.WIRES["anthropic"].reader(line.model)
-        await line.provider.send(body, reader, lambda _: None, {"anthropic-beta": beta} if beta else {})
+        await line.provider.send(
+            body, reader, lambda _: None, {"anthropic-beta": beta} if beta else {}, Meter()
+        )
     assert [request.headers.get("anthropic-beta") for request in sim.requests] == betas

@@ -47,8 +47,8 @@ async def test_a_tool_using_conversation_is_one_task_that_costs_what_was_billed(
 
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("api", APIS)
-async def test_a_reply_says_what_it_cost_and_unknown_fields_are_kept(rig, sim, api, stream):
-    response = await post(rig.start(api=api), api, stream=stream, novel={"a": [1]})
+async def test_a_reply_says_what_it_cost_and_known_fields_are_kept(rig, sim, api, stream):
+    response = await post(rig.start(api=api), api, stream=stream, metadata={"user_id": "a"})
     last = json.loads(
         [line[6:] for line in response.text.splitlines() if line.startswith("data: {")][-1]
         if stream
@@ -56,14 +56,14 @@ async def test_a_reply_says_what_it_cost_and_unknown_fields_are_kept(rig, sim, a
     )
     account = last.get("response", last)["tuppence"]
     assert (Decimal(account["cost_usd"]), Decimal(account["left_usd"])) == (sim.bill_usd, 2 - sim.bill_usd)
-    assert sim.requests[0].body["novel"] == {"a": [1]} and last.get("choices") != []
+    assert sim.requests[0].body["metadata"] == {"user_id": "a"} and last.get("choices") != []
     assert stream or response.headers["x-tuppence-cost-usd"] == account["cost_usd"]
     assert rig.home.token() not in str(sim.requests[0].headers)
 
 
 @pytest.mark.parametrize("api", APIS)
 async def test_a_storm_spends_nearly_the_cap_and_ends_with_an_error_that_is_not_retried(rig, sim, api):
-    sim.respond = lambda request: Say(calls=[Call("stock", {"sku": str(request.step)})], output_tokens=600)
+    sim.respond = lambda request: Say(calls=[Call("stock", {"sku": str(request.step)})], output_tokens=250)
     rig.start({"budget": {"daily_usd": 0.5}}, api=api)
     errors = await asyncio.gather(
         *(Agent(rig, api, n % 2).run(f"Count {n}") for n in range(12)), return_exceptions=True
@@ -101,12 +101,18 @@ def user(*blocks):
         (
             "anthropic",
             {"context_management": {"edits": [{"type": "compact_20260112"}]}},
-            "context_management",
+            "context_management.edits.type",
         ),
         ("openai-responses", {"previous_response_id": "resp_1"}, "previous_response_id"),
         ("openai-responses", {"input": [{"id": "msg_1"}]}, "item_reference"),
         ("openai-responses", {"tools": [{"type": "code_interpreter"}]}, "code_interpreter"),
         ("openai-responses", {"input": user({"type": "input_file", "file_id": "f"})}, "input_file"),
+        ("anthropic", {"thread": {"type": "continue", "previous_message_id": "m"}}, "thread"),
+        ("anthropic", {"resumption": {"type": "enabled"}}, "resumption.type"),
+        ("openai-responses", {"reasoning": {"effort": "low", "mode": "pro"}}, "reasoning.mode"),
+        ("openai-responses", {"reasoning": {"next_year": 1}}, "reasoning.next_year"),
+        ("openai-responses", {"input": [{"type": "next_years_call", "call_id": "a"}]}, "next_years_call"),
+        ("openai-chat", {"next_year": True}, "next_year"),
         ("openai-chat", {"web_search_options": {}}, "web_search_options"),
         ("openai-chat", {"messages": user({"type": "input_audio", "input_audio": {}})}, "input_audio"),
         ("openai-chat", {"modalities": ["text", "audio"]}, "audio"),
@@ -137,7 +143,7 @@ async def test_choices_tiers_images_and_long_writes_are_priced_in(rig, sim):
         max_tokens=1000,
         messages=user({"type": "image_url", "image_url": {"url": "data:," + "A" * 10**6}}),
     )
-    assert Decimal("0.06") < last_hold_usd(rig) - plain < Decimal("0.07")
+    assert Decimal("0.135") <= last_hold_usd(rig) - plain < Decimal("0.14")
     before = rig.budget.spent_usd
     await post(rig, max_tokens=1000, service_tier="priority")
     # This provider says that it served the call at its default tier.
@@ -147,7 +153,7 @@ async def test_choices_tiers_images_and_long_writes_are_priced_in(rig, sim):
 async def test_an_hours_cache_write_is_held_and_charged_at_its_own_price(rig, sim):
     system = [{"type": "text", "text": SYSTEM * 5, "cache_control": {"type": "ephemeral", "ttl": "1h"}}]
     await post(rig.start(api="anthropic"), "anthropic", system=system, max_tokens=10)
-    assert rig.budget.spent_usd == sim.bill_usd and last_hold_usd(rig) > len(SYSTEM) * 5 * Decimal("6e-6")
+    assert rig.budget.spent_usd == sim.bill_usd and last_hold_usd(rig) > sim.bill_usd > Decimal("0.04")
     assert json.dumps(sim.requests[0].body).count("cache_control") == 1
 
 

@@ -37,18 +37,23 @@ async def test_only_as_many_calls_fly_as_the_cap_can_pay_for(office):
     assert office.today == (16, 0, 0)
 
 
-async def test_small_holds_do_not_overtake_a_large_one_but_free_ones_do(office):
-    office.start("first", "large", "small", "free")
+async def test_a_small_hold_passes_a_large_one_and_cannot_starve_it(office):
+    office.start("first", "large", "small", "later", "free")
     desk = Desk(office.books)
     office.hold("first", "1", 50)
     large = await begin(desk.commit(office.holding("large", "2", 95)))
-    small = await begin(desk.commit(office.holding("small", "3", 10)))
-    assert (await desk.commit(office.holding("free", "4", 0))).hold == Granted(0, 0)
-    assert office.today == (0, 0, 50)
+    assert (await desk.commit(office.holding("small", "3", 10))).hold == Granted(0, 10 * CENT)
+
+    # Only what passed it is now in the large one's way, so no more pass.
     await desk.commit(office.settling("first", "1", 1))
-    assert (await large).hold == Granted(0, 95 * CENT) and not small.done()
+    later = await begin(desk.commit(office.holding("later", "4", 10)))
+    assert (await desk.commit(office.holding("free", "5", 0))).hold == Granted(0, 0)
+    assert not large.done() and not later.done()
+
+    await desk.commit(office.settling("small", "3", 1))
+    assert (await large).hold == Granted(0, 95 * CENT) and not later.done()
     await desk.commit(office.settling("large", "2", 1))
-    assert (await small).hold == Granted(0, 10 * CENT)
+    assert (await later).hold == Granted(0, 10 * CENT)
 
 
 async def test_a_wait_on_a_tasks_own_limit_delays_nobody_else(office):

@@ -100,7 +100,7 @@ def test_holds_released_before_sending_free_the_whole_cap(office):
 def test_an_attempt_is_charged_once(office, first, second, today):
     office.start("a")
     office.hold("a", "1", 10)
-    office.settle("a", "1", 4, first)
+    office.settle("a", "1", 4 * (first == "settled"), first)
     office.settle("a", "1", 4, second)
     assert office.today == today
 
@@ -126,7 +126,7 @@ def test_a_repeated_commit_gets_its_hold_again_and_does_not_queue_behind_those_w
     office.start("a")
     commit = office.holding("a", "1", 10)
     office.books.commit(commit)
-    assert office.books.commit(commit, others_wait=True).hold == Granted(0, 10 * CENT)
+    assert office.books.commit(commit, behind=0).hold == Granted(0, 10 * CENT)
     assert office.today == (0, 0, 10)
 
 

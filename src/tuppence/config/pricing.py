@@ -46,6 +46,15 @@ def look_up(model_id: str, tables: Sequence[str]) -> Listing | None:
     return None
 
 
+def table_at(base_url: str) -> tuple[str, ...]:
+    """The seller whose host this is. A table's pattern may stop in mid-name, and must then be taken as no match."""
+    for provider in get_snapshot().providers:
+        match = re.match(provider.api_pattern, f"{base_url}/")
+        if match and re.match(r"https://[^/:]+[/:]", f"{base_url}/"[: match.end() + 1]):
+            return (provider.id,)
+    return ()
+
+
 def listed_names(tables: Sequence[str]) -> list[str]:
     return [*(override.id for override in _overrides(tables)), *(model.id for model in _models(tables))]
 

@@ -1,5 +1,6 @@
 """From a config to settings: prices, keys and traits, with every problem found before anything starts."""
 
+import json
 import os
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
@@ -21,7 +22,8 @@ from tuppence.config.loading import (
     read_config,
 )
 from tuppence.config.mcp_servers import read_servers
-from tuppence.config.pricing import listed_names, look_up, stated_price
+from tuppence.config.network import is_loopback
+from tuppence.config.pricing import listed_names, look_up, stated_price, table_at
 from tuppence.config.schema import EMBEDDED, Config, ProviderConfig, Traits
 from tuppence.config.settings import Endpoint, Model, Settings
 from tuppence.config.sizing import DoesNotFit, Sizing, size_for_this_machine
@@ -29,10 +31,15 @@ from tuppence.config.values import Api, model_source
 from tuppence.config.vllm import VLLM
 from tuppence.core.errors import suggest
 from tuppence.core.messages import Json
+from tuppence.core.money import to_nanousd
 from tuppence.core.prices import FREE
 from tuppence.core.requests import TIERS
 
 _MAKERS: dict[Api, str] = {"anthropic": "anthropic", "openai-responses": "openai", "openai-chat": "openai"}
+
+
+class Unbounded(ValueError):
+    """A model has a price for its tokens, and none for its searches."""
 
 
 def load_settings(home: Home, path: Path | None, env: Mapping[str, str] = os.environ) -> Settings:
@@ -44,18 +51,16 @@ def load_settings(home: Home, path: Path | None, env: Mapping[str, str] = os.env
         listed = [name for name in listed if name != VLLM] + candidate_models(config, path)
         mcp = read_servers(config, folder_of(path), env)
         secrets = mcp.secrets | _keys(config, env) | {"TUPPENCE_TOKEN": home.token()}
+        keyless = {name: problem for name in listed if (problem := _missing_key(name, config, secrets))}
         models = {
             name: _embedded(config, path) if name == EMBEDDED else resolve_model(name, config, secrets)
-            for name in dict.fromkeys([*listed, *(written.get("models") or ())])
+            for name in dict.fromkeys(
+                [*(n for n in listed if n not in keyless), *(written.get("models") or ())]
+            )
         }
     except ValueError as error:
         raise config_error(path, str(error)) from None
 
-    keyless = {
-        name: f"providers.{endpoint.name}.api_key_env: {endpoint.api_key_env} is not set"
-        for name in listed
-        if (endpoint := models[name].endpoint) and endpoint.api_key_env and not endpoint.api_key
-    }
     usable = {name: models[name] for name in listed if name not in keyless}
     if problem := _points_at_itself(usable.values(), config, env):
         raise config_error(path, problem)
@@ -73,6 +78,14 @@ def load_settings(home: Home, path: Path | None, env: Mapping[str, str] = os.env
     warnings += [f"mcp_servers.{name} is skipped: {problem}" for name, problem in mcp.skipped.items()]
     tiers = {tier: tuple(name for name in config.tiers.get(tier, ()) if name in usable) for tier in TIERS}
     return Settings(home, path, config, usable, tiers, tuple(warnings), secrets, sizing, mcp)
+
+
+def _missing_key(name: str, config: Config, keys: Mapping[str, str]) -> str | None:
+    if name == EMBEDDED:
+        return None
+    variable = config.providers[provider := config.models[name].provider].api_key_env
+    is_missing = variable and variable not in keys
+    return f"providers.{provider}.api_key_env: {variable} is not set" if is_missing else None
 
 
 def _points_at_itself(models: Iterable[Model], config: Config, env: Mapping[str, str]) -> str | None:
@@ -142,7 +155,12 @@ def resolve_model(name: str, config: Config, keys: Mapping[str, str]) -> Model:
     base_url = provider.base_url or _makers_url(model.provider, provider, config)
     own = provider.traits.model_dump(exclude_unset=True) | model.traits.model_dump(exclude_unset=True)
     dialect = _dialect(model.provider, provider, base_url)
-    traits = Traits(**_ruled(provider.api, dialect, model_id) | own)
+    ruled = _ruled(provider.api, dialect, model_id)
+    # A provider's name says how to speak to it, but not that some other host has that seller's prices.
+    is_seller = provider.dialect or is_loopback(base_url) or dialect == _dialect_at(base_url)
+    if not (is_seller and "price_tables" in ruled):
+        ruled |= {"price_tables": table_at(base_url), "reports_cost": False}
+    traits = Traits(**ruled | own)
 
     listing = look_up(model_id, traits.price_tables)
     if model.usd_per_mtok is not None:
@@ -152,9 +170,20 @@ def resolve_model(name: str, config: Config, keys: Mapping[str, str]) -> Model:
     else:
         near = get_close_matches(model_id.lower(), listed_names(traits.price_tables), n=1, cutoff=0.75)
         raise ValueError(
-            f"models.{name}: no price is known for {model_id!r}. "
+            f"models.{name}: no price is known for {model_id!r} at {urlsplit(base_url).hostname}. "
             f"{f'Did you mean {near[0]!r}? Otherwise add' if near else 'Add'} "
             "`usd_per_mtok: {input: …, output: …}`, or `usd_per_mtok: 0` for a server of your own"
+            + (
+                ""
+                if traits.price_tables
+                else "; or, if it is a gateway to one seller, that seller's `dialect`"
+            )
+        )
+    search_usd = config.proxy.worst_case_usd.get(model_id) if traits.searches and not price.is_free else 0
+    if search_usd is None:
+        raise Unbounded(
+            f"models.{name}: it searches by itself, so its cost cannot be bounded in advance; state the most that "
+            f"this adds to a call, as in `proxy: {{worst_case_usd: {{{json.dumps(model_id)}: 0.25}}}}`"
         )
 
     key = keys.get(provider.api_key_env or "")
@@ -170,6 +199,7 @@ def resolve_model(name: str, config: Config, keys: Mapping[str, str]) -> Model:
         tools=model.tools and (traits.thinks_with_tools or not traits.must_think),
         traits=traits,
         batches=dialect not in packaged("traits")["in_turn"],
+        search_nanousd=to_nanousd(search_usd),
     )
 
 
@@ -187,10 +217,12 @@ def _dialect(name: str, provider: ProviderConfig, base_url: str) -> str | None:
     dialects: dict[str, list[str]] = packaged("traits")["dialects"]
     if provider.dialect is not None and provider.dialect not in dialects:
         raise ValueError(f"providers.{name}.dialect: {suggest(provider.dialect, dialects)}")
-    by_host = next(
-        (dialect for dialect, hosts in dialects.items() if urlsplit(base_url).hostname in hosts), None
-    )
-    return provider.dialect or by_host or (name if name in dialects else None)
+    return provider.dialect or _dialect_at(base_url) or (name if name in dialects else None)
+
+
+def _dialect_at(base_url: str) -> str | None:
+    host, dialects = urlsplit(base_url).hostname, packaged("traits")["dialects"]
+    return next((dialect for dialect, hosts in dialects.items() if host in hosts), None)
 
 
 def _ruled(api: Api, dialect: str | None, model_id: str) -> Json:

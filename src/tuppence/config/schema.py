@@ -151,7 +151,11 @@ class Traits(Strict):
     count_tokens: bool = False
     """Whether the provider counts a prompt's tokens when asked."""
     price_tables: Names = ()
-    """The providers in genai-prices among whose models a price is sought."""
+    """The sellers in genai-prices among whose models a price is sought. Left empty, the one at the provider's host."""
+    reports_cost: bool = False
+    """Whether `usage.cost` in a reply is the bill, in dollars. Otherwise it is ignored."""
+    searches: bool = False
+    """Whether the model searches by itself, for fees. It then needs a price under `proxy.worst_case_usd`."""
     surcharges: dict[str, dict[str, Decimal]] = Field(default_factory=dict)
     """Factors on the price, by a field of the reply's usage and its value."""
     hold_factor: Annotated[Decimal, Field(ge=1, le=100)] = Decimal(1)

@@ -40,6 +40,8 @@ class Model:
     traits: Traits
     batches: bool = True
     """Whether its server runs overlapping requests together."""
+    search_nanousd: int = 0
+    """The most that its own searches add to a call."""
 
     @property
     def is_floor(self) -> bool:

@@ -69,6 +69,13 @@ class Bill:
     """On the price of plain input."""
 
 
+@dataclass(slots=True)
+class Meter:
+    """Where an adapter leaves the counts that open a stream, which outlast a reply that is cut short."""
+
+    begun: Bill | None = None
+
+
 Stop: TypeAlias = Literal["end", "length", "refusal", "bad_calls"]
 """Why a reply ended. After anything but `end`, none of its tool calls may run."""
 
@@ -80,7 +87,7 @@ class Reply:
     message: AssistantMessage
     stop: Stop
     bill: Bill | None
-    """None when the usage never came. Unless the model is free, the reply then does not count as whole."""
+    """None when the usage never came."""
     shortcomings: tuple[str, ...] | None = None
     """For the best of several local tries: what is still wrong with it."""
 

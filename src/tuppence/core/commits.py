@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from tuppence.core.controls import Overrides
 from tuppence.core.conversations import Proxied
 from tuppence.core.events import JournalEvent
-from tuppence.core.holds import Blocked, Granted, HoldRequest, Refused, Settlement
+from tuppence.core.holds import HoldRequest, Settlement, Verdict
 
 T = TypeVar("T")
 
@@ -34,7 +34,7 @@ class Commit:
 
 @dataclass(frozen=True, slots=True)
 class Receipt:
-    hold: Granted | Refused | Blocked | None = None
+    hold: Verdict | None = None
     superseded: bool = False
     """Another loop has the task now. Only the settlements were taken."""
     cancelled: bool = False

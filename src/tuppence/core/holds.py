@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 from tuppence.core.calls import CacheUse, Usage
 from tuppence.core.prices import pico_to_nano
 
-Role: TypeAlias = Literal["main", "helper", "judge", "extract", "tool"]
+Role: TypeAlias = Literal["main", "helper", "judge", "extract", "tool", "probe"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +37,8 @@ class HoldRequest:
     """Names the settings that the worst case rests on. Correcting them ends a widening."""
     keep_back_nanousd: int = 0
     """The part of the task's own limit that this attempt must leave for the closing summary."""
+    provider: str = ""
+    """Of a paid model. Its calls share a limit on what one outage can make the ledger presume."""
 
     def worst_nanousd(self, output_tokens: int) -> int:
         return pico_to_nano(self.fixed_picousd + self.output_rate * output_tokens)
@@ -77,7 +79,24 @@ class Blocked:
     """The attempt would fit but for other holds. `shared` if they are on a limit that binds every task."""
 
     shared: bool
+    queue: str = field(default="", compare=False)
+    """What it waits for. While a hold is blocked, so is a larger one in the same queue."""
+    after: int = field(default=0, compare=False)
+    """The number of the last attempt that was granted before it began to wait."""
+    recheck_s: float | None = field(default=None, compare=False)
+    """Where time alone will make room."""
     type: Literal["blocked"] = "blocked"
+
+
+@dataclass(frozen=True, slots=True)
+class Doubted:
+    """The model has left calls unanswered, and must first answer a probe. With no wait, one may be sent now."""
+
+    wait_s: float = 0
+    type: Literal["doubted"] = "doubted"
+
+
+Verdict: TypeAlias = Granted | Refused | Blocked | Doubted
 
 
 Outcome: TypeAlias = Literal["settled", "released", "presumed"]
@@ -88,6 +107,8 @@ class Settlement:
     attempt_id: str
     outcome: Outcome
     cost_nanousd: int = 0
-    """Read only when `settled`: a released attempt costs nothing, and a presumed one its whole hold."""
+    """For a presumed attempt, the most that it can have cost, where that is known. Otherwise it costs its hold."""
     usage: Usage | None = None
     cache: CacheUse = field(default_factory=CacheUse)
+    unanswered: bool = False
+    """Through the provider's fault, nothing says whether it did the work."""

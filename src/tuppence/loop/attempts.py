@@ -2,7 +2,10 @@
 
 import asyncio
 import random
+import time
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from datetime import UTC, datetime
 from functools import partial
 
 from tuppence.config.settings import Model
@@ -10,15 +13,18 @@ from tuppence.core.calls import Failure, Reply
 from tuppence.core.events import Decided
 from tuppence.core.holds import Refused
 from tuppence.core.text import shorten
-from tuppence.loop.gateway import Order, call_model
+from tuppence.loop.orders import Order, send_order
 from tuppence.loop.passage import Caller, Passage, turn
 from tuppence.loop.run import Run
 from tuppence.policies.retry import HOPELESS, TRANSIENT, back_off_s, may_retry_model, patience_s
 from tuppence.policies.verdicts import Halt
+from tuppence.providers.failures import GATEWAY_TIMEOUTS
 
 DETAIL_CHARS = 300
 NO_TOOLS = "does not support tools"
 """As Ollama says of many small models."""
+COSTLY_SHARE, MIN_RETRY_TOKENS = 0.025, 2048
+"""An output limit that costs more of the day than this share is halved, down to this, each time it is presumed."""
 
 
 async def call_with_retries(run: Run, order: Order, has_backup: bool) -> Reply | Failure | Refused | Halt:
@@ -42,7 +48,18 @@ async def call_with_retries(run: Run, order: Order, has_backup: bool) -> Reply |
             retries += 1
             run.record(Decided("retry", f"{explain(run, model, outcome)}; retry {retries} in {wait_s:.1f} s"))
             await sleep(run, wait_s)
+            if outcome.maybe_billed and outcome.bill is None:
+                order = _with_less_at_stake(run, order)
     return outcome
+
+
+def _with_less_at_stake(run: Run, order: Order) -> Order:
+    hold = order.hold("", datetime.now(UTC))
+    output_nanousd = hold.worst_nanousd(hold.max_output_tokens) - hold.worst_nanousd(0)
+    if output_nanousd < COSTLY_SHARE * run.config.budget.caps.daily_nanousd and not order.output.max_tokens:
+        return order
+    limit = max(MIN_RETRY_TOKENS, hold.max_output_tokens // 2)
+    return replace(order, output=replace(order.output, max_tokens=limit))
 
 
 async def call_once(run: Run, order: Order) -> Reply | Failure | Refused:
@@ -51,7 +68,7 @@ async def call_once(run: Run, order: Order) -> Reply | Failure | Refused:
         return await _attempt(run, order, passage, is_retry=False, wait_s=0)
 
 
-async def sleep(run: Run, wait_s: float) -> None:
+async def sleep(run: Caller, wait_s: float) -> None:
     """With no hold and no lease held."""
     async with run.idling():
         await asyncio.sleep(wait_s)
@@ -91,7 +108,7 @@ def passage_to(run: Caller, model: Model) -> Passage:
 async def _attempt(
     run: Run, order: Order, passage: Passage, is_retry: bool, wait_s: float
 ) -> Reply | Failure | Refused:
-    return await in_turn(run, order.model, passage, is_retry, wait_s, partial(call_model, run, order))
+    return await in_turn(run, order.model, passage, is_retry, wait_s, partial(send_order, run, order))
 
 
 async def in_turn(
@@ -102,18 +119,27 @@ async def in_turn(
     wait_s: float,
     call: Callable[[], Awaitable[Reply | Failure | Refused]],
 ) -> Reply | Failure | Refused:
-    """Make a call when the back-off and the breakers allow, and tell them how it went."""
+    """Make a call when the back-off, the breakers and the probes allow, and tell them how it went."""
     provider, gate = _targets(model) or ("", "")
-    async with turn(run, gate or None, is_retry, wait_s) as mine:
-        if barred := mine.barred or await passage.barred():
-            return barred
-        outcome = await call()
-        if isinstance(outcome, Failure) and outcome.cause in TRANSIENT:
-            mine.refusal = outcome if outcome.cause in ("busy", "unreachable") else None
-            if not outcome.rate_limited:
-                cause = shorten(run.scrub(outcome.detail), DETAIL_CHARS)
-                await passage.failed(provider if outcome.cause == "unreachable" else gate, cause)
-        elif not isinstance(outcome, Refused):
-            mine.accepted = True
-            await passage.succeeded()
-        return outcome
+    deadline = time.monotonic() + wait_s
+    while True:
+        async with turn(run, gate or None, is_retry, max(0, deadline - time.monotonic())) as mine:
+            if barred := mine.barred or await passage.barred():
+                return barred
+            outcome = await call()
+            if isinstance(outcome, Failure) and outcome.cause in TRANSIENT:
+                mine.refusal = outcome if outcome.cause in ("busy", "unreachable") else None
+                # The ledger paces the calls after a gateway's timeout, and finds its end sooner than a breaker.
+                if not outcome.rate_limited and outcome.status not in GATEWAY_TIMEOUTS:
+                    cause = shorten(run.scrub(outcome.detail), DETAIL_CHARS)
+                    await passage.failed(provider if outcome.cause == "unreachable" else gate, cause)
+                return outcome
+            if isinstance(outcome, Refused):
+                return outcome
+            if isinstance(outcome, Reply) or outcome.cause != "barred":
+                mine.accepted = True
+                await passage.succeeded()
+                return outcome
+        if time.monotonic() + (pause_s := outcome.retry_after_s or 0) >= deadline:
+            return outcome
+        await sleep(run, pause_s)

@@ -15,8 +15,8 @@ from tuppence.core.money import to_nanousd
 from tuppence.core.text import shorten
 from tuppence.loop.admitting import objection, wait_for_approval
 from tuppence.loop.equipment import current_kit
-from tuppence.loop.gateway import Order
 from tuppence.loop.helping import ask_aside, side_order
+from tuppence.loop.orders import Order
 from tuppence.loop.results import Result
 from tuppence.loop.run import Overridden, Run
 from tuppence.policies.calibration import (

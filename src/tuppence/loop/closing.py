@@ -7,8 +7,8 @@ from tuppence.core.calls import Prompt, Reply
 from tuppence.core.holds import Refused
 from tuppence.core.messages import UserMessage
 from tuppence.loop.attempts import call_once
-from tuppence.loop.gateway import Order
 from tuppence.loop.helping import order_of
+from tuppence.loop.orders import Order
 from tuppence.loop.run import Overridden, Run
 from tuppence.policies.roles import helper_model
 from tuppence.prompt.digest import CLOSING_RULES, closing_prompt, partial_answer

@@ -5,7 +5,7 @@ from tuppence.core.calls import Prompt, Reply
 from tuppence.core.holds import Role
 from tuppence.core.messages import UserMessage
 from tuppence.loop.attempts import call_once
-from tuppence.loop.gateway import Order
+from tuppence.loop.orders import Order
 from tuppence.loop.run import Run
 from tuppence.policies import bounds
 

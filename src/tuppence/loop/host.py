@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from tuppence.checks.custom import load_checks
@@ -78,6 +79,7 @@ class Host:
         self._runs: dict[str, Run] = {}
         self._cancelled: set[str] = set()
         """Tasks cancelled while their claim was on its way."""
+        self._settling: set[asyncio.Task[None]] = set()
         self._draining = False
 
     async def run(self, task_id: str) -> None:
@@ -122,12 +124,12 @@ class Host:
         self._draining = True
         for run in self._runs.values():
             run.drain()
-        if self._jobs:
-            await asyncio.wait([*self._jobs.values()], timeout=timeout_s)
+        if jobs := [*self._jobs.values(), *self._settling]:
+            await asyncio.wait(jobs, timeout=timeout_s)
 
     async def close(self) -> None:
         await self._services.lookout.close()
-        for job in (jobs := [*self._jobs.values()]):
+        for job in (jobs := [*self._jobs.values(), *self._settling]):
             job.cancel()
         await asyncio.gather(
             *jobs, *(provider.close() for provider in self._providers.values()), return_exceptions=True
@@ -159,8 +161,15 @@ class Host:
             log.info("task %s was taken over by another loop", task_id)
         finally:
             del self._jobs[task_id]
-            self._runs.pop(task_id, None)
             self._cancelled.discard(task_id)
+            if (ended := self._runs.pop(task_id, None)) and ended.left_to_end:
+                self._settling.add(job := asyncio.create_task(self._settle_later(ended)))
+                job.add_done_callback(self._settling.discard)
+
+    async def _settle_later(self, run: Run) -> None:
+        await asyncio.gather(*run.left_to_end, return_exceptions=True)
+        with suppress(Superseded, Unavailable):  # The ledger takes a settlement from any epoch.
+            await run.flush()
 
     async def _look_back(self, run: Run, rest: Ended | Suspended) -> None:
         if isinstance(rest, Ended) and rest.status not in UNFINISHED:

@@ -12,8 +12,8 @@ from tuppence.core.text import shorten
 from tuppence.local.text_calls import calls_in, in_own_form
 from tuppence.loop.attempts import call_once
 from tuppence.loop.equipment import kit_for
-from tuppence.loop.gateway import Order
 from tuppence.loop.helping import side_order
+from tuppence.loop.orders import Order
 from tuppence.loop.run import Run
 from tuppence.policies.local_answers import faults_in_answer, is_garbled
 from tuppence.policies.local_calls import faults_in_calls, sound_calls, was_a_false_lead

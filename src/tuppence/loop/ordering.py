@@ -10,7 +10,7 @@ from tuppence.local.job import make_job
 from tuppence.loop.advising import top_lessons
 from tuppence.loop.closing import closing_allowance_nanousd
 from tuppence.loop.equipment import checks_for, checks_of, is_local, kit_for, profile_of
-from tuppence.loop.gateway import Order
+from tuppence.loop.orders import Order
 from tuppence.loop.run import Run
 from tuppence.policies import bounds
 from tuppence.policies.caching import Warmth

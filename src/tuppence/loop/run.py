@@ -4,9 +4,10 @@ import asyncio
 import logging
 import secrets
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 from functools import cached_property
+from typing import Any, TypeVar
 
 from tuppence.core.calibrations import ToolRecord
 from tuppence.core.calls import Loading
@@ -14,7 +15,7 @@ from tuppence.core.commits import Claim, Commit, Receipt
 from tuppence.core.controls import DEFAULT_PROFILE, Level, Overrides, owned
 from tuppence.core.errors import Unavailable
 from tuppence.core.events import JournalEvent, Noticed, Raised
-from tuppence.core.holds import Granted, HoldRequest, Refused, Settlement
+from tuppence.core.holds import Doubted, Granted, HoldRequest, Refused, Settlement
 from tuppence.core.lessons import Lesson
 from tuppence.core.state import TaskState
 from tuppence.core.text import redact, well_formed
@@ -34,6 +35,8 @@ from tuppence.tools.kit import Kit
 log = logging.getLogger(__name__)
 
 DISK_PAUSE_S = 1
+
+T = TypeVar("T")
 
 
 class Cancelled(Exception):
@@ -73,6 +76,8 @@ class Run:
         self._committing = asyncio.Lock()
         self._interruptible: dict[asyncio.Timeout, bool] = {}
         """Each wait, and whether it is idle."""
+        self.left_to_end: list[asyncio.Task[Any]] = []
+        """Paid requests that were in flight when the task was cancelled."""
 
     def use(self, services: Services) -> None:
         self.services = services
@@ -141,7 +146,7 @@ class Run:
         if self._settlements or self._events or self._alerts:
             await self._commit(None)
 
-    async def hold(self, request: HoldRequest) -> Granted | Refused:
+    async def hold(self, request: HoldRequest) -> Granted | Refused | Doubted:
         """Store all that is pending and reserve the next attempt, in one call."""
         self.check()
         if worst := request.worst_nanousd(request.max_output_tokens):
@@ -154,9 +159,23 @@ class Run:
         if isinstance(verdict, Granted) and (self.cancelled or self._draining):
             self.settle(Settlement(request.attempt_id, "released"))
         self.check()
-        if not isinstance(verdict, Granted | Refused):
+        if not isinstance(verdict, Granted | Refused | Doubted):
             raise Overridden
         return verdict
+
+    async def wait_for(self, request: Coroutine[Any, Any, T], is_paid: bool) -> T:
+        job = asyncio.create_task(request)
+        try:
+            await asyncio.sleep(0)  # A job that is cancelled before it has begun would settle nothing.
+            async with self.interruptible():
+                await asyncio.wait([job])
+        except BaseException as error:
+            if is_paid and isinstance(error, Cancelled):
+                self.left_to_end.append(job)
+            elif job.cancel():
+                await asyncio.wait([job])
+            raise
+        return job.result()
 
     def make_room(self, more_nanousd: int) -> None:
         """Let a guessed budget grow, so that the task can spend this much more."""

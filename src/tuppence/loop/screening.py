@@ -2,7 +2,7 @@
 
 from tuppence.core.calls import Reply
 from tuppence.core.events import OUT_OF_ROOM, Decided, Discarded, Nudged
-from tuppence.loop.gateway import Order
+from tuppence.loop.orders import Order
 from tuppence.loop.run import Run
 from tuppence.policies.guard_flaws import correction, flaw_in
 from tuppence.policies.verdicts import Halt, Nudge

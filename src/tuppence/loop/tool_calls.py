@@ -10,11 +10,11 @@ from tuppence.core.events import Asked, Decided, ToolFinished, ToolStarted, Tool
 from tuppence.core.holds import Refused
 from tuppence.core.messages import ToolCall
 from tuppence.core.text import shorten
+from tuppence.gateway.spending import call_priced_tool
 from tuppence.loop.advising import with_advice
 from tuppence.loop.attempts import DETAIL_CHARS, sleep
 from tuppence.loop.calibrating import note_if_held_back
 from tuppence.loop.equipment import context_for
-from tuppence.loop.gateway import call_priced_tool
 from tuppence.loop.own_tools import OWN_TOOLS
 from tuppence.loop.passage import Passage, turn
 from tuppence.loop.presenting import present

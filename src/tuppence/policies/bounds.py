@@ -35,6 +35,8 @@ class Output:
     answer_tokens: int
     thinking_tokens: int
     min_tokens: int
+    max_tokens: int | None = None
+    """A limit that binds even a model that must think."""
 
 
 def measure(prompt: Prompt, model: Model) -> Size:
@@ -71,6 +73,7 @@ def worst_case(
     floor = output.min_tokens + (traits.min_thinking_tokens if traits.must_think else 0)
     wanted = max(output.answer_tokens + output.thinking_tokens, floor if traits.must_think else 0)
     most = min(wanted, model.max_output_tokens, max(floor, model.context_tokens - size.estimate))
+    most = most if output.max_tokens is None else min(most, output.max_tokens)
     return HoldRequest(
         attempt_id=attempt_id,
         role=role,
@@ -80,11 +83,14 @@ def worst_case(
         max_output_tokens=most,
         min_output_tokens=min(floor, most),
         basis=model.basis,
+        provider=model.endpoint.name if model.endpoint else "",
     )
 
 
 def thinking_within(limit_tokens: int, output: Output, model: Model) -> int:
     """Thinking's share of a limit that may have shrunk: none, if it would leave too little for the answer."""
+    if limit_tokens == output.max_tokens and "$effort" in str(model.traits.thinking_on):
+        return output.thinking_tokens  # Another effort would lose the cache.
     if not output.thinking_tokens or limit_tokens < model.traits.min_thinking_tokens + output.min_tokens:
         return 0
     share = limit_tokens * output.thinking_tokens // (output.answer_tokens + output.thinking_tokens)
@@ -94,8 +100,7 @@ def thinking_within(limit_tokens: int, output: Output, model: Model) -> int:
 
 
 def cost_nanousd(bill: Bill, model: Model, utc: datetime) -> int:
-    if bill.reported_nanousd is not None:
-        return bill.reported_nanousd
+    """By the model's price."""
     factor = prod(rates.get(str(bill.terms.get(term)), 1) for term, rates in model.traits.surcharges.items())
     rates = model.price.rates(bill.usage.prompt, utc)
     premium = (bill.long_write_tokens or 0) * max(

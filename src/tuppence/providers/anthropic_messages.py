@@ -57,6 +57,7 @@ def _blocks(message: Message) -> list[Json]:
 class Reader:
     def __init__(self, model: Model) -> None:
         self.error: Json | None = None
+        self.begun: Bill | None = None
         self._blocks: dict[int, Json] = {}
         self._pieces: dict[tuple[int, str], list[str]] = {}
         self._usage: Json = {}
@@ -67,6 +68,7 @@ class Reader:
         match event.get("type"):
             case "message_start":
                 self._usage = event["message"].get("usage") or {}
+                self.begun = anthropic_bill({"output_tokens": 0} | self._usage)
             case "content_block_start":
                 self._blocks[event["index"]] = event["content_block"]
             case "content_block_delta":
@@ -79,7 +81,7 @@ class Reader:
                 counts = {
                     name: value for name, value in (event.get("usage") or {}).items() if value is not None
                 }
-                self._usage |= counts
+                self._usage = self._usage | counts
                 self._stop = event["delta"].get("stop_reason") or self._stop
                 self._final_usage = self._stop is not None and "output_tokens" in counts
             case "error":

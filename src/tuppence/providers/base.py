@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from tuppence.config.settings import Model
-from tuppence.core.calls import Bill, Failure, OnProgress, Prompt, Reply, Sampling
+from tuppence.core.calls import Bill, Failure, Meter, OnProgress, Prompt, Reply, Sampling
 from tuppence.core.messages import Json
 
 
@@ -24,6 +24,7 @@ class Attempt:
     """More for the request, as a client of the compatible endpoints gave it. They cannot change the limits."""
     sampling: Sampling | None = None
     """None leaves it to the provider."""
+    meter: Meter = field(default_factory=Meter, compare=False)
 
 
 class Provider(Protocol):
@@ -40,6 +41,8 @@ class ReplyReader(Protocol):
 
     error: Json | None
     """An error that arrived under status 200."""
+    begun: Bill | None
+    """The count of the prompt, where the protocol gives it before the reply."""
 
     def feed(self, event: Json) -> str:
         """Take one event, and return the answer text that it adds."""

@@ -16,7 +16,7 @@ import httpx2
 from tuppence.config.loading import merge
 from tuppence.config.settings import Endpoint
 from tuppence.config.values import Api
-from tuppence.core.calls import Failure, OnProgress, Reply, TextDelta
+from tuppence.core.calls import Failure, Meter, OnProgress, Reply, TextDelta
 from tuppence.core.messages import Json, ToolCall
 from tuppence.core.text import redact, well_formed
 from tuppence.providers import anthropic_messages, openai_chat, openai_responses
@@ -45,13 +45,21 @@ class HttpProvider:
 
     async def complete(self, attempt: Attempt, on_progress: OnProgress) -> Reply | Failure:
         body = request_body(self._wire, attempt)
-        return await self.send(body, self._wire.reader(attempt.model), on_progress, {})
+        return await self.send(body, self._wire.reader(attempt.model), on_progress, {}, attempt.meter)
 
     async def send(
-        self, body: Json, reader: ReplyReader, on_progress: OnProgress, headers: Mapping[str, str]
+        self,
+        body: Json,
+        reader: ReplyReader,
+        on_progress: OnProgress,
+        headers: Mapping[str, str],
+        meter: Meter,
     ) -> Reply | Failure:
         """An error's body is left in `reader.error`."""
-        outcome = await self._send(body, reader, on_progress, headers)
+        try:
+            outcome = await self._send(body, reader, on_progress, headers)
+        finally:
+            meter.begun = reader.begun
         if isinstance(outcome, Reply):
             return outcome
         # Some servers quote the key that they refuse.
@@ -121,8 +129,8 @@ async def read_reply(
         try:
             await _feed(response, reader, on_progress)
         except broken as error:
-            if reader.bill() is None:
-                return transport_failure(error)
+            if reader.bill() is None and not reader.error:
+                return _well_formed(reply) if (reply := reader.reply()) else transport_failure(error)
         return outcome_of(reader)
     except _NOT_THE_PROTOCOL as error:
         return Failure(

@@ -69,6 +69,7 @@ class _Call:
 class Reader:
     def __init__(self, model: Model) -> None:
         self.error: Json | None = None
+        self.begun: Bill | None = None
         self._replay_fields = model.traits.replay_fields
         self._text: list[str] = []
         self._thoughts: dict[str, list[str]] = {}

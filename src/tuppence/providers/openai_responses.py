@@ -61,6 +61,7 @@ def _items(message: Message, marks: bool) -> list[Json]:
 class Reader:
     def __init__(self, model: Model) -> None:
         self.error: Json | None = None
+        self.begun: Bill | None = None
         self._response: Json = {}
         self._items: list[Json] = []
 

@@ -17,7 +17,11 @@ def anthropic_bill(usage: Json) -> Bill | None:
     names = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
     thinking = (usage.get("output_tokens_details") or {}).get("thinking_tokens")
     terms = {name: usage[name] for name in ("service_tier", "speed", "inference_geo") if usage.get(name)}
-    counts = Usage(*(_tokens(usage.get(name)) for name in names))
+    # The totals leave out a compaction's and an advisor's tokens, which only the iterations list.
+    rounds = usage.get("iterations") or ()
+    counts = Usage(
+        *(max(_tokens(usage.get(name)), sum(_tokens(each.get(name)) for each in rounds)) for name in names)
+    )
     reports_cache = usage.get("cache_read_input_tokens") is not None
     long = (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens")
     return _believed(Bill(counts, thinking, _cost(usage), terms, reports_cache, long and _tokens(long)))
@@ -42,7 +46,7 @@ def openai_bill(usage: Json, prompt_name: str, output_name: str, service_tier: s
 
 def _believed(bill: Bill) -> Bill | None:
     """Nothing but zeros is a server's placeholder. Taken for a bill, it would make every call free."""
-    return None if bill.usage == Usage() and bill.reported_nanousd is None else bill
+    return None if bill.usage == Usage() else bill
 
 
 def _tokens(value: Any) -> int:
@@ -53,9 +57,9 @@ def _tokens(value: Any) -> int:
 
 
 def _cost(usage: Json) -> int | None:
-    """OpenRouter's own figure. With the user's own upstream key, that bill comes on top."""
+    """A host's own figure, which counts only where its traits say so."""
     parts = [usage.get("cost")]
-    if usage.get("is_byok"):
+    if usage.get("is_byok"):  # With the user's own upstream key, that bill comes on top.
         parts.append((usage.get("cost_details") or {}).get("upstream_inference_cost"))
     amounts = [
         usd for usd in parts if isinstance(usd, int | float) and math.isfinite(usd) and 0 <= usd <= MAX_USD

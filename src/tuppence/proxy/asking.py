@@ -96,6 +96,16 @@ def text_of(content: Any) -> str:
     return "\n".join(block["text"] for block in content if isinstance(block.get("text"), str))
 
 
+def blocks_in(value: Any) -> Iterator[Json]:
+    """Messages and their blocks, at any depth, but nothing within a call's arguments or a schema."""
+    for block in value if isinstance(value, list) else [value]:
+        if isinstance(block, dict):
+            yield block
+            yield from blocks_in(block.get("content") or block.get("output"))
+            if isinstance(source := block.get("source"), dict):
+                yield from blocks_in(source.get("content"))
+
+
 def _history_field(api: Api) -> str:
     return "input" if api == "openai-responses" else "messages"
 

@@ -1,10 +1,9 @@
 """Which models may answer a caller."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 
-from tuppence.config.resolving import resolve_model
+from tuppence.config.resolving import Unbounded, resolve_model
 from tuppence.config.schema import ModelConfig
 from tuppence.config.settings import Model, Settings
 from tuppence.config.values import Api
@@ -12,10 +11,11 @@ from tuppence.core.controls import Overrides
 from tuppence.core.errors import suggest
 from tuppence.core.keys import Key, allows
 from tuppence.core.messages import UserMessage
-from tuppence.core.requests import TIERS, TaskRequest
+from tuppence.core.requests import TIERS, TaskRequest, Tier
 from tuppence.core.text import shorten
 from tuppence.loop.ports import RouterPort
 from tuppence.policies import bounds
+from tuppence.policies.roles import rank_of
 from tuppence.policies.routing import Needs
 from tuppence.policies.signs import ends_of
 from tuppence.proxy.asking import PATHS, Asked
@@ -36,13 +36,17 @@ class Catalogue:
 
     def names(self, key: Key | None) -> list[str]:
         settings, patterns = self.settings, key.models if key else None
-        own = [name for name in settings.config.models if self._resolve(name, None)]
+        own = [name for name in settings.config.models if self._is_usable(name)]
         models = [name for name in dict.fromkeys((*settings.models, *own)) if allows(patterns, name)]
         return [AUTO, *(tier for tier, names in settings.tiers.items() if {*names} & {*models}), *models]
 
     def named(self, asked: Asked) -> Model:
         if (place := (asked.model, asked.api)) not in self._known:
-            if (found := next(self._matches(*place), None)) is None:
+            try:
+                found = next(self._matches(*place), None)
+            except Unbounded as error:
+                raise bad_request(str(error).removeprefix("models."), "unbounded_cost") from None
+            if found is None:
                 problem = f"there is no model {shorten(asked.model, 80)!r} with a price and a key"
                 raise Refusal(
                     404, "model_not_found", f"{problem}; {suggest(asked.model, self.names(asked.key))}"
@@ -58,6 +62,12 @@ class Catalogue:
             )
         return model
 
+    def _is_usable(self, name: str) -> bool:
+        try:
+            return self._resolve(name, None) is not None
+        except Unbounded:
+            return False
+
     def _matches(self, name: str, api: Api) -> Iterator[Model]:
         settings, models = self.settings, self.settings.config.models
         if name in settings.models and settings.models[name].endpoint is None:
@@ -68,15 +78,14 @@ class Catalogue:
         yield from filter(None, (self._resolve(each, api) for each in ([name] if name in models else by_id)))
         for provider in dict.fromkeys(m.endpoint.name for m in settings.models.values() if m.endpoint):
             model = self._resolve(name, api, ModelConfig(provider=provider)) if 0 < len(name) <= 200 else None
-            # A provider that is not known is priced from every table, which says nothing of what it sells.
-            if model and len(model.traits.price_tables) == 1:
+            if model:
                 yield model
 
     def _resolve(self, name: str, api: Api | None, unlisted: ModelConfig | None = None) -> Model | None:
         config = self.settings.config
         config = config.model_copy(update={"models": {name: unlisted}}) if unlisted else config
         provider = config.providers[provider_name := config.models[name].provider]
-        with suppress(ValueError):
+        try:
             model = resolve_model(name, config, self.settings.secrets)
             if model.traits.price_tables == ("openai",) and api and "anthropic" not in (api, provider.api):
                 # OpenAI itself speaks both of its protocols.
@@ -84,9 +93,13 @@ class Catalogue:
                 model = resolve_model(
                     name, config.model_copy(update={"providers": providers}), self.settings.secrets
                 )
-            if model.endpoint and (model.endpoint.api_key or not model.endpoint.api_key_env):
-                return model
-        return None
+        except Unbounded:
+            raise
+        except ValueError:
+            return None
+        return (
+            model if model.endpoint and (model.endpoint.api_key or not model.endpoint.api_key_env) else None
+        )
 
 
 def passes_through(model: Model, asked: Asked) -> bool:
@@ -97,6 +110,14 @@ def can_take(model: Model, asked: Asked) -> bool:
     return passes_through(model, asked) or (
         asked.api == "openai-chat" and asked.choices == 1 and not has_images(asked)
     )
+
+
+def is_above(model: Model, tier: Tier | None, settings: Settings) -> bool:
+    """Whether a forced tier forbids the model. One that a caller named may be in no tier."""
+    if tier is None:
+        return False
+    known = replace(settings, models=settings.models | {model.name: model})
+    return rank_of(model.name, known) > TIERS.index(tier) or (tier == "local" and not model.price.is_free)
 
 
 async def routed(

@@ -11,6 +11,7 @@ from tuppence.core.messages import Json
 from tuppence.loop.lookout import Lookout
 from tuppence.loop.ports import LedgerPort, LocalPort, RouterPort
 from tuppence.providers.http import HttpProvider
+from tuppence.proxy.allowing import known_headers
 from tuppence.proxy.asking import MISSHAPEN, Asked
 from tuppence.proxy.bounding import size_of
 from tuppence.proxy.choosing import ROUTED, Catalogue, passes_through
@@ -83,8 +84,9 @@ class Proxy:
             and passes_through(model, asked)
             and model.traits.count_tokens
         ):
+            headers, _ = known_headers(asked.headers, self.catalogue.settings.config.proxy.worst_case_usd)
             tokens = await (await self._provider(model.endpoint)).count(
-                asked.body | {"model": model.id}, asked.headers
+                asked.body | {"model": model.id}, headers
             )
         try:
             return {"input_tokens": tokens or size_of(asked, model, None).estimate}

@@ -7,16 +7,18 @@ from typing import Any
 from tuppence.config.loading import merge
 from tuppence.config.schema import Config
 from tuppence.config.settings import Model
-from tuppence.core.calls import Bill, Failure, Prompt, Reply
+from tuppence.core.calls import Bill, Failure, Meter, Prompt, Reply
 from tuppence.core.messages import Json
 from tuppence.policies import bounds
 from tuppence.providers.base import Attempt
 from tuppence.providers.fields import filled
 from tuppence.providers.http import WIRES, HttpProvider
-from tuppence.proxy.asking import LIMIT_FIELDS, SYSTEM_ROLES, Asked
-from tuppence.proxy.bounding import blocks_in
+from tuppence.proxy.asking import LIMIT_FIELDS, SYSTEM_ROLES, Asked, blocks_in
 
-COUNTED_FIELDS = ("system", "messages", "instructions", "input", "tools", "tool_choice", "thinking", "text")
+COUNTED_FIELDS = (
+    *("system", "messages", "instructions", "input", "tools", "tool_choice"),
+    *("thinking", "text", "output_config", "output_format"),
+)
 ENCRYPTED = "reasoning.encrypted_content"
 _MARKS = {"cache_control", "prompt_cache_breakpoint", "prompt_cache_options"}
 _LAST_EVENTS = ("message_delta", "response.completed", "response.incomplete", "response.failed", "error")
@@ -43,6 +45,7 @@ class Passing:
         self._ending: list[Json] = []
         self._whole: Json | None = None
         self.error: Json | None = None
+        self.begun: Bill | None = None
         self.least_tokens = self._spare_tokens + model.traits.min_thinking_tokens * bool(
             self._thinking_tokens
         )
@@ -55,9 +58,9 @@ class Passing:
             else None
         )
 
-    async def send(self, size: bounds.Size, output_tokens: int) -> Reply | Failure:
+    async def send(self, size: bounds.Size, output_tokens: int, meter: Meter) -> Reply | Failure:
         return await self._provider.send(
-            self._request(size, output_tokens), self, lambda _: None, self._asked.headers
+            self._request(size, output_tokens), self, lambda _: None, self._asked.headers, meter
         )
 
     def finish(self, reply: Reply, account: Json) -> Json | None:
@@ -73,7 +76,7 @@ class Passing:
     def feed(self, event: Json) -> str:
         # A copy, since the reader builds its reply in the blocks that it is given.
         self._reader.feed(copy.deepcopy(event) if "content_block" in event else event)
-        self.error, choices = self._reader.error, event.get("choices")
+        self.error, self.begun, choices = self._reader.error, self._reader.begun, event.get("choices")
         if self.error or (choices == [] and event.get("usage") and not self._wants_usage):
             return ""
         if (
@@ -105,7 +108,8 @@ class Passing:
         }
         body = merge(body, ours) | theirs
         if self._thinking_tokens >= output_tokens and output_tokens != self._asked.output_tokens:
-            body["thinking"] = body["thinking"] | {"budget_tokens": output_tokens - self._spare_tokens}
+            budget = max(traits.min_thinking_tokens, output_tokens * 3 // 4)
+            body["thinking"] = body["thinking"] | {"budget_tokens": budget}
         if traits.thinking_outside_limit:
             apart = min(self._outside_tokens, output_tokens // 2)
             body |= {"enable_thinking": True, "thinking_budget": apart} if apart else traits.thinking_off

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from tuppence.config.schema import Config
 from tuppence.config.settings import Model
-from tuppence.core.calls import Bill, Failure, Progress, Prompt, Reply, TextDelta, Usage
+from tuppence.core.calls import Bill, Failure, Meter, Progress, Prompt, Reply, TextDelta, Usage
 from tuppence.core.messages import (
     AssistantMessage,
     Json,
@@ -58,17 +58,23 @@ class Translating:
         }
         self._fields, rules = _fields(asked.body, model)
         self.prompt = _prompt(asked, rules)
+        self._fields_bytes = len(json.dumps(self._fields).encode())  # A schema is read by the model too.
+        size = bounds.measure(self.prompt, model)
+        self.size = replace(size, bound=size.bound + self._fields_bytes)
         self.least_tokens = config.loop.min_output_tokens
         self._job = _job(asked, model, self.prompt, config)
         self._wants_usage = asked.wants_usage
         self._sent_chars: int | None = None
 
     async def count(self) -> int | None:
-        return await self._provider.count_tokens(Attempt(self._model, self.prompt, 0, 0))
+        tokens = await self._provider.count_tokens(Attempt(self._model, self.prompt, 0, 0))
+        return tokens and tokens + self._fields_bytes
 
-    async def send(self, size: bounds.Size, output_tokens: int) -> Reply | Failure:
+    async def send(self, size: bounds.Size, output_tokens: int, meter: Meter) -> Reply | Failure:
         if self._job is None:
-            attempt = Attempt(self._model, self.prompt, size.bound, output_tokens, fields=self._fields)
+            attempt = Attempt(
+                self._model, self.prompt, size.bound, output_tokens, fields=self._fields, meter=meter
+            )
             return await self._provider.complete(attempt, self._progress)
         job = replace(self._job, max_output_tokens=output_tokens)
         best = await self._local.refine(self._model.name, job, lambda _: None)

@@ -26,7 +26,7 @@ from tuppence.store.database import transaction
 from tuppence.store.invoices import reconcile
 from tuppence.store.journal import Journal
 from tuppence.store.keys import find_key
-from tuppence.store.ledger import Ledger
+from tuppence.store.ledger import Ledger, left_open
 
 T = TypeVar("T")
 
@@ -117,17 +117,18 @@ class Books:
             key_name = find_key(self._db, task["key_id"]).name if task["key_id"] else None
             return Claim(epoch, self._journal.story(task_id), self._receipt(task), key_name)
 
-    def commit(self, commit: Commit, *, others_wait: bool = False) -> Receipt:
-        """Settle, journal and hold. With `others_wait`, a new paid hold is blocked so as to queue behind them."""
-        return self.commit_all([commit], others_wait)[0]
+    def commit(self, commit: Commit, *, behind: int | None = None) -> Receipt:
+        """Settle, journal and hold. `behind` is the `after` of the hold that has waited longest on a shared limit."""
+        return self.commit_all([commit], behind)[0]
 
-    def commit_all(self, commits: Sequence[Commit], others_wait: bool) -> list[Receipt]:
+    def commit_all(self, commits: Sequence[Commit], behind: int | None) -> list[Receipt]:
         """In order, and with one write to the disk."""
         receipts = []
         with self._transaction():
             for commit in commits:
-                receipts.append(receipt := self._commit(commit, others_wait))
-                others_wait |= receipt.hold == Blocked(shared=True)
+                receipts.append(receipt := self._commit(commit, behind))
+                if behind is None and isinstance(receipt.hold, Blocked) and receipt.hold.shared:
+                    behind = receipt.hold.after
         return receipts
 
     def cancel(self, task_id: str) -> Standing:
@@ -200,6 +201,8 @@ class Books:
         now = self._clock()
         with self._transaction():
             memory.change_overrides(self._db, request, now)
+            if request.reset:
+                self._ledger.exposure.forget()
             if not memory.overrides(self._db, now).paused:
                 # What each was waiting for may have changed. One that must still wait is deferred again.
                 self._journal.make_deferred_due(now)
@@ -234,15 +237,17 @@ class Books:
                 self._presume_open(task["id"])
                 epoch = self._journal.row(task["id"])["epoch"] + 1
                 self._journal.append(task["id"], [], self._clock(), epoch=epoch, loop=None)
-        self.end_proxied(math.inf)
+        self.presume_abandoned(math.inf)
 
-    def end_proxied(self, before: float) -> list[str]:
-        """Presume spent the calls of callers' conversations that have not stirred since then."""
+    def presume_abandoned(self, before: float) -> list[str]:
+        """Presume spent the calls that nobody has settled since then: callers' own, and those of cancelled tasks."""
         with self._transaction():
+            for task_id in (cancelled := left_open(self._db, before)):
+                self._presume_open(task_id)
             for task_id in (ended := in_flight(self._db, before)):
                 self._presume_open(task_id)
                 self._journal.append(task_id, [ev.Ended("failed", "its call was interrupted")], self._clock())
-            return ended
+            return [*cancelled, *ended]
 
     def standing(self, task_id: str) -> Standing:
         task = self._journal.row(task_id)
@@ -270,10 +275,10 @@ class Books:
             self._write_failed = True
             raise
 
-    def _commit(self, commit: Commit, others_wait: bool) -> Receipt:
+    def _commit(self, commit: Commit, behind: int | None) -> Receipt:
         now = self._clock()
         if commit.proxied:
-            return Conversations(self._db, self._ledger, now).commit(commit, commit.proxied, others_wait)
+            return Conversations(self._db, self._ledger, now).commit(commit, commit.proxied, behind)
         charges = [charge for item in commit.settlements if (charge := self._ledger.resolve(item, now))]
         task = self._journal.row(commit.task_id)
         repeat = commit.number <= task["last_commit"]
@@ -299,9 +304,7 @@ class Books:
             return replace(receipt, hold=granted)
         if receipt.cancelled or receipt.overrides.paused or commit.assumed not in (None, receipt.overrides):
             return receipt
-        if others_wait and commit.hold.worst_nanousd(commit.hold.max_output_tokens):
-            return replace(receipt, hold=Blocked(shared=True))
-        return replace(receipt, hold=self._ledger.hold(commit.task_id, commit.hold, now))
+        return replace(receipt, hold=self._ledger.hold(commit.task_id, commit.hold, now, behind))
 
     def _receipt(self, task: sqlite3.Row) -> Receipt:
         now = self._clock()
@@ -328,7 +331,9 @@ class Books:
 
     def _let_go(self, task_id: str, *, cancelling: bool, alerted: bool) -> None:
         """A hold left open by a loop would block others for ever, and a pause would lose a cancellation."""
-        self._presume_open(task_id)
+        # A cancelled task's reply is left to end, and its loop then settles it.
+        if not cancelling:
+            self._presume_open(task_id)
         task = self._journal.row(task_id)
         # A refused key is one alert, however many tasks it fails.
         if not cancelling and not (alerted and task["status"] == "failed"):

@@ -7,7 +7,7 @@ from dataclasses import astuple, replace
 from tuppence.core import events as ev
 from tuppence.core.commits import Commit, Receipt
 from tuppence.core.conversations import KIND, Counted, Link, Proxied
-from tuppence.core.holds import Blocked, Granted, HoldRequest, Refused
+from tuppence.core.holds import Granted, HoldRequest, Verdict
 from tuppence.core.requests import TaskRequest
 from tuppence.store import memory
 from tuppence.store.alerts import alert
@@ -27,7 +27,7 @@ class Conversations:
         self._ledger = ledger
         self._now = now
 
-    def commit(self, commit: Commit, proxied: Proxied, others_wait: bool) -> Receipt:
+    def commit(self, commit: Commit, proxied: Proxied, behind: int | None) -> Receipt:
         task_id, now = commit.task_id, self._now
         is_new = self._journal.find(task_id, None) is None
         self._db.execute("SAVEPOINT opening")
@@ -35,9 +35,10 @@ class Conversations:
             self._open(task_id, proxied)
         self._record(commit, proxied)
         receipt = Receipt(day_used=self._ledger.day_used(now), overrides=memory.overrides(self._db, now))
-        if commit.hold and not receipt.overrides.paused:
+        is_as_planned = commit.assumed in (None, receipt.overrides) and not receipt.overrides.paused
+        if commit.hold and (is_as_planned or self._ledger.granted(commit.hold.attempt_id)):
             self._ledger.set_task_limit(task_id, proxied.limit_nanousd)
-            receipt = replace(receipt, hold=self._hold(task_id, commit.hold, others_wait))
+            receipt = replace(receipt, hold=self._hold(task_id, commit.hold, behind))
         receipt = replace(receipt, left_nanousd=self._ledger.left_nanousd(task_id, now))
         if is_new and commit.hold and not isinstance(receipt.hold, Granted):
             # Or a caller that went on asking at the cap would fill the database with empty tasks.
@@ -66,8 +67,8 @@ class Conversations:
         if not self._ledger.open_attempts(task_id):
             events += [event for event in commit.events if isinstance(event, ev.Ended)]
         if events:
-            steps = self._journal.row(task_id)["steps"] + sum(c.outcome == "settled" for c in charges)
-            self._journal.append(task_id, events, now, steps=steps)
+            replies = sum(charge.outcome == "settled" and charge.role == "main" for charge in charges)
+            self._journal.append(task_id, events, now, steps=self._journal.row(task_id)["steps"] + replies)
         for kind, message in commit.alerts:
             alert(self._db, kind, message, now)
         for link in proxied.links:
@@ -77,12 +78,10 @@ class Conversations:
                 (link.digest, link.task_id, link.asked, link.model, *counted),
             )
 
-    def _hold(self, task_id: str, request: HoldRequest, others_wait: bool) -> Granted | Refused | Blocked:
+    def _hold(self, task_id: str, request: HoldRequest, behind: int | None) -> Verdict:
         if granted := self._ledger.granted(request.attempt_id):
             return granted
-        if others_wait and request.worst_nanousd(request.max_output_tokens):
-            return Blocked(shared=True)
-        verdict = self._ledger.hold(task_id, request, self._now)
+        verdict = self._ledger.hold(task_id, request, self._now, behind)
         if isinstance(verdict, Granted):
             self._journal.append(task_id, [], self._now, status="running", reason=None, model=request.model)
         return verdict

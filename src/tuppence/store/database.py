@@ -25,7 +25,11 @@ def open_database(path: Path, scripts: Sequence[str] | None = None) -> sqlite3.C
     db = _connect(path, "rwc")
     version = _version(db, path, len(scripts))
     try:
-        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;")
+        # On macOS a plain sync stops at the disk's own cache, which a power cut empties.
+        db.executescript(
+            "PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON;"
+            " PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
+        )
     except sqlite3.Error as error:
         db.close()
         raise ConfigError(f"{path}: {error}{_advice(error)}") from error

@@ -27,7 +27,7 @@ RECHECK_S = 5.0
 class _Waiter:
     commit: Commit
     receipt: asyncio.Future[Receipt]
-    shared: bool
+    blocked: Blocked
 
 
 class Desk:
@@ -40,7 +40,7 @@ class Desk:
 
     async def commit(self, commit: Commit) -> Receipt:
         """Apply a commit. Its hold is granted or refused, after a wait if only other holds are in the way."""
-        receipt = self._books.commit(commit, others_wait=any(w.shared for w in self._waiters.values()))
+        receipt = self._books.commit(commit, behind=self._behind())
         if commit.hold is None or not isinstance(receipt.hold, Blocked):
             self._changed(commit.task_id)
             return receipt
@@ -48,14 +48,14 @@ class Desk:
         # A repeated commit keeps the place of the first.
         waiter = self._waiters.setdefault(
             commit.hold.attempt_id,
-            _Waiter(replace(commit, settlements=(), events=()), future, receipt.hold.shared),
+            _Waiter(replace(commit, settlements=(), events=()), future, receipt.hold),
         )
         self._changed(commit.task_id)
         return await asyncio.shield(waiter.receipt)
 
     async def commit_all(self, commits: Sequence[Commit]) -> list[Receipt]:
         """Never waits. A commit whose hold is blocked is then sent again alone, to wait its turn."""
-        receipts = self._books.commit_all(commits, any(w.shared for w in self._waiters.values()))
+        receipts = self._books.commit_all(commits, self._behind())
         self._changed(*(commit.task_id for commit in commits))
         return receipts
 
@@ -102,8 +102,8 @@ class Desk:
         self._changed(task_id)
         return self._books.standing(task_id)
 
-    async def end_proxied(self, before: float) -> None:
-        for task_id in self._books.end_proxied(before):
+    async def presume_abandoned(self, before: float) -> None:
+        for task_id in self._books.presume_abandoned(before):
             self._changed(task_id)
 
     async def wake_due(self) -> list[Standing]:
@@ -158,32 +158,43 @@ class Desk:
                     event = self._changes.setdefault(task_id, asyncio.Event())
                     await event.wait()
 
+    def _behind(self) -> int | None:
+        return next((each.blocked.after for each in self._waiters.values() if each.blocked.shared), None)
+
     def _admit(self) -> None:
+        """In order of arrival. One that fits passes those that do not."""
+        behind, recheck_s = None, RECHECK_S
+        smallest: dict[str, int] = {}
         for attempt_id, waiter in list(self._waiters.items()):
-            # No overtaking on the shared caps, or small holds could starve a large one.
-            if not self._retry(attempt_id) and waiter.shared:
-                break
+            assert waiter.commit.hold is not None
+            worst = waiter.commit.hold.worst_nanousd(waiter.commit.hold.max_output_tokens)
+            if worst >= smallest.get(waiter.blocked.queue, worst + 1) or self._retry(attempt_id, behind):
+                continue
+            smallest[waiter.blocked.queue] = worst
+            recheck_s = min(recheck_s, waiter.blocked.recheck_s or RECHECK_S)
+            if behind is None and waiter.blocked.shared:
+                behind = waiter.blocked.after
         if self._recheck:
             self._recheck.cancel()
         if self._waiters:
-            self._recheck = asyncio.get_running_loop().call_later(RECHECK_S, self._admit)
+            self._recheck = asyncio.get_running_loop().call_later(recheck_s, self._admit)
 
     def _dismiss(self, task_id: str) -> None:
         """Answer the waiting holds of a task that was cancelled or taken over, wherever they are in the queue."""
         for attempt_id, waiter in list(self._waiters.items()):
             if waiter.commit.task_id == task_id:
-                self._retry(attempt_id)
+                self._retry(attempt_id, self._behind())
 
-    def _retry(self, attempt_id: str) -> bool:
+    def _retry(self, attempt_id: str, behind: int | None) -> bool:
         """Try a waiting hold again, and say whether the wait is over."""
         waiter = self._waiters[attempt_id]
         try:
-            receipt = self._books.commit(waiter.commit)
+            receipt = self._books.commit(waiter.commit, behind=behind)
         except Unavailable as error:
             waiter.receipt.set_exception(error)
         else:
             if isinstance(receipt.hold, Blocked):
-                waiter.shared = receipt.hold.shared
+                waiter.blocked = replace(receipt.hold, after=waiter.blocked.after or receipt.hold.after)
                 return False
             waiter.receipt.set_result(receipt)
         del self._waiters[attempt_id]

@@ -2,17 +2,19 @@
 
 import sqlite3
 from dataclasses import astuple
+from math import ceil
 from zoneinfo import ZoneInfo
 
 from tuppence.core.errors import NotFound
 from tuppence.core.events import Charged
-from tuppence.core.holds import Blocked, Caps, Granted, HoldRequest, Refused, Settlement
+from tuppence.core.holds import Blocked, Caps, Granted, HoldRequest, Refused, Settlement, Verdict
 from tuppence.core.money import show_nanousd
 from tuppence.core.prices import PICO_PER_NANO
 from tuppence.store.accounts import Account, Balance, balance, post
 from tuppence.store.alerts import alert, alert_refusal, alert_spending
 from tuppence.store.batches import account_of
 from tuppence.store.calendar import Calendar, machine_zone, month_of, stored_zone
+from tuppence.store.exposure import Exposure
 from tuppence.store.memory import remember, surge_ends_at
 
 WIDENING_MARGIN = 1.1
@@ -22,14 +24,18 @@ class Ledger:
     def __init__(self, db: sqlite3.Connection, caps: Caps) -> None:
         self._db = db
         self._caps = caps
+        self.exposure = Exposure(db, caps.daily_nanousd)
         zone = caps.timezone or stored_zone(db) or machine_zone()
         self._calendar = Calendar(ZoneInfo(zone))
         if zone != stored_zone(db):
             remember(db, "timezone", zone)
             self._recount_days()
 
-    def hold(self, task_id: str, request: HoldRequest, now: float) -> Granted | Refused | Blocked:
-        """Reserve the worst case if `spent + held + new <= cap` on every account above the task."""
+    def hold(self, task_id: str, request: HoldRequest, now: float, behind: int | None = None) -> Verdict:
+        """Reserve the worst case if `spent + held + new <= cap` on every account above the task.
+
+        `behind` is the `after` of the hold that has waited longest on a shared limit.
+        """
         if granted := self.granted(request.attempt_id):
             return granted
         widening = self._widening(request.basis)
@@ -57,10 +63,16 @@ class Ledger:
             spare_picousd = min(rooms.values()) * PICO_PER_NANO - request.fixed_picousd
             output_tokens = min(output_tokens, spare_picousd // request.output_rate)
         amount = request.worst_nanousd(output_tokens)
-        blocking = [account for account in accounts if balances[account].held + amount > rooms[account]]
+        in_batch = any(account.limit == "batch" for account in accounts)
+        held = next(balances[account].held for account in accounts if account.limit == "day")
+        if objection := self.exposure.objection(request, amount, held, in_batch, now):
+            return objection
+        blocking = [account.owner for account in accounts if balances[account].held + amount > rooms[account]]
+        if behind is not None and not blocking and amount and not self._may_pass(amount, behind):
+            blocking = ["all"]
         if amount and blocking:
-            return Blocked(shared=any(account.owner == "all" for account in blocking))
-
+            last = self._db.execute("SELECT max(number) FROM attempts").fetchone()[0]
+            return Blocked("all" in blocking, " ".join(blocking), last or 0)
         self._db.execute(
             "INSERT INTO attempts (id, task_id, role, model, day, held_at, hold, basis, widening, output_limit)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -70,7 +82,7 @@ class Ledger:
             ),
         )
         post(self._db, accounts, Balance(held=amount))
-        if amount and all(account.limit != "batch" for account in accounts):
+        if amount and not in_batch:
             self._watch_rate(now)
         return Granted(output_tokens, amount)
 
@@ -90,7 +102,12 @@ class Ledger:
         was_held = attempt["state"] == "held"
         if not was_held and (attempt["state"], outcome) != ("presumed", "settled"):
             return None
-        cost = {"settled": settlement.cost_nanousd, "released": 0, "presumed": attempt["hold"]}[outcome]
+        presumed = min(
+            attempt["hold"], ceil(settlement.cost_nanousd * attempt["widening"]) or attempt["hold"]
+        )
+        cost = {"settled": settlement.cost_nanousd, "released": 0, "presumed": presumed}[outcome]
+        if was_held:
+            self.exposure.note(attempt, settlement, cost, now)
         self._db.execute(
             "UPDATE attempts SET state = ?, cost = ?, input = ?, cache_write = ?, cache_read = ?, output = ?,"
             " hit_rate = ?, cache_miss = ? WHERE id = ?",
@@ -132,6 +149,14 @@ class Ledger:
     def day_used(self, now: float) -> float:
         spent = balance(self._db, "all", self._calendar.day(now)).spent
         return spent / self._caps.daily_nanousd if self._caps.daily_nanousd else 1.0
+
+    def _may_pass(self, nanousd: int, behind: int) -> bool:
+        """While the hold that waits is kept waiting anyway, by an older or a far larger one. Both kinds run out."""
+        query = (
+            "SELECT 1 FROM attempts INDEXED BY attempts_held"
+            " WHERE state = 'held' AND hold > 0 AND (number <= ? OR hold >= ?)"
+        )
+        return self._db.execute(query, (behind, 2 * nanousd)).fetchone() is not None
 
     def _accounts(self, task_id: str, day: str) -> list[Account]:
         """Every account that a task's attempts on that day count against, widest first."""
@@ -221,6 +246,15 @@ class Ledger:
                 [account for account in self._accounts(task_id, day) if account.period],
                 Balance(*amounts),
             )
+
+
+def left_open(db: sqlite3.Connection, before: float) -> list[str]:
+    """The tasks that have ended, and still have a hold from before then: a reply that was left to end."""
+    query = (
+        "SELECT DISTINCT task_id FROM attempts INDEXED BY attempts_held JOIN tasks ON tasks.id = task_id"
+        " WHERE state = 'held' AND held_at < ? AND status != 'running'"
+    )
+    return [task_id for (task_id,) in db.execute(query, (before,)).fetchall()]
 
 
 def _kept_back(account: Account, request: HoldRequest) -> int:

@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, repeat
 from typing import Any
 
 from .billing import Tokens, Usd, usd
@@ -107,13 +106,20 @@ Respond = Callable[[Request], Reply | Awaitable[Reply]]
 
 
 def script(*replies: Reply | Respond) -> Respond:
-    """Answer with each reply in turn, and repeat the last. A function is called with the request."""
+    """Answer with each reply in turn, and repeat the last. A function is called with the request.
+
+    A probe uses up a fault, but not an answer, which is meant for the agent.
+    """
     if not replies:
         raise ValueError("a script needs at least one reply")
-    remaining = chain(replies, repeat(replies[-1]))
+    remaining = [*reversed(replies)]
 
     def respond(request: Request) -> Reply | Awaitable[Reply]:
-        reply = next(remaining)
+        reply = remaining[-1]
+        if request.is_probe and (callable(reply) or isinstance(reply, str | Say)):
+            return "Yes."
+        if len(remaining) > 1:
+            remaining.pop()
         return reply(request) if callable(reply) else reply
 
     return respond

@@ -55,6 +55,11 @@ class Request:
         """The number of assistant turns in the history."""
         return sum(turn[0].role == "assistant" for turn in turns(self.blocks))
 
+    @property
+    def is_probe(self) -> bool:
+        """Whether Tuppence only asks if the model answers again, after calls that went unanswered."""
+        return self.user_texts == ["Ready?"] and not self.tools
+
     def extends(self, earlier: "Request") -> bool:
         """Whether this is `earlier` with nothing changed but appended messages and moved cache marks."""
         kept, added = self.blocks[: len(earlier.blocks)], self.blocks[len(earlier.blocks) :]

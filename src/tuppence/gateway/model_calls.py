@@ -1,0 +1,161 @@
+"""One call to a model, whoever wrote it: its bound, its probe if its provider is in doubt, and its charge."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Protocol
+
+from tuppence.config.settings import Model
+from tuppence.core.calls import Failure, Meter, Prompt, Reply
+from tuppence.core.holds import Doubted, Granted, HoldRequest, Refused, Role, Settlement
+from tuppence.core.messages import UserMessage
+from tuppence.gateway.spending import Payer, spend
+from tuppence.gateway.terms import Terms
+from tuppence.policies import bounds
+from tuppence.policies.caching import Warmth, cache_use
+from tuppence.policies.retry import TRANSIENT
+from tuppence.providers.base import Attempt, Provider
+
+COUNT_ABOVE_SHARE = 0.02
+"""A prompt whose bytes would hold more of the day than this is worth a request to count its tokens."""
+COUNT_TIMEOUT_S = 10
+PROBE = Prompt("Answer in one word.", (UserMessage("Ready?"),))
+PROBE_TOKENS = 16
+"""The lowest output limit that every protocol accepts."""
+
+
+class Carrier(Protocol):
+    """Takes one request to its provider."""
+
+    async def count(self) -> int | None:
+        """The provider's own count of the prompt, where it offers one."""
+
+    async def send(self, size: bounds.Size, output_tokens: int, meter: Meter) -> Reply | Failure: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Bound:
+    """What a call's worst case and its charge rest on."""
+
+    role: Role
+    model: Model
+    size: bounds.Size
+    output: bounds.Output
+    terms: Terms = field(default_factory=Terms)
+    keep_back_nanousd: int = 0
+    warmth: Warmth = field(default_factory=Warmth)
+
+    def hold(self, attempt_id: str, utc: datetime) -> HoldRequest:
+        request = bounds.worst_case(attempt_id, self.role, self.model, self.size, self.output, utc)
+        request = self.terms.hold(request, self.model, self.size, utc)
+        return replace(request, keep_back_nanousd=self.keep_back_nanousd)
+
+
+async def call_model(
+    payer: Payer, bound: Bound, carrier: Carrier, provider: Provider
+) -> Reply | Failure | Refused:
+    """A failure that is `barred` sent nothing of the caller's, and says when to ask again."""
+    is_counted = _is_worth_counting(payer, bound)
+    if is_counted:
+        bound = await _counted(payer, bound, carrier)
+    outcome = await _attempt(payer, bound, carrier)
+    may_count = isinstance(outcome, Refused) and not is_counted and _counting_may_help(bound, outcome)
+    if may_count and (tighter := await _counted(payer, bound, carrier)) != bound:
+        outcome = await _attempt(payer, bound := tighter, carrier)
+    if isinstance(outcome, Doubted) and not outcome.wait_s:
+        outcome = await _probe(payer, bound.model, provider) or await _attempt(payer, bound, carrier)
+    if isinstance(outcome, Doubted):
+        detail = "its last calls went unanswered, and it has yet to answer a probe"
+        return Failure("barred", detail, retry_after_s=outcome.wait_s)
+    return outcome
+
+
+async def _attempt(payer: Payer, bound: Bound, carrier: Carrier) -> Reply | Failure | Refused | Doubted:
+    attempt_id, meter, sent_at = payer.new_attempt_id(), Meter(), datetime.now(UTC)
+
+    async def send(hold: Granted) -> Reply | Failure:
+        nonlocal sent_at
+        sent_at = datetime.now(UTC)
+        with suppress(TimeoutError):
+            # A local engine's first call includes a download, which takes as long as it takes.
+            async with asyncio.timeout(payer.config.loop.attempt_limit_s if bound.model.endpoint else None):
+                return await carrier.send(bound.size, hold.output_tokens, meter)
+        return Failure("timeout", "the reply went on too long", maybe_billed=True)
+
+    def charge(outcome: Reply | Failure | None, hold: Granted) -> Settlement:
+        settlement = _settlement(attempt_id, bound, outcome, meter, hold, sent_at)
+        if not isinstance(outcome, Failure) or outcome.cause not in TRANSIENT:
+            return settlement
+        is_unknown = settlement.outcome == "presumed" and meter.begun is None
+        return replace(settlement, unanswered=is_unknown or bound.role == "probe")
+
+    return await spend(payer, bound.hold(attempt_id, sent_at), send, charge)
+
+
+def _settlement(
+    attempt_id: str, bound: Bound, outcome: Reply | Failure | None, meter: Meter, hold: Granted, at: datetime
+) -> Settlement:
+    model, terms = bound.model, bound.terms
+    if outcome and (bill := outcome.bill):
+        cache = cache_use(bill, bound.warmth, model, at.timestamp())
+        cost = terms.cost_nanousd(bill, model, hold.nanousd, at)
+        return Settlement(attempt_id, "settled", cost, bill.usage, cache)
+    if model.price.is_free or (isinstance(outcome, Failure) and not outcome.maybe_billed):
+        return Settlement(attempt_id, "settled" if isinstance(outcome, Reply) else "released")
+    begun = meter.begun
+    # A provider's own tools add to the prompt later, and some hosts open a stream with a placeholder.
+    if begun is None or terms.fees_nanousd(model) or begun.usage.prompt <= bound.size.estimate // 8:
+        return Settlement(attempt_id, "presumed")
+    # Thinking can be hidden, so what arrived says nothing of how much output was billed.
+    most = replace(begun, usage=replace(begun.usage, output=hold.output_tokens), reported_nanousd=None)
+    return Settlement(attempt_id, "presumed", terms.cost_nanousd(most, model, hold.nanousd, at))
+
+
+@dataclass(frozen=True, slots=True)
+class _Probe:
+    model: Model
+    provider: Provider
+
+    async def count(self) -> int | None:
+        return None
+
+    async def send(self, size: bounds.Size, output_tokens: int, meter: Meter) -> Reply | Failure:
+        attempt = Attempt(self.model, PROBE, size.bound, output_tokens, meter=meter)
+        return await self.provider.complete(attempt, lambda _: None)
+
+
+async def _probe(payer: Payer, model: Model, provider: Provider) -> Refused | Doubted | None:
+    """Risk a few tokens, and not a whole request, to learn whether the model answers again."""
+    output = bounds.Output(PROBE_TOKENS, 0, PROBE_TOKENS, PROBE_TOKENS)
+    bound = Bound("probe", model, bounds.measure(PROBE, model), output)
+    outcome = await _attempt(payer, bound, _Probe(model, provider))
+    return outcome if isinstance(outcome, Refused | Doubted) else None
+
+
+def _is_worth_counting(payer: Payer, bound: Bound) -> bool:
+    if not bound.model.traits.count_tokens or bound.size.bound < 2 * bound.size.estimate:
+        return False
+    prompt_nanousd = bound.hold("", datetime.now(UTC)).worst_nanousd(0)
+    return prompt_nanousd > COUNT_ABOVE_SHARE * payer.config.budget.caps.daily_nanousd
+
+
+def _counting_may_help(bound: Bound, refusal: Refused) -> bool:
+    tight = replace(bound, size=bounds.from_count(bound.size.estimate // 2)).hold("", datetime.now(UTC))
+    return (
+        bound.model.traits.count_tokens
+        and tight.worst_nanousd(tight.min_output_tokens) <= refusal.room_nanousd
+    )
+
+
+async def _counted(payer: Payer, bound: Bound, carrier: Carrier) -> Bound:
+    async def count() -> int | None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(COUNT_TIMEOUT_S):
+                return await carrier.count()
+        return None
+
+    tokens = await payer.wait_for(count(), is_paid=False)
+    if tokens and (size := bounds.from_count(tokens)).bound < bound.size.bound:
+        return replace(bound, size=size)
+    return bound
