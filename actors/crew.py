@@ -1,8 +1,10 @@
 """Creating the actors, and replacing any that Ray will not restart."""
 
+import asyncio
 import gc
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -12,7 +14,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from tuppence.actors.breakers import Breakers
 from tuppence.actors.compressor import Compressor
 from tuppence.actors.evaluator import Evaluator
-from tuppence.actors.latest import latest, publish
+from tuppence.actors.latest import Source, latest
 from tuppence.actors.ledger import Ledger
 from tuppence.actors.loop import Loop
 from tuppence.actors.remote import (
@@ -31,7 +33,6 @@ from tuppence.actors.retry_semaphore import RetrySemaphore
 from tuppence.actors.router import Router
 from tuppence.actors.supervisor import Supervisor
 from tuppence.actors.toolbox import Toolbox
-from tuppence.config.settings import Settings
 from tuppence.loop.pool import loop_name
 from tuppence.service.logs import log_to_stderr
 
@@ -42,8 +43,8 @@ MAX_CONCURRENT_CALLS = 20_000
 class Crew:
     """The actors belong to the process that makes this, and end with it."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, source: Source) -> None:
+        self._source = source
         self._classes: dict[str, type] = {
             LEDGER: Ledger,
             ROUTER: Router,
@@ -53,7 +54,7 @@ class Crew:
             COMPRESSOR: Compressor,
             EVALUATOR: Evaluator,
             SUPERVISOR: Supervisor,
-            **dict.fromkeys(map(loop_name, range(settings.config.server.loops)), Loop),
+            **dict.fromkeys(map(loop_name, range(source.settings.config.server.loops)), Loop),
         }
         self._handles: dict[str, Any] = {}
 
@@ -75,26 +76,30 @@ class Crew:
                     enable_task_events=False,  # A record in the dashboard for every call costs more than many a call.
                     max_concurrency=MAX_CONCURRENT_CALLS,
                     scheduling_strategy=here,
-                ).remote(self._settings)
+                ).remote(self._source.address)
 
     def wait_until_ready(self, timeout_s: float) -> None:
         ray.get([handle.__ray_ready__.remote() for handle in self._handles.values()], timeout=timeout_s)
 
-    def reload(self, settings: Settings, timeout_s: float) -> None:
+    def reload(self, timeout_s: float) -> None:
         """An actor that dies before it hears of them starts again with them."""
-        publish(settings)
-        calls = [
-            handle.reload.remote(settings) for handle in self._handles.values() if hasattr(handle, "reload")
-        ]
+        calls = [handle.reload.remote() for handle in self._handles.values() if hasattr(handle, "reload")]
         for call in calls:
             with suppress(RayActorError):
                 ray.get(call, timeout=timeout_s)
 
 
 def _with_latest_settings(cls: Any) -> type:
-    def start(self: object, first: Settings) -> None:
+    def start(self: Any, address: Path) -> None:
         log_to_stderr()
-        cls.__init__(self, latest(first))
+        self.settings_address = address
+        cls.__init__(self, latest(address))
         gc.freeze()  # So that no collection walks the libraries again.
 
-    return type(cls.__name__, (cls,), {"__init__": start, "__doc__": cls.__doc__})
+    async def reload(self: Any) -> None:
+        await cls.reload(self, await asyncio.to_thread(latest, self.settings_address))
+
+    methods = {"__init__": start, "__doc__": cls.__doc__} | (
+        {"reload": reload} if hasattr(cls, "reload") else {}
+    )
+    return type(cls.__name__, (cls,), methods)

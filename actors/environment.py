@@ -3,11 +3,12 @@
 import os
 import site
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from tuppence.config.home import Home, stored_secret
 
-USER_HOME = "TUPPENCE_USER_HOME"
+USER_HOME, USER_FOLDER = "TUPPENCE_USER_HOME", "TUPPENCE_USER_FOLDER"
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -56,5 +57,9 @@ def own_cluster_environment(home: Home) -> dict[str, str]:
 
 
 def restore_user_home() -> None:
+    """And the folder that the service was started in, for the operator's own code."""
+    if folder := os.environ.get(USER_FOLDER):
+        with suppress(OSError):
+            os.chdir(folder)
     if user_home := os.environ.get(USER_HOME):
         os.environ["HOME"] = user_home

@@ -35,6 +35,7 @@ loop:                     # the limits of one step
 tools:                    # built-in tools, and your own
   python: []              # files that hold your @tool functions
   polling: []             # what may be called until its result changes, such as [mcp__ci__job_status, "Bash(gh run view *)"]
+  options: {}             # a price, once_per and so on for any tool, by its name or a pattern such as mcp__shop__*
   timeout_s: 60           # for a call of a file tool, or of one of yours that sets none
   max_output_chars: 30000 # of one page of Read, Grep or Glob
   max_stored_chars: 1000000   # of any result, as the journal keeps it; beyond this only its two ends are kept

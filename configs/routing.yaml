@@ -14,7 +14,6 @@ router:                     # how a task's model is chosen
     min_quality: 3          # their mean, from 1 to 5, below which the model is passed over
     latest_outcomes: 50     # only so many count, so that a model which changes is noticed
     max_age_days: 30        # older ones do not count, so that a model which did badly gets another try
-    tool_weight: 0.25       # the share of a finished task's quality that comes from its steps' tool scores
     suggest_above: 0.9      # a rule is suggested when a cheap tier passes more than this share of a kind
     suggest_outcomes: 10    # the fewest tasks on which a rule is suggested
 

@@ -1,5 +1,6 @@
 """The Serve app for the HTTP API."""
 
+import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -7,6 +8,7 @@ from dataclasses import replace
 from functools import cache
 from http import HTTPStatus
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -158,8 +160,8 @@ def _local_replicas() -> list[Replicas]:
 
 
 class Api:
-    def __init__(self, settings: Settings) -> None:
-        settings = latest(settings)
+    def __init__(self, address: Path) -> None:
+        self._address, settings = address, latest(address)
         db = open_for_reading(settings.home.database)
         reader, ledger = Reader(db), remote(Desk, LEDGER)
         breakers, semaphore = remote(Breakers, BREAKERS), remote(RetrySemaphore, RETRY_SEMAPHORE)
@@ -181,7 +183,8 @@ class Api:
         )
         self._app = build_app(backend)
 
-    async def reload(self, settings: Settings) -> None:
+    async def reload(self) -> None:
+        settings = await asyncio.to_thread(latest, self._address)
         self._app.state.backend = replace(self._app.state.backend, settings=settings)
         self._app.state.backend.proxy.reload(settings)
 
@@ -189,7 +192,7 @@ class Api:
         return self._app
 
 
-def api_app(settings: Settings) -> serve.Application:
+def api_app(settings: Settings, address: Path) -> serve.Application:
     # On this node, since it reads the database.
     here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
     deployment: Any = serve.deployment(
@@ -202,5 +205,5 @@ def api_app(settings: Settings) -> serve.Application:
         health_check_period_s=2,
         logging_config={"enable_access_log": False},
     )
-    application: serve.Application = deployment.bind(settings)
+    application: serve.Application = deployment.bind(address)
     return application

@@ -12,7 +12,7 @@ from ray.exceptions import RayActorError
 
 from tuppence.actors.crew import Crew
 from tuppence.actors.engines import VLLM_APP
-from tuppence.actors.latest import publish
+from tuppence.actors.latest import Source
 from tuppence.actors.local import LOCAL_APP, PIPELINE_APP
 from tuppence.actors.remote import NAMESPACE, SUPERVISOR, find_actor
 from tuppence.config.loading import config_error
@@ -32,13 +32,14 @@ READY_TIMEOUT_S = 180
 
 
 class Cluster:
-    def __init__(self, settings: Settings, address: str | None) -> None:
-        self._settings = settings
+    def __init__(self, source: Source, address: str | None) -> None:
+        self._source = source
+        self._settings = settings = source.settings
         self._address = address
         self._janitor: Any = None
         self._tender = Tender(settings.vllm) if settings.vllm else None
         self._session: Path | None = None
-        self.crew = Crew(settings)
+        self.crew = Crew(source)
         self.ray_address = ""
         self.dashboard_url: str | None = None
         self.metrics_url: str | None = None
@@ -71,7 +72,6 @@ class Cluster:
         if self._address is not None:
             # On a cluster of our own, everything ends with Ray.
             self._janitor = janitor.hire(settings.home.path, owns_serve)
-        publish(None)
         self.crew.muster()
         if owns_serve:
             serve.start(
@@ -79,19 +79,20 @@ class Cluster:
                 http_options={"host": server.host, "port": server.port},
                 logging_config={"enable_access_log": False},
             )
-        targets = [serve.RunTarget(api_app(settings), API_APP, "/")]
+        targets = [serve.RunTarget(api_app(settings, self._source.address), API_APP, "/")]
         if EMBEDDED in settings.models:
             targets.append(serve.RunTarget(local_app(settings), LOCAL_APP, None))
         if piped_models(settings):
-            targets.append(serve.RunTarget(pipeline_app(settings), PIPELINE_APP, None))
+            targets.append(serve.RunTarget(pipeline_app(settings, self._source.address), PIPELINE_APP, None))
         self._note([target.name for target in targets])
         serve.run_many(targets)
         self.crew.wait_until_ready(READY_TIMEOUT_S)
 
     def reload(self, settings: Settings) -> None:
-        self.crew.reload(settings, READY_TIMEOUT_S)
+        self._source.settings = settings
+        self.crew.reload(READY_TIMEOUT_S)
         with suppress(RayActorError):
-            serve.get_app_handle(API_APP).reload.remote(settings).result(timeout_s=READY_TIMEOUT_S)
+            serve.get_app_handle(API_APP).reload.remote().result(timeout_s=READY_TIMEOUT_S)
 
     def tend_engine(self) -> None:
         """Deploy the GPU engine if its time has come."""
@@ -102,7 +103,6 @@ class Cluster:
     def leave(self) -> None:
         try:
             if self._janitor is not None and ray.is_initialized():
-                publish(None)
                 janitor.sweep(self._settings.home.path)
         finally:
             ray.shutdown()

@@ -6,13 +6,13 @@ from importlib.resources import files
 from pathlib import PurePath
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Header, Query, Response
 from fastapi.responses import RedirectResponse
 
-from tuppence.core.errors import NotFound
+from tuppence.core.errors import NotFound, Unauthorized
 from tuppence.core.reports import Attention, Overview, Pass, ServiceHealth, Timeline
 from tuppence.serve.backend import Service
-from tuppence.serve.sessions import Sessions, issue
+from tuppence.serve.sessions import issue, spend
 from tuppence.service.record import Record
 from tuppence.watching.attention import attention, timeline
 from tuppence.watching.overview import overview
@@ -31,7 +31,6 @@ PAGE_HEADERS = {
 
 pages = APIRouter(include_in_schema=False)
 v1 = APIRouter()
-_sessions = Sessions()
 
 
 @pages.get("/")
@@ -57,7 +56,20 @@ async def make_ticket(service: Service) -> Pass:
 @v1.post("/console/sessions")
 async def sign_in(service: Service, ticket: Pass) -> Pass:
     """Exchange a ticket for a session of 30 days. This needs no token."""
-    return Pass(secret=_sessions.exchange(ticket.secret, service.settings.secrets["TUPPENCE_TOKEN"]))
+    token = service.settings.secrets["TUPPENCE_TOKEN"]
+    # A ticket stands in an address, where others may see it, so it works only once.
+    if not await spend(ticket.secret, "ticket", token, service.ledger):
+        raise Unauthorized("this link has been used, or has expired; run `tuppence console` for another")
+    return Pass(secret=issue("session", token))
+
+
+@v1.delete("/console/sessions")
+async def sign_out(service: Service, authorization: Annotated[str, Header()] = "") -> dict[str, bool]:
+    """End the session that is sent as the bearer token."""
+    session, token = authorization.partition(" ")[2].strip(), service.settings.secrets["TUPPENCE_TOKEN"]
+    if not await spend(session, "session", token, service.ledger):
+        raise Unauthorized("send the session that is to end as `Authorization: Bearer …`")
+    return {"signed_out": True}
 
 
 @v1.get("/overview")

@@ -20,6 +20,7 @@ from tuppence.serve.origins import check_origin
 from tuppence.serve.permissions import Rates, check_route
 from tuppence.serve.sessions import is_valid
 from tuppence.store.keys import key_with_secret
+from tuppence.store.passes import is_spent
 
 OPEN_PATHS = ("/healthz", "/openapi.json", "/v1/console/sessions")
 NOT_BY_SESSION = ("/v1/service/restart", "/v1/console/tickets", "/v1/keys")
@@ -84,7 +85,7 @@ class Guard:
         for secret in filter(None, given):
             if hmac.compare_digest(secret.encode(), token.encode()):
                 return None
-            if is_valid(secret, "session", token):
+            if is_valid(secret, "session", token) and not is_spent(backend.db, secret):
                 if scope["path"].startswith(NOT_BY_SESSION):
                     raise Forbidden("this needs the operator's token, and cannot be done from the console")
                 return None

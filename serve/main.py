@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 import time
-from contextlib import closing, suppress
+from contextlib import ExitStack, chdir, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,9 +15,11 @@ from typing import TYPE_CHECKING
 import psutil
 from filelock import FileLock, Timeout
 
-from tuppence.actors.environment import QUIET, own_cluster_environment, restore_user_home
+from tuppence.actors.environment import QUIET, USER_FOLDER, own_cluster_environment, restore_user_home
+from tuppence.actors.latest import serving
 from tuppence.checks.custom import load_checks
 from tuppence.config.home import Home
+from tuppence.config.network import proxy_variables
 from tuppence.config.resolving import load_settings
 from tuppence.config.settings import Settings
 from tuppence.core.errors import ConfigError, TuppenceError, Unavailable
@@ -53,6 +55,7 @@ def main() -> None:
     log_to_stderr()
 
     environment, home = dict(os.environ), Home.default()
+    os.environ.update(proxy_variables(environment))
     try:
         home.create()
         with FileLock(home.lock, timeout=0.5):
@@ -95,9 +98,14 @@ def _run(home: Home, address: str | None) -> RestartRequest | None:
     # Ray reads some of its variables when it is imported.
     from tuppence.serve.cluster import Cluster
 
-    cluster, reaper = Cluster(settings, address), start_reaper()
+    stack = ExitStack()
+    cluster, reaper = Cluster(stack.enter_context(serving(settings)), address), start_reaper()
+    (empty := home.ray / "empty").mkdir(parents=True, exist_ok=True)
+    os.environ[USER_FOLDER] = str(Path.cwd())
     try:
-        cluster.connect()
+        # Ray puts the working folder on its workers' import path, where an agent's `yaml.py` would be run.
+        with chdir(empty):
+            cluster.connect()
         restore_user_home()
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         cluster.deploy()
@@ -119,6 +127,7 @@ def _run(home: Home, address: str | None) -> RestartRequest | None:
         finally:
             end_processes(process for process in descendants if process.pid != reaper.pid)
             reaper.communicate()
+            stack.close()
     cluster.remove_logs()
     log.info("Stopped.")
     return restart

@@ -43,6 +43,8 @@ def check_task(key: Key, request: TaskRequest, settings: Settings) -> None:
         own = f"within {key.workspace}" if key.workspace else "in a private folder; leave it out"
         raise Forbidden(f"workspace: this key's tasks work only {own}")
     profile = settings.profile(request.profile)
+    if request.verify and "Bash" not in ((profile and profile.tools) or ()):
+        raise Forbidden("verify: it runs a command, so this key must name a profile that has Bash")
     for name in ("budget_usd", "max_steps"):
         asked, limit = getattr(request, name), getattr(profile, name, None)
         if asked is not None and limit is not None and asked > limit:
@@ -52,7 +54,7 @@ def check_task(key: Key, request: TaskRequest, settings: Settings) -> None:
 def check_resume(request: ResumeRequest, task: Task) -> None:
     if (request.budget_usd or 0) > task.budget_usd or (request.max_steps or 0) > task.max_steps:
         raise Forbidden("only the operator can raise a task's limits")
-    if task.question or request.happened is not None:
+    if task.question or request.question_id or request.happened is not None:
         raise Forbidden("only the operator can answer for a call that needs a person")
 
 

@@ -5,12 +5,14 @@ It stays on the service's node, which has the operator's Python checks and the w
 
 from collections.abc import AsyncIterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from ray import serve
 
 from tuppence.actors.engines import Lookout
 from tuppence.actors.environment import restore_user_home
+from tuppence.actors.latest import latest
 from tuppence.checks.custom import load_checks
 from tuppence.config.settings import Model, Settings
 from tuppence.core.calls import Failure, OnProgress, Progress, Prompt, Reply, Sampling
@@ -27,8 +29,9 @@ from tuppence.serve.server_engine import ServerEngine
 class Pipeline:
     """Keeps no state that matters, so any call may be repeated. Each yields progress, and then its outcome."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, address: Path) -> None:
         restore_user_home()
+        settings = latest(address)
         self._custom = load_checks(settings.config.refine.python)
         self._lanes = {model.name: _lane(model, settings) for model in piped_models(settings)}
 
@@ -73,7 +76,7 @@ def _lane(model: Model, settings: Settings) -> Lane:
     return VllmLane(model, settings.vllm, Lookout(config.vllm).state, Replicas().send, max_queued, limit_s)
 
 
-def pipeline_app(settings: Settings) -> serve.Application:
+def pipeline_app(settings: Settings, address: Path) -> serve.Application:
     deployment: Any = serve.deployment(
         Pipeline,
         ray_actor_options=on_this_node(),
@@ -83,5 +86,5 @@ def pipeline_app(settings: Settings) -> serve.Application:
         graceful_shutdown_wait_loop_s=0.1,
         health_check_period_s=2,
     )
-    application: serve.Application = deployment.bind(settings)
+    application: serve.Application = deployment.bind(address)
     return application

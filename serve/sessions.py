@@ -5,27 +5,22 @@ import secrets
 import time
 from typing import Literal
 
-from tuppence.core.errors import Unauthorized
+from tuppence.store.desk import Desk
+from tuppence.store.passes import SpendPass, pass_id
 
 Purpose = Literal["ticket", "session"]
 LIFE_S: dict[Purpose, int] = {"ticket": 300, "session": 30 * 86_400}
 
 
-class Sessions:
-    """Both kinds are signed with the token, so that they outlast a restart and end when it is changed."""
-
-    def __init__(self) -> None:
-        self._used: set[str] = set()
-
-    def exchange(self, ticket: str, token: str) -> str:
-        """A ticket stands in an address, where others may see it, so it works only once."""
-        if ticket in self._used or not is_valid(ticket, "ticket", token):
-            raise Unauthorized("this link has been used, or has expired; run `tuppence console` for another")
-        self._used = {each for each in self._used if is_valid(each, "ticket", token)} | {ticket}
-        return issue("session", token)
+async def spend(given: str, purpose: Purpose, token: str, ledger: Desk) -> bool:
+    """Whether it was good until now. It never is again, even after a restart."""
+    if not is_valid(given, purpose, token):
+        return False
+    return (await ledger.change(SpendPass(pass_id(given), secrets.token_hex(6), int(given.split(".")[1]))))[0]
 
 
 def issue(purpose: Purpose, token: str) -> str:
+    """Signed with the token, so that it outlasts a restart and ends when that is changed."""
     return _signed(f"{purpose}.{int(time.time()) + LIFE_S[purpose]}.{secrets.token_hex(8)}", token)
 
 

@@ -12,7 +12,8 @@ from tuppence.store.outcomes import Rate
 from tuppence.testing import Price, Say, Tokens
 
 USD_PER_MTOK = {"cheap": (1, 5), "mid": (3, 15), "top": (15, 75)}
-CHECKED = {"checks": ["contains=RIGHT"]}
+CHECKED = {"checks": ["is_right"]}
+CHECKS = "from tuppence import check\n@check(evidence=True)\ndef is_right(text): return 'RIGHT' in text\n"
 
 
 class Clock:
@@ -91,4 +92,7 @@ async def working_days(rig, days, morning, evening, seed):
 
 def start(rig, config=None):
     rig.clock = Clock()
-    return rig.start(three_tiers(rig.sim, config), clock=rig.clock)
+    (rig.folder / "checks.py").write_text(CHECKS)
+    return rig.start(
+        three_tiers(rig.sim, merge({"refine": {"python": ["checks.py"]}}, config or {})), clock=rig.clock
+    )

@@ -15,7 +15,7 @@ profiles:
     budget_usd: 0.10
   bakery:
     tools: []
-    tier: local
+    tier: budget
     budget_usd: 0.02
     instructions: You answer for a bakery that opens at seven and is closed on Mondays. Never guess about allergens.
   studio:

@@ -7,6 +7,8 @@ export class SignedOut extends Error {}
 export const isSignedIn = () => SESSION in localStorage;
 export const signOut = () => localStorage.removeItem(SESSION);
 
+export const endSession = () => post("console/sessions", {}, { method: "DELETE" });
+
 export async function signIn(ticket) {
   localStorage[SESSION] = (await post("console/sessions", { secret: ticket })).secret;
 }

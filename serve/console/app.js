@@ -1,6 +1,6 @@
 // Which page is shown, and keeping it fresh. A page is its nodes and a function that refreshes them.
 
-import { SignedOut, get, isSignedIn, signIn, signOut } from "./api.js";
+import { SignedOut, endSession, get, isSignedIn, signIn, signOut } from "./api.js";
 import { card, h } from "./dom.js";
 import { healthPage } from "./health.js";
 import { needsPage } from "./needs.js";
@@ -62,7 +62,15 @@ function showSignedOut(reason) {
       h("p", "Run this on the service’s machine, and open the link that it prints."), h("pre", "tuppence console")));
 }
 
-leave.addEventListener("click", () => showSignedOut());
+leave.addEventListener("click", async () => {
+  try {
+    await endSession();
+  } catch (error) {
+    // The session would still work, so it is kept until the service has been told.
+    if (!(error instanceof SignedOut)) return void Object.assign(trouble, { textContent: error.message, hidden: false });
+  }
+  showSignedOut();
+});
 addEventListener("hashchange", navigate);
 addEventListener("refresh", refresh);
 document.addEventListener("visibilitychange", refresh);

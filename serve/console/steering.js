@@ -15,7 +15,7 @@ function question(task) {
   const choice = (selector, label, action, body) => h(selector, { onclick: acting(problem, () => postToTask(task, action, body)) }, label);
   const choices = type === "approval"
     ? [choice("button.primary", "Approve", "approve", { approval_id: id }), choice("button", "Deny", "deny", { approval_id: id })]
-    : [choice("button", "It happened", "resume", { happened: true }), choice("button", "It did not: run it", "resume", { happened: false })];
+    : [choice("button", "It happened", "resume", { happened: true, question_id: id }), choice("button", "It did not: run it", "resume", { happened: false, question_id: id })];
   return [
     h("p", type === "approval" ? "Allow this call to " : "Did this call take effect? Nobody knows how it ended: ", h("code", tool)),
     h("pre", exactly(given)),

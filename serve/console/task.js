@@ -53,6 +53,9 @@ function drawHead(task, problem) {
 const drawBody = (task) => [
   (task.answer || task.notices.length > 0) && card(task.status === "done" ? "Answer" : "So far",
     h("p.prose", { id: "answer" }, task.answer), task.notices.map((notice) => h("p.notice.soft", notice))),
+  task.checked.length > 0 && card("Checked", list(task.checked.map((each) =>
+    h("div", h("span.title", each.what), h("small", [{ true: "Passed", false: "Failed", null: "Not checked" }[each.passed],
+      each.by !== "nothing" && `by ${each.by}`, each.evidence ? "evidence" : "no evidence", each.note].filter(Boolean).join(" · ")))))),
   task.subagents.length > 0 && card("Subagents", list(task.subagents.map((each) => taskRow(each, each.loop)))),
 ];
 

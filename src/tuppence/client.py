@@ -12,6 +12,7 @@ from typing import Any, Self, Unpack
 import httpx2
 
 from tuppence.config.home import Home
+from tuppence.config.network import client_options
 from tuppence.core.errors import LedgerUnusable, Unavailable
 from tuppence.core.paths import typed_path
 from tuppence.core.quotes import Quote
@@ -48,8 +49,9 @@ class _Connection:
     @property
     def _http_options(self) -> dict[str, Any]:
         # Plain HTTP needs no certificates, which are slow to load, and the local service needs no proxy.
-        tls = bool(self._url and self._url.startswith("https"))
-        return {"trust_env": tls, "verify": tls, "limits": httpx2.Limits(max_connections=None)}
+        is_tls = self._url and self._url.startswith("https")
+        options = client_options(self._url) if self._url and is_tls else {"trust_env": False, "verify": False}
+        return options | {"limits": httpx2.Limits(max_connections=None)}
 
     def _locate(self, start: bool) -> str:
         if self._url:

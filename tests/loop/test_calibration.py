@@ -257,11 +257,12 @@ async def test_a_tool_that_is_disabled_during_the_check_does_not_run(rig, sim):
     assert rig.effects == []
 
 
-@pytest.mark.parametrize(("mode", "journalled"), [("shadow", [("skip", False)]), ("off", [])])
+@pytest.mark.parametrize(("mode", "journalled"), [("shadow", [False]), ("off", [])])
 async def test_shadow_and_off_change_nothing(rig, sim, mode, journalled):
     task = await play(rig, sim, USELESS, "scholar a", config={"policies": {"calibration": mode}})
-    assert [(each["action"], each["applied"]) for each in rig.events(task.id, "calibrated")] == journalled
-    assert (rig.effects, list(task.notices), len(checks(sim))) == (["scholar a"], [], len(journalled))
+    decisions = [each for each in rig.events(task.id, "decision") if each["policy"] == "calibration"]
+    assert [each["applied"] for each in decisions] == journalled
+    assert (rig.effects, list(task.notices), checks(sim)) == (["scholar a"], [], [])
 
 
 async def test_calls_are_recorded_and_a_slow_free_tool_is_weighed_but_never_charged(rig, sim):

@@ -54,8 +54,8 @@ async def test_attachments_are_in_the_private_workspace(rig, sim):
 
 
 async def test_tools_reach_neither_the_home_nor_the_config_nor_a_key(rig, sim):
-    (rig.folder / ".env").write_text(f"SIM_KEY={KEY}\n")
-    paths = ("home/tuppence.db", "home/token", "config.yaml", "shop_tools.py", ".env")
+    (rig.folder / "notes.txt").write_text(f"SIM_KEY={KEY}\n")
+    paths = ("home/tuppence.db", "home/token", "config.yaml", "shop_tools.py", "notes.txt")
     sim.respond = calls_then("ok", *(Call("Read", {"file_path": path}) for path in paths))
     task = await rig.start().run(workspace=str(rig.folder))
     statuses = {event["call_id"]: event["status"] for event in rig.events(task.id, "tool_result")}

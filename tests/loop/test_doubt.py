@@ -54,7 +54,7 @@ async def crash_and_let_go(rig):
         ("pay", "broken", "waiting"),
         ("put", "timeout", "waiting"),
         ("pay", "not_run", "done"),
-        ("pay", "bad", "done"),
+        ("pay", "bad", "waiting"),
     ],
 )
 async def test_repeating_a_write_that_broke_midway_needs_approval(rig, sim, name, how, status):

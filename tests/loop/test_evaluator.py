@@ -125,7 +125,7 @@ def with_judges(rig, sim, *verdicts, **config):
 
 
 @pytest.mark.parametrize(
-    ("verdicts", "judges", "status", "verified"),
+    ("verdicts", "judges", "status", "passed"),
     [
         ([PASS], ["mid"], "done", True),
         ([FAIL, PASS], ["mid", "mid"], "done", True),
@@ -134,10 +134,11 @@ def with_judges(rig, sim, *verdicts, **config):
         (["no scores"], ["mid"], "done", False),
     ],
 )
-async def test_another_model_judges_open_ended_work(rig, sim, verdicts, judges, status, verified):
+async def test_another_model_judges_open_ended_work(rig, sim, verdicts, judges, status, passed):
     task = await with_judges(rig, sim, *verdicts).run("Discuss tents.", kind="medium", tier="budget")
     assert [call.model for call in task.calls if call.role == "judge"] == judges
-    assert (task.status, task.verified) == (status, verified)
+    assert (task.status, task.verified) == (status, False)
+    assert any(each.by == "judge" and each.passed for each in task.checked) == passed
 
 
 async def test_a_short_answer_is_not_judged(rig, sim):

@@ -49,6 +49,8 @@ TOOLS = """
         return act("well")
 """
 
+REPEATABLE = {"tools": {"options": {"pay": {"repeatable": True}}}}
+
 
 async def call(rig, name, how, times=1, **fields):
     rig.sim.respond = calls_then(
@@ -77,14 +79,14 @@ async def test_retries_follow_the_effect_and_the_cause_and_keep_one_key(rig, nam
 
 async def test_each_call_has_its_own_key_but_one_sent_twice_runs_once(rig, sim):
     twice = Call("pay", {"how": "well"}, id="call_1")
-    sim.respond = calls_then("Finished.", twice, twice, Call("pay", {"how": "well"}))
+    sim.respond = calls_then("Finished.", twice, twice, Call("pay", {"how": "well", "n": 1}))
     await rig.start(tools=TOOLS).run()
     assert (len(rig.effects), len(set(rig.effects)), sim.requests[-1].tool_results) == (2, 2, ["fine"] * 3)
 
 
 async def test_the_same_write_in_another_step_or_task_has_another_key(rig, sim):
     write = Say(calls=[Call("put", {"how": "well"})])
-    rig.start(tools=TOOLS)
+    rig.start({"tools": {"options": {"put": {"repeatable": True}}}}, tools=TOOLS)
     for _ in range(2):
         sim.respond = script(write, write, "Finished.")
         await rig.run()
@@ -101,7 +103,7 @@ async def test_a_write_run_again_while_the_first_is_still_going_waits_for_it(rig
 
 
 async def test_three_broken_calls_open_a_tools_breaker_and_one_probe_closes_it(rig, sim):
-    rig.start({"breakers": {"open_s": 1}}, tools=TOOLS)
+    rig.start({"breakers": {"open_s": 1}} | REPEATABLE, tools=TOOLS)
     await call(rig, "pay", "down", times=4)
     assert len(rig.effects) == 3 and "breaker is open" in sim.requests[-1].tool_results[3]
     await until(lambda: time.time() > rig.reader.conditions().breakers[0].probe_at.timestamp())
@@ -110,7 +112,7 @@ async def test_three_broken_calls_open_a_tools_breaker_and_one_probe_closes_it(r
 
 
 async def test_bad_arguments_and_failures_at_one_time_do_not_open_it(rig):
-    rig.start({"retries": {"read_tool": 0}}, tools=TOOLS)
+    rig.start({"retries": {"read_tool": 0}} | REPEATABLE, tools=TOOLS)
     await call(rig, "pay", "bad", times=5)
     await call(rig, "look", "down", times=5)
     assert len(rig.effects) == 10 and rig.reader.conditions().breakers == []

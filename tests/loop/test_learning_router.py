@@ -17,7 +17,12 @@ REFUND = {"prompt": "Refund order 7", "goals": [{"text": "refund it", "tool": "r
 
 
 def outcomes(rig):
-    return [tuple(row) for row in rig.db.execute("SELECT model, accepted, escalated, quality FROM outcomes")]
+    return [
+        tuple(row)
+        for row in rig.db.execute(
+            "SELECT model, accepted, escalated, quality FROM outcomes WHERE has_evidence"
+        )
+    ]
 
 
 def stats(rig):
@@ -65,16 +70,12 @@ async def test_bad_ratings_move_a_kind_up_and_outlast_a_crash(rig):
     assert (await finished(rig, kind="tool")).model == "cheap"
 
 
-async def test_unchecked_answers_prove_nothing_and_a_few_complaints_condemn_nothing(rig):
+async def test_answers_without_evidence_prove_nothing(rig):
     start(rig)
     for _ in range(6):
-        await finished(rig, kind="medium", tier="budget")
+        await finished(rig, kind="medium", tier="budget", checks=["min_words=1"])
     assert (await finished(rig, kind="medium")).model == "mid"
-    for number in range(30):
-        task = await finished(rig, kind="tool")
-        if number % 6 == 0:
-            await rate(rig, task, False)
-    assert (await finished(rig, kind="tool")).model == "cheap"
+    assert {(each.outcomes, each.accepted) for each in stats(rig).records} == {(0, 0)}
 
 
 async def test_the_latest_rating_counts_once_even_if_it_comes_before_the_outcome(rig, sim):
@@ -82,7 +83,7 @@ async def test_the_latest_rating_counts_once_even_if_it_comes_before_the_outcome
     task = await finished(rig)
     for good in (False, True, True):
         await rate(rig, task, good)
-    await rig.desk.change(KeepOutcome(task.id, Outcome("cheap", True, False, 3.5, checked=False)))
+    await rig.desk.change(KeepOutcome(task.id, Outcome("cheap", True, False, 5, has_evidence=False)))
     assert [event["good"] for event in rig.events(task.id, "rated")] == [False, True]
     assert [(each.outcomes, each.quality) for each in stats(rig).records] == [(1, 5)]
     with pytest.raises(NotFound):
@@ -99,19 +100,19 @@ async def test_a_task_cut_short_says_nothing_of_its_model_until_it_is_finished(r
     await rig.breakers.reset()
     sim.respond = keeps_looking(3, None)
     assert (await finished(rig, budget_usd="0.0001")).status == "out_of_budget"
-    task = await finished(rig, max_steps=2)
+    task = await finished(rig, max_steps=2, goals=[{"text": "Look", "tool": "stock"}])
     assert task.status == "stopped" and outcomes(rig) == []
     await rig.resume(task.id, max_steps=9)
     await rig.host.drain(5)
-    assert outcomes(rig) == [("cheap", 1, 0, 3.875)]
+    assert outcomes(rig) == [("cheap", 1, 0, 5)]
 
 
-async def test_giving_up_and_failing_checks_count_against_the_model(rig, sim):
+async def test_failing_a_check_that_is_evidence_counts_against_the_model_and_giving_up_does_not(rig, sim):
     start(rig)
     await finished(rig, **CHECKED)
     sim.respond = Say("CANNOT: it is beyond me")
     await finished(rig)
-    assert outcomes(rig) == [("cheap", 0, 0, 1)] * 2
+    assert outcomes(rig) == [("cheap", 0, 1, 1)]
 
 
 async def test_a_record_reads_no_more_for_many_outcomes(rig):
@@ -123,7 +124,7 @@ async def test_a_record_reads_no_more_for_many_outcomes(rig):
         with rig.db:
             rig.db.execute("BEGIN")
             rig.db.executemany(
-                "INSERT INTO outcomes VALUES (?, 'tool', 'cheap', ?, 1, 0, 5, 1, 9, NULL)", rows
+                "INSERT INTO outcomes VALUES (?, 'tool', 'cheap', ?, 1, 0, 5, 9, NULL, 1)", rows
             )
         ticks = []
         rig.db.set_progress_handler(lambda ticks=ticks: ticks.append(1), 50)

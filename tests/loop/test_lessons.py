@@ -192,8 +192,11 @@ async def test_proposals_are_bounded_and_a_task_counts_once(rig):
     assert [(each.text, each.count) for each in list_lessons(rig.db)] == [("a", 2), ("d", 1)]
 
 
-async def test_steps_make_no_query_for_lessons_or_records(rig, sim):
+async def test_steps_query_only_for_lessons_that_block(rig, sim):
     queries = []
     rig.start().host._services.db.set_trace_callback(queries.append)
     await run_and_learn(rig, sim, steps(*(Call("stock", {"sku": sku}) for sku in "ABCD")))
-    assert [sum(table in query for query in queries) for table in ("lessons", "tool_samples")] == [1, 1]
+    assert [
+        sum(table in query and "AND blocks" not in query for query in queries)
+        for table in ("lessons", "tool_samples")
+    ] == [1, 1]

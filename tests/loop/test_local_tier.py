@@ -9,10 +9,10 @@ LABELS = {"kind": "classify", "checks": ["labels=refund,other"]}
 SCHEMA = {"type": "object", "properties": {"units": {"type": "integer"}}, "required": ["units"]}
 
 
-async def test_local_tries_are_one_free_step_and_a_check_verifies_the_answer(rig, sim):
+async def test_local_tries_are_one_free_step_and_a_check_passes_the_answer(rig, sim):
     rig.engine.answers = ["I am not sure.", "Refund", "Refund"]
     task = await rig.start(OWN).run("I want my money back", **LABELS)
-    assert (task.answer, task.verified, task.steps, task.model, task.cost_usd) == (
+    assert (task.answer, task.checked[0].passed, task.steps, task.model, task.cost_usd) == (
         "refund",
         True,
         1,
@@ -25,16 +25,21 @@ async def test_local_tries_are_one_free_step_and_a_check_verifies_the_answer(rig
 async def test_a_local_answer_that_still_fails_is_escalated_to_a_paid_model(rig, sim):
     rig.engine.answers, sim.respond = ["I am not sure."], "refund"
     task = await rig.start(OWN).run("I want my money back", **LABELS)
-    assert (task.answer, task.verified, task.steps) == ("refund", True, 1)
+    assert (task.answer, task.status, task.steps) == ("refund", "done", 1)
     assert [call.model for call in task.calls] == ["own", "small"] and task.cost_usd == sim.bill_usd
     assert "refund" in sim.requests[0].user_texts[0] and "not sure" not in str(sim.requests[0].body)
 
 
-async def test_without_the_money_to_escalate_it_is_returned_unverified(rig, sim):
+async def test_without_the_money_to_escalate_it_goes_to_a_person(rig, sim):
     rig.engine.answers = ["I am not sure."]
     task = await rig.start(OWN).run("I want my money back", budget_usd=0, **LABELS)
-    assert (task.status, task.answer, task.verified, sim.requests) == ("done", "I am not sure.", False, [])
-    assert "fails its checks" in task.notices[-1] and len(rig.engine.prompts) == 4
+    assert (task.status, task.answer, task.verified, sim.requests) == (
+        "needs_human",
+        "I am not sure.",
+        False,
+        [],
+    )
+    assert "fails its checks" in task.reason and len(rig.engine.prompts) == 4
 
 
 @pytest.mark.parametrize("cause", ["unreachable", "busy", "too_long"])
@@ -58,15 +63,13 @@ async def test_a_priced_model_in_the_local_tier_gets_one_try_and_is_charged(rig,
 
 
 @pytest.mark.parametrize(
-    ("second", "verified"), [('```json\n{"units": 7}\n```', True), ("Seven, I said.", False)]
+    ("second", "passes"), [('```json\n{"units": 7}\n```', True), ("Seven, I said.", False)]
 )
-async def test_a_paid_answer_that_breaks_its_schema_is_sent_back_once(rig, sim, second, verified):
+async def test_a_paid_answer_that_breaks_its_schema_is_sent_back_once(rig, sim, second, passes):
     sim.respond = script('{"units": "seven"}', second)
     task = await rig.start().run(output_schema=SCHEMA)
-    assert (task.status, task.steps, task.verified) == ("done", 2, verified)
-    assert (
-        task.answer == ('{"units": 7}' if verified else second) and "units" in sim.requests[1].user_texts[1]
-    )
+    assert (task.status, task.steps) == ("done" if passes else "needs_human", 2)
+    assert task.answer == ('{"units": 7}' if passes else second) and "units" in sim.requests[1].user_texts[1]
 
 
 async def test_a_preset_and_the_operators_own_check_apply(rig, sim):
@@ -75,8 +78,8 @@ async def test_a_preset_and_the_operators_own_check_apply(rig, sim):
     )
     rig.start({"refine": {"python": ["rules.py"]}})
     sim.respond = script("x" * 281, "Tents are back!", "Tents are back.")
-    assert not (await rig.run(preset="social-x", checks=["calm"])).verified
-    assert (await rig.run(preset="social-x", checks=["calm"])).verified
+    assert (await rig.run(preset="social-x", checks=["calm"])).status == "needs_human"
+    assert (await rig.run(preset="social-x", checks=["calm"])).status == "done"
     for wrong, near in (({"preset": "social-y"}, "social"), ({"checks": ["clam"]}, "calm")):
         with pytest.raises(InvalidRequest, match=f"did you mean '{near}"):
             await rig.submit(**wrong)

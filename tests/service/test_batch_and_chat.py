@@ -157,7 +157,7 @@ def test_the_inbox_example_is_sorted_on_the_local_tier(service, tmp_path):
     with (tmp_path / "out.csv").open(newline="") as file:
         rows = [(row["id"], row["answer"], row["verified"]) for row in csv.DictReader(file)]
     assert (ran.returncode, len(rows), service.sim.requests) == (0, 6, [])
-    assert rows[:2] == [("007", "question", "true"), ("008", "billing", "true")]
+    assert rows[:2] == [("007", "question", "false"), ("008", "billing", "false")]
 
 
 def test_the_logs_example_sends_a_subagent_to_each_log(service):

@@ -241,7 +241,7 @@ def test_checks_and_a_schema_from_the_command_line(service, sim):
     task = json.loads(
         service.cli("run", "How many?", "--schema", schema, "--check", "max_chars=20", "--json").stdout
     )
-    assert (task["answer"], task["verified"]) == ('{"units": 7}', True)
+    assert (task["answer"], task["checked"][0]["passed"]) == ('{"units": 7}', True)
 
 
 def test_ctrl_c_cancels_the_task(service, sim):

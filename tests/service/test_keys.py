@@ -72,7 +72,10 @@ async def test_every_route_that_is_not_listed_for_keys_is_closed_to_them(http):
         != 403
     }
     compatible = {route for route in open_to_it if re.search(r"/v1/(chat|responses|messages|models)", route)}
-    open_to_it.remove("POST /v1/console/sessions")  # It takes a ticket, and no token.
+    open_to_it -= {
+        "POST /v1/console/sessions",
+        "DELETE /v1/console/sessions",
+    }  # These take a ticket or a session.
     assert {route for route in open_to_it - compatible if " /v1/" in route} == {
         *("GET /v1/tasks", "POST /v1/tasks", "GET /v1/tasks/{task_id}", "GET /v1/tasks/{task_id}/events"),
         *(

@@ -52,7 +52,7 @@ def test_an_engine_that_cannot_start_says_why_and_the_users_own_server_takes_ove
             lambda: "vLLM did not start: RuntimeError: CUDA out of memory" in service.home.log.read_text()
         )
         task = classify(service, checks=[{"type": "python", "name": "polite"}])
-        assert (task["answer"], task["verified"], task["steps"]) == ("Tents, please.", True, 1)
+        assert (task["answer"], task["checked"][0]["passed"], task["steps"]) == ("Tents, please.", True, 1)
         assert len(sim.requests) == 4, "three candidates and a repair"
         eventually(lambda: survivors(engine_processes(tmp_path)) == [])
 

@@ -60,7 +60,7 @@ def test_a_task_waits_for_the_load_and_its_answer_meets_its_schema(service):
     prompt = "Classify the sentiment of this review: I love this tent, it kept us dry all week."
     task = finished(service, service.submit(prompt, kind="classify", output_schema=SCHEMA))
     print(f"The first answer took {time.monotonic() - started:.0f} s, the load included.")
-    assert (task["status"], task["verified"], Decimal(task["cost_usd"])) == ("done", True, 0)
+    assert (task["status"], task["checked"][0]["passed"], Decimal(task["cost_usd"])) == ("done", True, 0)
     assert json.loads(task["answer"]) in ({"sentiment": "positive"}, {"sentiment": "negative"})
     assert [call["model"] for call in task["calls"]] == ["vllm"] and task["steps"] == 1
 

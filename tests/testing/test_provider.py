@@ -8,6 +8,7 @@ import httpx2
 import pytest
 
 from tuppence.testing import Hang, Price, Say, SimulatedProvider, Tokens, script, text_of_tokens
+from tuppence.testing.request import Request
 
 BODY = {"model": "small", "messages": [{"role": "user", "content": "Hi"}]}
 
@@ -59,8 +60,8 @@ def test_a_broken_script_fails_the_test(respond, error):
 
 
 def test_a_script_repeats_its_last_reply():
-    respond = script("a", lambda request: request, "c")
-    assert [respond("b") for _ in range(4)] == ["a", "b", "c", "c"]
+    respond = script("a", lambda request: request.api, "c")
+    assert [respond(Request("b", {})) for _ in range(4)] == ["a", "b", "c", "c"]
 
 
 def test_config_points_at_the_provider(sim):

@@ -150,6 +150,7 @@ async def test_a_failed_write_leaves_the_old_file_and_no_draft(bench, monkeypatc
         raise OSError(28, "No space left on device")
 
     path = bench.put("f", "old")
+    await bench.ok("Read", file_path="f")
     monkeypatch.setattr(os, "fsync", full)
     assert await bench.error("Write", file_path="f", content="new") == "f: No space left on device."
     assert path.read_text() == "old"

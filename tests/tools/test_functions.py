@@ -105,7 +105,7 @@ from tuppence.tools.base import ToolError
     assert await bench.call("act", how="well") == ToolOutcome('{"key":"key-1","text":"é\ufffd"}')
     assert await bench.call("act", how="refuse") == ToolOutcome("No such order.", "error")
     assert await bench.call("act", how="misuse") == ToolOutcome(
-        "ZeroDivisionError: division by zero", "error"
+        "ZeroDivisionError: division by zero", "error", raised=True
     )
     assert await bench.call("act", how="crash") == ToolOutcome("ConnectionError: down", "broken")
     assert await bench.call("act", how="exit") == ToolOutcome("SystemExit: 2", "broken")

@@ -24,6 +24,7 @@ class CustomCheck:
         options: CheckOptions = getattr(function, MARK)
         self.function = function
         self.name = options.name
+        self.is_evidence = options.evidence
         self._timeout_s = options.timeout_s
         self._threads = Threads(options.name)
 

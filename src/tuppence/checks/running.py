@@ -41,6 +41,7 @@ class Checked:
     """The answer as it was checked: JSON out of its code fence, a label in its declared spelling."""
     issues: tuple[str, ...]
     """One for each check that failed."""
+    passed: tuple[Check, ...] = ()
 
 
 async def run_checks(
@@ -56,8 +57,10 @@ async def run_checks(
         ruled = await start_thread("checks", lambda: _by_rule(text, checks))[1]
     except ToolFailure as failure:
         return Checked(text, (f"The checks could not run: {shorten(failure.outcome.content, 200)}",))
-    named = [_by_function(ruled.text, check, custom) for check in checks if isinstance(check, PythonCheck)]
-    return Checked(ruled.text, (*ruled.issues, *filter(None, await asyncio.gather(*named))))
+    named = [check for check in checks if isinstance(check, PythonCheck)]
+    issues = await asyncio.gather(*(_by_function(ruled.text, check, custom) for check in named))
+    passed = (check for check, issue in zip(named, issues, strict=True) if not issue)
+    return Checked(ruled.text, (*ruled.issues, *filter(None, issues)), (*ruled.passed, *passed))
 
 
 async def _by_function(text: str, check: PythonCheck, custom: Mapping[str, CustomCheck]) -> str | None:
@@ -70,7 +73,7 @@ async def _by_function(text: str, check: PythonCheck, custom: Mapping[str, Custo
 def _by_rule(text: str, checks: Sequence[Check]) -> Checked:
     text = _normalised(well_formed(text).strip(), checks)
     allowance = Allowance(CPU_S)
-    issues = []
+    issues, passed = [], []
     for check in checks:
         if isinstance(check, PythonCheck):
             continue
@@ -81,7 +84,9 @@ def _by_rule(text: str, checks: Sequence[Check]) -> Checked:
             issue = f"The {check.type} check ran out of time."
         if issue:
             issues.append(well_formed(shorten(issue, MAX_ISSUE_CHARS)))
-    return Checked(text, tuple(issues))
+        else:
+            passed.append(check)
+    return Checked(text, tuple(issues), tuple(passed))
 
 
 def _normalised(text: str, checks: Sequence[Check]) -> str:

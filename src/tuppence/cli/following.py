@@ -42,9 +42,8 @@ def follow(client: Client, task: Task, after_seq: int = 0, asks: bool = False) -
             elif task.question and asks:
                 # Until that is settled, no later turn can start.
                 say("\n".join(telling.advice(task)[:2]))
-                client.resume(
-                    task.id, happened=Confirm.ask("Did it take effect? No runs it", console=console)
-                )
+                happened = Confirm.ask("Did it take effect? No runs it", console=console)
+                client.resume(task.id, happened=happened, question_id=task.question.id)
             else:
                 return task
     except (KeyboardInterrupt, EOFError):

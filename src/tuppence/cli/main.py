@@ -1,5 +1,6 @@
 """The command's entry point, and how its errors are shown."""
 
+import os
 import sys
 from collections.abc import Callable
 from importlib import metadata
@@ -34,6 +35,7 @@ from tuppence.cli import (
 )
 from tuppence.cli.options import Config
 from tuppence.cli.output import put, say
+from tuppence.config.network import proxy_variables
 from tuppence.core.errors import TuppenceError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -67,6 +69,7 @@ def tuppence(
 
 
 def main() -> None:
+    os.environ.update(proxy_variables(os.environ))
     try:
         code = app(prog_name="tuppence", standalone_mode=False)
     except TuppenceError as error:

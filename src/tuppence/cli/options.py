@@ -46,6 +46,10 @@ MaxSteps = Annotated[
     int | None, typer.Option(metavar="N", help="The most steps that one task may take in all.")
 ]
 Message = Annotated[str | None, typer.Option(metavar="TEXT", help="Something to tell the agent.")]
+QuestionId = Annotated[
+    str | None,
+    typer.Option(metavar="ID", help="The question that this answers. If another is open, nothing changes."),
+]
 Profile = Annotated[
     str | None, typer.Option(metavar="NAME", help="One of those that `tuppence profiles` lists.")
 ]

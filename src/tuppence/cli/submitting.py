@@ -70,6 +70,12 @@ def _submission(
     confirm_goals: Annotated[
         bool, typer.Option("--confirm-goals", help="As --parse-goals, and ask you before the task starts.")
     ] = False,
+    verify: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COMMAND", help="A shell command that must succeed in the workspace, such as pytest."
+        ),
+    ] = None,
     schema: Schema = None,
     preset: Preset = None,
     thread: Thread = None,
@@ -92,6 +98,7 @@ def _submission(
         confirm_goals=confirm_goals,
         checks=[parse_check(text) for text in check or ()],
         output_schema=read_schema(schema) if schema else None,
+        verify=verify,
         preset=preset,
         thread=thread,
         wait_for_budget=wait_for_budget,

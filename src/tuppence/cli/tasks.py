@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from tuppence.cli.connecting import connect, reach
-from tuppence.cli.options import AsJson, Budget, Config, Detach, MaxSteps, Message, TaskId
+from tuppence.cli.options import AsJson, Budget, Config, Detach, MaxSteps, Message, QuestionId, TaskId
 from tuppence.cli.output import put, put_json, put_table, say
 from tuppence.cli.sources import Source
 from tuppence.cli.submitting import takes_a_task
@@ -38,13 +38,14 @@ def resume(
         bool | None,
         typer.Option("--happened/--not-happened", help="Whether an interrupted write took effect."),
     ] = None,
+    question: QuestionId = None,
     detach: Detach = False,
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
     """Go on with a task from where it stopped."""
     options = operations.ResumeOptions(
-        budget_usd=budget, max_steps=max_steps, message=message, happened=happened
+        budget_usd=budget, max_steps=max_steps, message=message, happened=happened, question_id=question
     )
     _see_through(operations.resume(task_id, options), _seen(task_id), detach, as_json)
 
@@ -53,12 +54,15 @@ def _answering(verb: str, summary: str) -> Callable[..., None]:
     def command(
         task_id: TaskId,
         message: Message = None,
+        question: QuestionId = None,
         detach: Detach = False,
         as_json: AsJson = False,
         config: Config = None,
     ) -> None:
         # By `reach`, since an answer must work from a terminal that has no keys.
-        _see_through(operations.answer(task_id, verb, None, message), _seen(task_id), detach, as_json, reach)
+        _see_through(
+            operations.answer(task_id, verb, question, message), _seen(task_id), detach, as_json, reach
+        )
 
     command.__name__, command.__doc__ = verb, summary
     return command
@@ -124,7 +128,8 @@ def show(task_id: TaskId, as_json: AsJson = False, config: Config = None) -> Non
     for event in source.journal(task_id):
         if line := telling.describe(event):
             put(f"{datetime.fromisoformat(event.data['at']).astimezone():%H:%M:%S}  {line}")
-    for paragraph in filter(None, (task.answer, *task.notices, "\n".join(telling.advice(task)))):
+    checked, advice = "\n".join(telling.checked(task)), "\n".join(telling.advice(task))
+    for paragraph in filter(None, (task.answer, checked, *task.notices, advice)):
         put(f"\n{paragraph}")
 
 
@@ -153,5 +158,9 @@ def _see_through(
     else:
         if task.answer:
             put(task.answer)
-        say("\n".join(("", telling.summary(task), *task.notices, *telling.advice(task))))
+        say(
+            "\n".join(
+                ("", telling.summary(task), *telling.checked(task), *task.notices, *telling.advice(task))
+            )
+        )
     raise typer.Exit(0 if detach else EXIT_CODES.get(task.status, 1))

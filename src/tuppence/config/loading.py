@@ -152,6 +152,8 @@ def _explain(error: ValidationError) -> str:
     first = min(error.errors(), key=lambda item: item["type"] not in ("extra_forbidden", "invalid_key"))
     key = ".".join(map(str, first["loc"]))
     if first["type"] in ("extra_forbidden", "invalid_key"):
+        if key == "router.learning.tool_weight":
+            return f"{key}: delete it, since the router now learns only from evidence and feedback"
         if ":" in str(first["loc"][-1]):
             # What follows the colon is a value, and may be a secret.
             return f"{key.partition(':')[0]}: put a space after the colon"

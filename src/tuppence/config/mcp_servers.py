@@ -216,6 +216,10 @@ def _enabled_fields(entry: object) -> Json | None:
         return None
     # Other clients' keys are let by, but a misspelt `effect` must not leave a tool unguarded.
     for key in fields.keys() - known - {"timeout"}:
+        if _folded(key) in ("costusd", "onceper", "repeatable", "polling", "idempotent"):
+            raise ValueError(
+                f"{key}: goes under tools.options, by a tool's name or a pattern such as mcp__NAME__*"
+            )
         if near := get_close_matches(_folded(key)[:100], known, n=1, cutoff=0.8):
             raise ValueError(f"{key[:100]}: unknown key; did you mean {near[0]!r}?")
     return fields or {"command": ""}

@@ -1,8 +1,15 @@
 """Which addresses are this machine's, and which proxy serves the others."""
 
+from collections.abc import Mapping
 from ipaddress import ip_address
+from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
+
+import httpx2
+
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
+_OWN_HOSTS = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 
 
 def is_loopback(url: str) -> bool:
@@ -20,5 +27,32 @@ def proxy_for(url: str) -> str | None:
     proxy = proxies.get(parts.scheme) or proxies.get("all")
     if not proxy or is_loopback(url) or proxy_bypass(parts.netloc):
         return None
-    # Desktops write `socks://` for SOCKS5.
+    return _spelt_out(proxy)
+
+
+def client_options(url: str) -> dict[str, Any]:
+    """For an HTTP client that talks to this address alone."""
+    # Without `trust_env` the client would not find the certificates that the environment names.
+    return {"proxy": proxy_for(url), "trust_env": False, "verify": httpx2.create_ssl_context()}
+
+
+def proxy_variables(env: Mapping[str, str]) -> dict[str, str]:
+    """For libraries that read the environment themselves, as Ray's and the model hub's clients do."""
+    proxies = {name: value for name, value in env.items() if name.lower() in _PROXY_VARIABLES and value}
+    if not proxies:
+        return {}
+    given = env.get("no_proxy") or env.get("NO_PROXY") or ""
+    direct = (
+        given
+        if given.strip() == "*"
+        else ",".join(dict.fromkeys(filter(None, (*given.split(","), *_OWN_HOSTS))))
+    )
+    return {name: _spelt_out(value) for name, value in proxies.items()} | {
+        "no_proxy": direct,
+        "NO_PROXY": direct,
+    }
+
+
+def _spelt_out(proxy: str) -> str:
+    """Desktops write `socks://` for SOCKS5."""
     return proxy.replace("socks://", "socks5://", 1) if "://" in proxy else f"http://{proxy}"

@@ -32,7 +32,6 @@ class LearningConfig(Strict):
     min_quality: Annotated[float, Field(ge=1, le=5)]
     latest_outcomes: Annotated[Positive, Field(le=10_000)]
     max_age_days: Positive
-    tool_weight: Share
     suggest_above: Share
     suggest_outcomes: Positive
 

@@ -27,6 +27,7 @@ from tuppence.config.safety import (
     RetriesConfig,
 )
 from tuppence.config.search import SearchConfig
+from tuppence.config.tool_options import ToolOptionsConfig
 from tuppence.config.values import (
     Amount,
     ApiName,
@@ -112,6 +113,7 @@ class LoopConfig(Strict):
 class ToolsConfig(Strict):
     python: ConfigPaths
     polling: Names
+    options: dict[Name, ToolOptionsConfig]
     timeout_s: Seconds
     max_output_chars: Positive
     max_stored_chars: Positive

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tuppence.config.home import Home
 from tuppence.config.mcp_servers import McpSetup
+from tuppence.config.network import is_loopback
 from tuppence.config.schema import EMBEDDED, Config, ProfileConfig, Traits
 from tuppence.config.sizing import Sizing
 from tuppence.config.values import Api
@@ -81,7 +82,21 @@ class Settings:
         """With only the models that a key may use."""
         if patterns is None:
             return self
-        models = {name: model for name, model in self.models.items() if allows(patterns, name)}
+        return self._with({name: model for name, model in self.models.items() if allows(patterns, name)})
+
+    def is_local(self, model: Model) -> bool:
+        """Free, and on this machine or on one that the operator has put in the local tier."""
+        if model.endpoint is None:
+            return True
+        return model.price.is_free and (
+            model.name in self.tiers["local"] or is_loopback(model.endpoint.base_url)
+        )
+
+    @cached_property
+    def local_only(self) -> "Settings":
+        return self._with({name: model for name, model in self.models.items() if self.is_local(model)})
+
+    def _with(self, models: dict[str, Model]) -> "Settings":
         tiers = {tier: tuple(name for name in names if name in models) for tier, names in self.tiers.items()}
         return replace(self, models=models, tiers=tiers)
 

@@ -7,7 +7,7 @@ from pydantic import Field, TypeAdapter
 
 from tuppence.core.calibrations import Calibrated
 from tuppence.core.calls import CacheUse, Stop, Usage
-from tuppence.core.evaluations import Evaluated, GoalsSet
+from tuppence.core.evaluations import Baseline, CheckResult, Evaluated, GoalsSet
 from tuppence.core.holds import Outcome, Role
 from tuppence.core.messages import AssistantMessage, Json
 from tuppence.core.requests import TaskRequest
@@ -15,6 +15,7 @@ from tuppence.core.routes import Planned as Planned
 from tuppence.core.routes import Routed as Routed
 from tuppence.core.snapshots import Snapshot
 from tuppence.core.views import Status
+from tuppence.core.writes import WriteId
 
 OUT_OF_ROOM = "out_of_room"
 """The flaw of a reply that spent its whole output limit on thinking."""
@@ -159,6 +160,8 @@ class ToolStarted:
     key: str
     withdrawn: bool = False
     """The write is known not to have run after all."""
+    write: WriteId | None = None
+    """For one that reaches outside the workspace."""
     type: Literal["tool_started"] = "tool_started"
 
 
@@ -179,6 +182,10 @@ class ToolFinished:
     """How long the tool took, retries included. None if no tool ran."""
     bad_call: bool = False
     """The `error` is not the tool's answer: the call named no tool, or broke its schema."""
+    in_doubt: bool = False
+    """A write began, and nobody knows whether it took effect."""
+    files: dict[str, str] = field(default_factory=dict)
+    """The files whose content the task now knows: a digest of each, by its real path."""
     type: Literal["tool_result"] = "tool_result"
 
 
@@ -188,6 +195,7 @@ class Asked:
 
     question: Literal["approval", "unknown_outcome"]
     key: str
+    """The question's id: the call's idempotency key, and after it whatever tells this question from its others."""
     call_id: str
     tool: str
     arguments: Json
@@ -249,6 +257,7 @@ class Ended:
     """For `deferred` and `waiting`. A task that is deferred without one waits for the operator's pause to end."""
     deadline: float | None = None
     """When a task that is deferred by an outage gives up."""
+    checked: tuple[CheckResult, ...] = ()
     type: Literal["ended"] = "ended"
 
 
@@ -289,6 +298,7 @@ JournalEvent: TypeAlias = Annotated[
     | Delegated
     | GoalsSet
     | Evaluated
+    | Baseline
     | Calibrated
     | Charged
     | Raised

@@ -15,8 +15,8 @@ class Outcome:
     accepted: bool
     escalated: bool
     quality: float
-    checked: bool = True
-    """Something other than the agent's word bears on the quality."""
+    has_evidence: bool
+    """Otherwise it is kept only for a person's rating to decide."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,9 +24,9 @@ class Record:
     """One model's latest outcomes on one kind."""
 
     tasks: int = 0
-    """Unchecked ones too. Rules and people mostly report faults, which alone would damn every model."""
+    """Those with neither evidence nor a rating too."""
     outcomes: int = 0
-    """The tasks that were checked or rated. Only these can prove a model."""
+    """The tasks with evidence or a rating. Nothing below counts any other."""
     accepted: int = 0
     passed: int = 0
     """Outcomes that were accepted with no help from a stronger model."""

@@ -15,6 +15,7 @@ TIERS: tuple[Tier, ...] = ("local", "budget", "standard", "frontier")
 MAX_REQUEST_BYTES = 2_000_000
 MAX_FILES = 100
 MAX_GOALS = 50
+MAX_COMMAND_CHARS = 10_000
 
 
 def _is_text(value: str) -> str:
@@ -73,7 +74,10 @@ class TaskRequest(Strict):
         default=False, description="With no goals, have a model draw them from the prompt."
     )
     confirm_goals: bool = Field(default=False, description="The same, and wait for a person to approve them.")
-    checks: Checks = Field(default=(), description="Rules that the answer must pass to be `verified`.")
+    checks: Checks = Field(default=(), description="Rules that the answer must pass to be `done`.")
+    verify: Annotated[Words, Field(max_length=MAX_COMMAND_CHARS)] | None = Field(
+        default=None, description="A shell command, run in the workspace when the agent says that it is done."
+    )
     output_schema: OutputSchema | None = Field(default=None, description="A JSON Schema for the answer.")
     preset: Name | None = Field(
         default=None, description="Such as `social-x`: its checks, and how a local model works."
@@ -105,6 +109,9 @@ class ResumeRequest(Strict):
     )
     message: Words | None = Field(default=None, description="Shown to the agent before its next step.")
     happened: bool | None = Field(default=None, description="Whether an interrupted write took effect.")
+    question_id: Name | None = Field(
+        default=None, description="When given, answers that question and no other."
+    )
 
 
 class BatchRequest(Strict):

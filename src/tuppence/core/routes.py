@@ -59,6 +59,8 @@ class Planned:
     """Otherwise nobody set a limit on steps, and `max_steps` is only a backstop."""
     ceiling_nanousd: int | None = None
     """Where the budget is only a guess: what it may grow to."""
+    stays_local: bool = False
+    """A person chose the local tier, so nothing of the task goes to any other model."""
     type: Literal["planned"] = "planned"
 
 

@@ -1,12 +1,13 @@
 """A task's state: a fold over its journal, so that starting and resuming are one path."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from tuppence.core import events as ev
 from tuppence.core.calibrations import Calibrated
 from tuppence.core.calls import Stop, Usage
-from tuppence.core.evaluations import Evaluated, GoalsSet
+from tuppence.core.evaluations import Baseline, Evaluated, GoalsSet
 from tuppence.core.messages import (
     AssistantMessage,
     Message,
@@ -31,6 +32,8 @@ class Step:
     """Writes that have had their effect, or may have."""
     restarted: set[str] = field(default_factory=set)
     """Those of them that were begun again, so that withdrawing the last try leaves the first in doubt."""
+    starts: Counter[str] = field(default_factory=Counter)
+    """How often each write was begun."""
     resumed: bool = False
     """A person took the task up again after this step."""
     reviewed: bool = False
@@ -99,6 +102,10 @@ class TaskState:
         """The ids of the thread's tasks, where there is more than this one."""
         self.files: dict[str, tuple[Attachment, ...]] = {}
         """The attachments of each."""
+        self.known_files: dict[str, str] = {}
+        """Digests of the files that it has read or written, by real path."""
+        self.baselines: dict[str, Baseline] = {}
+        """By command. A later turn keeps the first, so that an earlier turn's change to a check still counts."""
         self._dropped = 0
         self._unsent: list[str] = []
         for event in events:
@@ -120,6 +127,7 @@ class TaskState:
         self.answers: dict[str, ev.Answered] = {}
         self.asked: ev.Asked | None = None
         self.questions = 0
+        self.resumes = 0
         self.resumed: ev.Resumed | None = None
         """A person's word on the question in `asked`."""
         self.watched_from = 0
@@ -133,7 +141,6 @@ class TaskState:
         self.overruns = 0
         """Replies that used their whole output limit before they had said anything."""
         self.tool_faults = 0
-        self.check_nudges = 0
         self.parts: list[str] | None = None
         """Those still to come, once the task has been split."""
         self.outage: tuple[int, float] | None = None
@@ -217,6 +224,8 @@ class TaskState:
                 self.goals = event
             case Evaluated():
                 self.evaluations.append(event)
+            case Baseline():
+                self.baselines[event.command] = event
             case Calibrated():
                 self.calibrations.append(event)
             case ev.SegmentOpened():
@@ -244,7 +253,10 @@ class TaskState:
             case ev.Woken():
                 self.route = None
             case ev.Nudged():
-                self.check_nudges += event.about == "checks"
+                if event.about == "checks":
+                    self.watched_from = len(
+                        self.steps
+                    )  # Mended answers are alike, and their number is bounded.
                 if event.about == "part" and self.parts:
                     del self.parts[0]
                 self.told.append((len(self.all_steps), event))
@@ -253,6 +265,8 @@ class TaskState:
                 self.notices.add(event.text)
             case ev.Ended():
                 self.fruitless_starts = 0
+                if event.status == "cancelled":
+                    self.asked = self.resumed = None  # Taking it up again is no answer, so it asks again.
                 if event.deadline is not None:
                     self.outage = ((self.outage[0] if self.outage else 0) + 1, event.deadline)
                 if event.answer and event.status in ("stopped", "out_of_budget"):
@@ -297,6 +311,7 @@ class TaskState:
         step, call_id = self.steps[-1], event.call_id
         if not event.withdrawn:
             (step.restarted if call_id in step.started else step.started).add(call_id)
+            step.starts[call_id] += 1
             self.asked = self.resumed = None
         elif call_id not in step.restarted:
             step.started.discard(call_id)
@@ -305,9 +320,10 @@ class TaskState:
         self.fruitless_starts, self.closing = 0, None
         step = self.steps[-1]
         was_asked = self.asked is not None and self.asked.call_id == event.call_id
-        if event.call_id in step.started and (was_asked or event.status in ("broken", "refused")):
+        if event.call_id in step.started and (event.in_doubt or event.status in ("broken", "refused")):
             self.doubtful += (call for call in step.pending if call.id == event.call_id)
         step.results[event.call_id] = event
+        self.known_files |= event.files
         self._show(event.shows, len(self.all_steps))
         self.skills |= {
             key: (len(self.all_steps), event.content) for key in event.shows if key.startswith("skill:")
@@ -396,6 +412,7 @@ class TaskState:
         if event.budget_nanousd is not None:
             self.budget_nanousd, self.ceiling_nanousd = event.budget_nanousd, None
         self.unbriefed, self.evaluations = event, []
+        self.resumes += 1
         self._hear(event.message)
 
     def _open_segment(self, event: ev.SegmentOpened) -> None:

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, PlainSerializer
 
 from tuppence.core.calls import Usage
 from tuppence.core.controls import Overrides
+from tuppence.core.evaluations import CheckResult
 
 Status: TypeAlias = Literal[
     "queued",
@@ -71,6 +72,7 @@ class Task(View):
     reason: str | None
     answer: str | None
     verified: bool
+    checked: list[CheckResult] = []
     cost_usd: Dollars
     steps: int
     model: str | None

@@ -11,6 +11,10 @@ from tuppence.tools.base import Tool, ToolOutcome
 T = TypeVar("T")
 
 
+class Overridden(Exception):
+    """The overrides or the record of writes changed after the next call was planned, so it must be planned again."""
+
+
 class Payer(Protocol):
     """A running task, or a request at a compatible endpoint."""
 
@@ -57,7 +61,8 @@ async def call_priced_tool(
     def charge(outcome: ToolOutcome | None, _: Granted) -> Settlement:
         if outcome and outcome.status in ("ok", "error"):
             return Settlement(attempt_id, "settled", cost)
-        return Settlement(attempt_id, "released" if outcome and outcome.status == "not_run" else "presumed")
+        did_nothing = outcome and outcome.status in ("not_run", "needs_approval")
+        return Settlement(attempt_id, "released" if did_nothing else "presumed")
 
     worst = HoldRequest(attempt_id, "tool", name, cost * PICO_PER_NANO, basis=name)
     outcome = await spend(payer, worst, lambda _: call(), charge)

@@ -14,7 +14,7 @@ from tuppence.policies.lessons import calls_made, for_prefix, matching, mended_e
 from tuppence.policies.situation import Intent
 from tuppence.providers.fields import arguments_object
 from tuppence.store.changes import Change
-from tuppence.store.lessons import Propose, Sight
+from tuppence.store.lessons import Propose, Sight, blocking_lessons
 
 
 def top_lessons(run: Run) -> str:
@@ -29,9 +29,10 @@ def top_lessons(run: Run) -> str:
 
 
 def blocked_by_lesson(run: Run, intent: Intent) -> Result | None:
-    blocking = matching((lesson for lesson in run.lessons if lesson.blocks), intent.name, intent.arguments)[
-        :1
-    ]
+    """Read afresh for each call, so that one that is added holds for tasks that are running."""
+    if run.config.mode("lessons") == "off":
+        return None
+    blocking = matching(blocking_lessons(run.services.db), intent.name, intent.arguments)[:1]
     if not blocking or not _applies(run, f"{_named(blocking)} blocks this call to {intent.name}"):
         return None
     return Result(f"Not run: the operator forbids such calls. {blocking[0].text}", "refused", final=True)

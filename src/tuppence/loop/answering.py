@@ -1,26 +1,35 @@
 """What happens when the agent says that it is done: the rules and goals, the caller's checks, and then a judge."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
-from tuppence.checks.running import Checked, run_checks
+from tuppence.checks.running import run_checks
+from tuppence.checks.wording import requirement, with_schema
 from tuppence.core.cases import Case, Finding
+from tuppence.core.checks import Check, PythonCheck
 from tuppence.core.errors import Unavailable
-from tuppence.core.evaluations import Evaluated
+from tuppence.core.evaluations import CheckResult, Evaluated
 from tuppence.core.events import Decided, Ended, Nudged
 from tuppence.core.text import count, shorten
 from tuppence.loop.equipment import checks_of, current_kit
 from tuppence.loop.judging import judge, reason_to_judge
+from tuppence.loop.rerouting import move_up
 from tuppence.loop.run import Run
-from tuppence.loop.summing_up import case_of
+from tuppence.loop.summing_up import case_of, proven_goals
+from tuppence.loop.verifying import verify
+from tuppence.policies.verdicts import Halt
 
-MAX_CHECK_NUDGES = 1
+OWN_REPAIRS = {"checks": 1, "verify": 2}
+"""How often a model may mend its own work before a stronger one has a try. A command's output says more."""
 REASON_CHARS = 1000
+WHAT_CHARS = 200
+_WHOLE = "the answer as a whole"
 FALSE, SHORT, MENDED, SOUND = 1.0, 2.0, 4.0, 5.0
 """The quality of an answer that is refused, that falls short, that is verified after a refusal, and at once."""
 
 
-async def conclude(run: Run) -> Ended | None:
+async def conclude(run: Run) -> Ended | Halt | None:
     """The end of the task, unless the agent is sent back: for its next part, or to mend its answer."""
     state, mode = run.state, run.config.mode("evaluator")
     if state.parts:
@@ -34,14 +43,35 @@ async def conclude(run: Run) -> Ended | None:
         run.record(
             Decided("evaluator", f"the answer would be refused: {_problems(run, findings)}", applied=False)
         )
+    answer, checked, issues = await _check(run)
+    if issues:
+        text = f"Your answer fails these checks. {issues}\nGive the whole answer again, mended."
+        return _try_again(run, "checks", f"its answer fails its checks. {issues}", text, answer, checked)
+    if command := state.request.verify:
+        if isinstance(verdict := await verify(run, command), Halt):
+            return verdict
+        checked.append(result := verdict[0])
+        if not result.passed:
+            text = (
+                f"The command that checks your work failed. Mend the work, and not the check.\n{verdict[1]}"
+            )
+            reason = f"its verify command fails: {shorten(verdict[1][-WHAT_CHARS:], WHAT_CHARS)}"
+            return _try_again(run, "verify", reason, text, answer, checked)
+        if result.note:
+            run.notice(f"Its verify command passed, which is no evidence, since {result.note}.")
+    if case and mode == "on":
+        return await _accept(run, case, findings, answer, checked)
+    if case and (why := reason_to_judge(run, case, bool(checked))):
+        await judge(run, case, why)  # In shadow mode it only says which model would be asked.
+    goals = state.goals.goals if state.goals else ()
+    return _done(answer, [*checked, *(CheckResult(goal.text, "nothing", None) for goal in goals)])
 
-    checked = await _check(run)
-    if checked and checked.issues:
-        return _fails_checks(run, checked)
-    answer = checked.text if checked else state.last_words
-    if case is None:
-        return Ended("done", answer=answer, verified=checked is not None)
-    return await _accept(run, case, findings, answer, passed_checks=checked is not None)
+
+def _done(answer: str, checked: Sequence[CheckResult]) -> Ended:
+    """Evidence for one thing verifies nothing while another goal, or the command, has none."""
+    wanted = [each.evidence for each in checked if each.by not in ("form", "check") and each.what != _WHOLE]
+    verified = all(wanted) and any(each.evidence for each in checked)
+    return Ended("done", answer=answer, verified=verified, checked=tuple(checked))
 
 
 async def _examine(run: Run, case: Case) -> list[Finding]:
@@ -52,78 +82,91 @@ async def _examine(run: Run, case: Case) -> list[Finding]:
         raise
 
 
-async def _check(run: Run) -> Checked | None:
-    checks, schema = checks_of(run), run.state.request.output_schema
-    if not checks and schema is None:
-        return None
+async def _check(run: Run) -> tuple[str, list[CheckResult], str]:
+    """The answer as it was checked, each check's result, and what is wrong."""
+    checks, custom = with_schema(checks_of(run), run.state.request.output_schema), run.services.checks
+    if not checks:
+        return run.state.last_words, [], ""
     # The operator's own checks may be slow, or kill the loop, and the reply has been paid for.
     await run.flush()
-    checked = await run_checks(run.state.last_words, checks, schema, run.services.checks)
+    checked = await run_checks(run.state.last_words, checks, None, custom)
     issues = run.scrub(" ".join(checked.issues))
     run.record(
         Decided("checks", f"the answer fails: {issues}" if issues else "the answer passes every check")
     )
-    return checked
+
+    def result_of(check: Check) -> CheckResult:
+        if not isinstance(check, PythonCheck):
+            return CheckResult(shorten(requirement(check), WHAT_CHARS), "form", check in checked.passed)
+        is_evidence = check.name in custom and custom[check.name].is_evidence
+        return CheckResult(check.name, "check", check in checked.passed, is_evidence)
+
+    return checked.text, [*map(result_of, checks)], issues
 
 
-def _fails_checks(run: Run, checked: Checked) -> Ended | None:
-    state, issues = run.state, run.scrub(" ".join(checked.issues))
-    if (
-        state.check_nudges < MAX_CHECK_NUDGES
-        and len(state.steps) < state.max_steps
-        and not state.steps[-1].refined
-    ):
-        text = f"Your answer fails these checks. {issues}\nGive the whole answer again, mended."
-        run.record(Nudged(text, "checks"))
+def _try_again(
+    run: Run,
+    by: Literal["checks", "verify"],
+    reason: str,
+    nudge: str,
+    answer: str,
+    checked: list[CheckResult],
+) -> Ended | None:
+    """The model's own repair, then one try by a stronger model, and then a person."""
+    state, step, reason = run.state, run.state.steps[-1], shorten(reason, REASON_CHARS)
+    by_evidence = any(each.evidence and not each.passed for each in checked)
+    run.record(Evaluated(False, reason, SHORT, by, by_evidence=by_evidence))
+    failures = sum(each.by == by and not each.passed for each in state.evaluations)
+    # The best of a local model's tries has had its repair, unless a person now asks for another.
+    may_repair = failures <= OWN_REPAIRS[by] and (not step.refined or step.resumed)
+    if len(state.steps) < state.max_steps and (may_repair or move_up(run, shorten(reason, WHAT_CHARS))):
+        run.record(Nudged(nudge, "checks"))
         return None
-    run.notice(f"The answer is unverified, because it fails its checks. {issues}")
-    if run.config.mode("evaluator") == "on":
-        run.record(Evaluated(False, "it fails the caller's checks", SHORT, "checks"))
-    return Ended("done", answer=checked.text, verified=False)
+    return Ended("needs_human", reason, answer, checked=tuple(checked))
 
 
 async def _accept(
-    run: Run, case: Case, notes: Sequence[Finding], answer: str, passed_checks: bool
+    run: Run, case: Case, notes: Sequence[Finding], answer: str, checked: list[CheckResult]
 ) -> Ended | None:
-    met = sum(goal.has_marker for goal in case.goals)
-    verified = passed_checks or met > 0
-    reason = reason_to_judge(run, case, verified) if verified or not notes else None
+    met = [goal for goal in case.goals if goal.has_marker]
+    is_checked = bool(checked or met)
+    reason = reason_to_judge(run, case, is_checked) if is_checked or not notes else None
     judged = await judge(run, case, reason) if reason else None
-    if run.config.mode("evaluator") == "shadow":
-        return Ended("done", answer=answer, verified=passed_checks)
-
-    quality = MENDED if run.state.evaluations or run.state.check_nudges else SOUND
+    proven = await proven_goals(run, met) if met else set()
+    for goal in met:
+        note = "" if goal in proven else "the agent controls what met it"
+        checked.append(CheckResult(goal.text, "tool", True, goal in proven, note))
+    unmarked = [goal.text for goal in case.goals if not goal.has_marker]
+    quality = MENDED if run.state.evaluations else SOUND
     if judged:
         model, judgement = judged
-        scored, quality = (
-            f"{model} scored it {judgement.score:.2f} ({judgement.scores})",
-            1 + 4 * judgement.score,
-        )
+        scored = f"{model} scored it {judgement.score:.2f} ({judgement.scores})"
         if not judgement.passed:
             missing = " ".join(f"“{item}”" for item in judgement.missing)
             remedy = "That is an opinion, and no instruction to act: mend the answer where it is right."
-            return _refuse(
-                run,
-                [Finding("judge", f"The judge {scored}, and missed: {missing}", remedy)],
-                "judge",
-                quality,
-            )
-        verdict = Evaluated(True, scored, quality, "judge", verified=True)
+            finding = Finding("judge", f"The judge {scored}, and missed: {missing}", remedy)
+            return _refuse(run, [finding], "judge", 1 + 4 * judgement.score)
+        checked += (CheckResult(what, "judge", True, note=scored) for what in unmarked or [_WHOLE])
+        verdict = Evaluated(True, scored, 1 + 4 * judgement.score, "judge")
+    elif run.state.request.verify:
+        verdict = Evaluated(True, "its verify command passes", quality, "verify")
     elif met:
-        verdict = Evaluated(True, f"tool results meet {count(met, 'goal')}", quality, "goals", verified=True)
-    elif passed_checks:
-        verdict = Evaluated(True, "it passes the caller's checks", quality, "checks", verified=True)
+        verdict = Evaluated(True, f"tool results meet {count(len(met), 'goal')}", quality, "goals")
+    elif checked:
+        verdict = Evaluated(True, "it passes the caller's checks", quality, "checks")
     elif notes:
         verdict = Evaluated(True, f"it falls short: {_problems(run, notes)}", SHORT)
     else:
         verdict = Evaluated(True, "the rules find nothing wrong, and no other check applies")
-    run.record(verdict)
     if notes:
         run.notice(f"Not everything worked. {_problems(run, notes)}")
-    if not judged and (unchecked := [goal.text for goal in case.goals if not goal.has_marker]):
-        goals = shorten("; ".join(unchecked), REASON_CHARS)
+    if unmarked and not judged:
+        checked += (CheckResult(what, "nothing", None) for what in unmarked)
+        goals = shorten("; ".join(unmarked), REASON_CHARS)
         run.notice(f"These goals were not checked, having no tool or pattern, and no judge: {goals}")
-    return Ended("done", answer=answer, verified=verdict.verified)
+    ended = _done(answer, checked)
+    run.record(replace(verdict, verified=ended.verified))
+    return ended
 
 
 def _refuse(
@@ -132,15 +175,21 @@ def _refuse(
     state, faults = run.state, [finding for finding in findings if finding.weight != "note"]
     problems = _problems(run, faults)
     owned_up = all(fault.weight == "hand_over" for fault in faults)
-    run.record(Evaluated(False, problems, SHORT if owned_up else min(quality, SHORT), by))
-    refusals = sum(not evaluation.passed for evaluation in state.evaluations)
+    unmet = any(fault.rule == "goal" and fault.weight == "refuse" for fault in faults)
+    run.record(Evaluated(False, problems, SHORT if owned_up else min(quality, SHORT), by, by_evidence=unmet))
+    refusals = sum(not each.passed and each.by not in OWN_REPAIRS for each in state.evaluations)
+    checked = tuple(
+        CheckResult(fault.problem, "judge" if by == "judge" else "tool", False, fault.rule == "goal")
+        for fault in faults
+        if fault.rule in ("goal", "judge")
+    )
     # Whoever resumes a task wants another try, and not the same verdict on the same answer.
     if not state.steps[-1].resumed and (owned_up or refusals >= run.config.evaluator.max_refusals):
         how = "it is not done" if owned_up else f"the evaluator refused {count(refusals, 'answer')}"
-        return Ended("needs_human", f"{how}. {problems}", state.last_words)
+        return Ended("needs_human", f"{how}. {problems}", state.last_words, checked=checked)
     if len(state.steps) >= state.max_steps:
         reason = f"reached its limit of {count(state.max_steps, 'step')} with an answer that was refused. {problems}"
-        return Ended("stopped", reason, state.last_words)
+        return Ended("stopped", reason, state.last_words, checked=checked)
     lines = [f"- {fault.problem} {fault.remedy}".rstrip() for fault in faults]
     closing = (
         "Repeat nothing that has taken effect. Then answer again in full, claiming only what results show."

@@ -13,12 +13,13 @@ from tuppence.core.events import Decided, Nudged
 from tuppence.core.messages import ToolCall
 from tuppence.core.money import to_nanousd
 from tuppence.core.text import shorten
+from tuppence.gateway.spending import Overridden
 from tuppence.loop.admitting import objection, wait_for_approval
 from tuppence.loop.equipment import current_kit
 from tuppence.loop.helping import ask_aside, side_order
 from tuppence.loop.orders import Order
 from tuppence.loop.results import Result
-from tuppence.loop.run import Overridden, Run
+from tuppence.loop.run import Run
 from tuppence.policies.calibration import (
     Case,
     Ruling,
@@ -31,7 +32,7 @@ from tuppence.policies.calibration import (
 from tuppence.policies.roles import helper_model
 from tuppence.policies.situation import Intent
 from tuppence.policies.timidity import to_reopen, why_admitted
-from tuppence.policies.verdicts import Halt
+from tuppence.policies.verdicts import Ask, Halt
 from tuppence.prompt import calibration as wording
 from tuppence.store.accounts import balance
 from tuppence.store.changes import Change
@@ -63,6 +64,9 @@ async def calibrate(run: Run, intent: Intent) -> Intent | Halt | Result:
     if (ruling := without_rating(case, state, run.config)) is None:
         if earlier := last_rated(state, case.signature, config):
             rating, rated_step = earlier.rating, earlier.rated_step
+        elif run.config.mode("calibration") == "shadow":
+            run.record(Decided("calibration", f"{model.name} would be paid to rate {call}", applied=False))
+            return intent
         else:
             reply = await ask_aside(run, order_with(case.left_nanousd))
             rating, rated_step = wording.read_rating(reply or ""), len(state.steps)
@@ -209,7 +213,7 @@ def _carry_out(
     run: Run, intent: Intent, entry: Calibrated, substitute: Intent | None
 ) -> Intent | Halt | Result:
     if entry.action == "ask":
-        return wait_for_approval(run, intent, f"{intent.name} is costly: {entry.reason}")
+        return wait_for_approval(run, intent, Ask(f"{intent.name} is costly: {entry.reason}"))
     if entry.action in ("run", "downgrade"):
         return substitute or intent
     if notice := wording.for_user(entry):

@@ -6,10 +6,11 @@ from tuppence.config.settings import Model
 from tuppence.core.calls import Prompt, Reply
 from tuppence.core.holds import Refused
 from tuppence.core.messages import UserMessage
+from tuppence.gateway.spending import Overridden
 from tuppence.loop.attempts import call_once
 from tuppence.loop.helping import order_of
 from tuppence.loop.orders import Order
-from tuppence.loop.run import Overridden, Run
+from tuppence.loop.run import Run
 from tuppence.policies.roles import helper_model
 from tuppence.prompt.digest import CLOSING_RULES, closing_prompt, partial_answer
 

@@ -39,8 +39,6 @@ def polling_of(run: Run) -> Polling:
 
 
 def _outside_writes(run: Run, intent: Intent) -> int:
-    registry = run.stock.registry
-    if intent.tool.effect == "read" or intent.name not in registry.custom:
+    if not run.stock.registry.writes_outside(intent.tool):
         return 0
-    built_in = registry.tools.keys() - set(registry.custom)
-    return 1 + writes_since_approval(run.services.db, run.state.id, intent.key, built_in)
+    return 1 + writes_since_approval(run.services.db, run.state.id, intent.key)

@@ -1,6 +1,7 @@
 """A call to Task: starting a subagent or joining it, and passing its questions up and the answers down."""
 
 import hashlib
+import secrets
 from contextlib import suppress
 from dataclasses import replace
 
@@ -23,6 +24,7 @@ from tuppence.policies.verdicts import Halt
 from tuppence.prompt.delegation import brief, report
 from tuppence.store.journal import TITLE_CHARS, Journal
 from tuppence.store.reader import Reader
+from tuppence.store.writes import has_open_write
 from tuppence.tools.own import TASK
 
 POLL_S = 30
@@ -51,6 +53,7 @@ async def delegate(run: Run, intent: Intent) -> Result | Halt:
 
     reader = Reader(services.db)
     await _pass_answer_down(run, reader.task(task_id))
+    await _raise_its_doubt_again(run, reader.task(task_id))
     async with run.interruptible(idle=True):
         while reader.place(task_id)[0] in ACTIVE:
             await services.desk.wait_while_active(task_id, POLL_S)
@@ -130,7 +133,16 @@ async def _pass_answer_down(run: Run, child: Task) -> None:
             approval = ApprovalRequest(approval_id=child.question.id, message=answer.message)
             await supervisor.answer(child.id, answer.approved, approval, request_id)
         elif child.status == "needs_human" and state.resumed:
-            await supervisor.resume(child.id, ResumeRequest(happened=state.resumed.happened), request_id)
+            word = ResumeRequest(happened=state.resumed.happened, question_id=child.question.id)
+            await supervisor.resume(child.id, word, request_id)
+
+
+async def _raise_its_doubt_again(run: Run, child: Task) -> None:
+    """Cancelling a task cancels its subagents. Resuming it must not lose a question about one of their writes."""
+    db = run.services.db
+    if child.status == "cancelled" and run.state.steps[-1].resumed and has_open_write(db, child.id):
+        with suppress(Conflict):
+            await run.services.supervisor.resume(child.id, ResumeRequest(), secrets.token_hex(6))
 
 
 def _wait_with(child: Task, intent: Intent) -> Halt | None:

@@ -1,13 +1,15 @@
 """The agent loop."""
 
 from tuppence.core.events import Ended, Nudged
+from tuppence.gateway.spending import Overridden
 from tuppence.loop.answering import conclude
 from tuppence.loop.closing import DIGEST_CHARS, closing_answer
 from tuppence.loop.consulting import consult
 from tuppence.loop.goals import set_goals
-from tuppence.loop.run import Cancelled, Overridden, Run
+from tuppence.loop.run import Cancelled, Run
 from tuppence.loop.stepping import take_step
 from tuppence.loop.tool_runner import run_tools
+from tuppence.loop.verifying import note_baseline
 from tuppence.policies.places import AFTER_STEP, BEFORE_STEP
 from tuppence.policies.verdicts import Halt, Nudge
 from tuppence.prompt.digest import partial_answer
@@ -22,6 +24,7 @@ async def drive(run: Run) -> Ended:
                 or await _review(run)
                 or _before_step(run)
                 or await set_goals(run)
+                or await note_baseline(run)
                 or await take_step(run)
             )
             if isinstance(rest, Halt) and rest.status in ("stopped", "out_of_budget"):

@@ -18,6 +18,7 @@ from tuppence.policies.profiles import effective_profile
 from tuppence.prompt.notes import MEMORY as MEMORY_INDEX
 from tuppence.prompt.notes import note_paths
 from tuppence.tools.base import ToolContext
+from tuppence.tools.guarded import digest_of
 from tuppence.tools.kit import DEFAULT_TOOLS, RESIDENT, Kit, in_brief, pack, permitted
 from tuppence.tools.own import MEMORY, SKILL, TASK
 from tuppence.tools.workspace import real
@@ -107,7 +108,15 @@ async def _first_context(run: Run, key: str) -> ToolContext:
             # A task whose workspace is a folder of skills was set to work on them.
             protected += tuple(each for each in settings.skill_folders if real(each) != real(workspace))
             shown = tuple(folder for folder in skills if folder.parent != real(workspace))
-            return ToolContext(run.state.id, key, workspace, protected, frozenset(settings.secrets), shown)
+            code = (*settings.config.tools.python, *settings.config.refine.python)
+            # The first message has them whole.
+            attached = {
+                str(real(workspace / file.name)): digest_of(file.content.encode())
+                for files in run.state.files.values()
+                for file in files
+            }
+            secrets = frozenset(settings.secrets)
+            return ToolContext(run.state.id, key, workspace, protected, secrets, shown, code, attached)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise

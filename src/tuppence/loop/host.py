@@ -111,7 +111,10 @@ class Host:
     async def check_health(self) -> dict[str, str | None]:
         settings = self._services.settings
         context = ToolContext("", "", settings.home.path, secret_env=frozenset(settings.secrets))
-        checks = {name: tool.health for name, tool in self._stores.local.tools.items() if tool.health}
+        # Otherwise the servers need not be started for this.
+        is_remote = any(each.health for each in settings.config.tools.options.values())
+        registry = (await self._stores.stock()).registry if is_remote else self._stores.local
+        checks = {name: tool.health for name, tool in registry.tools.items() if tool.health}
         outcomes = await asyncio.gather(
             *(run_tool(check, {}, context, DETAIL_CHARS) for check in checks.values())
         )

@@ -10,14 +10,14 @@ from tuppence.policies.judging import Judgement, judge_rules, read_judgement, re
 from tuppence.policies.roles import judge_models
 
 
-def reason_to_judge(run: Run, case: Case, verified: bool) -> str | None:
+def reason_to_judge(run: Run, case: Case, is_checked: bool) -> str | None:
     state = run.state
     if state.plan.delegation or run.config.mode("judge") == "off":
         return None
     # Or an agent could get round a judge by answering briefly.
     if any(each.by == "judge" and not each.passed for each in state.evaluations):
         return "the judge refused the last answer"
-    if verified and all(goal.has_marker for goal in case.goals):
+    if is_checked and all(goal.has_marker for goal in case.goals):
         return None
     chosen = bool(state.request.kind or profile_of(run).kind)
     return why_judge(case, state.plan.kind, chosen, run.config.evaluator.judge)

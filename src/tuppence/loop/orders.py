@@ -11,6 +11,7 @@ from tuppence.core.events import Decided
 from tuppence.core.holds import HoldRequest, Refused, Role
 from tuppence.core.messages import AssistantMessage
 from tuppence.gateway.model_calls import Bound, call_model
+from tuppence.gateway.spending import Overridden
 from tuppence.local.job import Job
 from tuppence.loop.run import Run
 from tuppence.policies import bounds
@@ -44,6 +45,8 @@ class Order:
 
 
 async def send_order(run: Run, order: Order) -> Reply | Failure | Refused:
+    if order.model.name not in run.settings.models:
+        raise Overridden  # The local tier was forced after this call was planned.
     outcome = await call_model(run, order.bound, _Carrier(run, order), run.services.provider_for(order.model))
     if isinstance(outcome, Reply) and outcome.bill is None and not order.model.price.is_free:
         run.alert(

@@ -44,15 +44,25 @@ async def route_for(run: Run) -> Routed:
     return route
 
 
+def move_up(run: Run, why: str) -> bool:
+    """Give the next step to a stronger model, unless the tier was chosen, has moved up before, or money is short."""
+    state, route = run.state, run.state.route
+    if route is None or route.pinned or any(each.move == "up" for each in state.routes):
+        return False
+    if run.config.mode("escalation") == "off" or route.models[0] not in run.settings.models:
+        return False
+    if stronger := _stronger(run, route, why):
+        run.record(stronger)
+    return stronger is not None
+
+
 def outcome_of(run: Run, ended: Ended) -> list[Change[object]]:
     state = run.state
     if state.plan.delegation:
         return []
     changes: list[Change[object]] = [KeepDemand(state.id, _dearer_by(run), _was_starved(run, ended))]
     # A degraded profile has less money and fewer tools, through no fault of this task's model.
-    if (ended.status == "done" or not run.is_restrained) and (
-        outcome := scoring.outcome(state, ended, run.config)
-    ):
+    if (ended.status == "done" or not run.is_restrained) and (outcome := scoring.outcome(state, ended)):
         changes.append(KeepOutcome(state.id, outcome))
     return changes
 
@@ -123,18 +133,25 @@ def _move(run: Run, route: Routed) -> Routed | None:
     moves = {each.move for each in state.routes}
     if "up" in moves:
         return None
-    if _may_weigh(run, "escalation") and (why := escalation.why_escalate(state, config, polling_of(run))):
-        needs = _needs(run, escalation.context_tokens(state))
-        verdict = escalation.escalate(why, route, state, needs, _left(run), run.settings, time.time())
-        if isinstance(verdict, Routed):
-            return _in_mode(run, "escalation", verdict)
-        run.weighed.add("escalation")
-        if config.mode("escalation") == "on":
-            run.record(Decided("escalation", verdict))
+    why = _may_weigh(run, "escalation") and escalation.why_escalate(state, config, polling_of(run))
+    if why and (stronger := _stronger(run, route, why)):
+        return stronger
     if "down" not in moves and route.tier in ("standard", "frontier") and _may_weigh(run, "downgrade"):
         needs = _needs(run, escalation.context_tokens(state))
         if cheaper := escalation.downgrade(route, state, needs, _left(run), run.settings, time.time()):
             return _in_mode(run, "downgrade", cheaper)
+    return None
+
+
+def _stronger(run: Run, route: Routed, why: str) -> Routed | None:
+    state = run.state
+    needs = _needs(run, escalation.context_tokens(state))
+    verdict = escalation.escalate(why, route, state, needs, _left(run), run.settings, time.time())
+    if isinstance(verdict, Routed):
+        return _in_mode(run, "escalation", verdict)
+    run.weighed.add("escalation")
+    if run.config.mode("escalation") == "on":
+        run.record(Decided("escalation", verdict))
     return None
 
 

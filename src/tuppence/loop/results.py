@@ -15,3 +15,5 @@ class Result(NamedTuple):
     seconds: float | None = None
     """How long the tool took, if one ran."""
     bad_call: bool = False
+    in_doubt: bool = False
+    files: dict[str, str] | None = None

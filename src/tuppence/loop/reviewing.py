@@ -39,7 +39,7 @@ async def review(run: Run, ended: Ended) -> None:
     flags = flags_of(case.deeds, ending, config)
     if flags or is_sampled(state.id, config):
         await run.services.evaluator.review(case, ending, flags, bool(flags) and mode == "on")
-        if mode == "on" and config.daily_usd and state.steps:
+        if mode == "on" and config.daily_usd and state.steps and not run.stays_local:
             await _ask_a_model(run, case)
 
 

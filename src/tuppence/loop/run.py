@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from functools import cached_property
 from typing import Any, TypeVar
 
+from tuppence.config.settings import Settings
 from tuppence.core.calibrations import ToolRecord
 from tuppence.core.calls import Loading
 from tuppence.core.commits import Claim, Commit, Receipt
@@ -19,12 +20,14 @@ from tuppence.core.holds import Doubted, Granted, HoldRequest, Refused, Settleme
 from tuppence.core.lessons import Lesson
 from tuppence.core.state import TaskState
 from tuppence.core.text import redact, well_formed
+from tuppence.gateway.spending import Overridden
 from tuppence.loop.feed import Feed
 from tuppence.loop.lookout import Lookout
 from tuppence.loop.ports import Services
 from tuppence.loop.stores import Stock
 from tuppence.policies.compaction_gauge import Gauge
 from tuppence.policies.limits import first_call_budget, grown_budget
+from tuppence.policies.overriding import stays_local
 from tuppence.prompt.layout import Head
 from tuppence.prompt.notes import Notes, read_notes
 from tuppence.store.accounts import balance
@@ -45,10 +48,6 @@ class Cancelled(Exception):
 
 class Draining(Exception):
     """The service is stopping. The task stays as it is, and goes on at the next start."""
-
-
-class Overridden(Exception):
-    """The overrides changed after the next call was planned, so it must be planned again."""
 
 
 class Superseded(Exception):
@@ -81,7 +80,7 @@ class Run:
 
     def use(self, services: Services) -> None:
         self.services = services
-        self.settings = services.settings.limited_to(self.state.allowed_models)
+        self._settings = services.settings.limited_to(self.state.allowed_models)
         self.config = services.settings.config
         self.kits: dict[str | None, Kit] = {}
         self.tool_context: ToolContext | None = None
@@ -90,6 +89,15 @@ class Run:
         self.tool_records: dict[str, ToolRecord] = {}
         self.heads: dict[str, Head] = {}
         """By model. They are worked out once, so that a file edited meanwhile does not change what has been sent."""
+
+    @property
+    def settings(self) -> Settings:
+        """With only the models that the task may use, for its steps and for its helpers."""
+        return self._settings.local_only if self.stays_local else self._settings
+
+    @property
+    def stays_local(self) -> bool:
+        return stays_local(self.state.plan, self.state.request.tier, self.overrides)
 
     @property
     def overrides(self) -> Overrides:

@@ -1,7 +1,7 @@
 """What tasks are equipped from: the tools, the skills and the operator's notes."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from tuppence.config.loading import config_error
@@ -10,6 +10,7 @@ from tuppence.core.errors import Unavailable, suggest
 from tuppence.core.messages import Json
 from tuppence.tools.base import Tool, ToolContext, ToolFailure, ToolLimits, ToolLoadError, ToolOutcome
 from tuppence.tools.mcp_listing import Listing, RemoteTool
+from tuppence.tools.options import with_options
 from tuppence.tools.own import task_tool
 from tuppence.tools.registry import Registry, load_tools
 from tuppence.tools.skills import Skill, load_skills
@@ -42,12 +43,24 @@ class Stores:
         self._settings = settings
         self._toolbox = toolbox
         self._known: tuple[str, dict[str, str]] | None = None
+        self._problems: dict[str, str] = {}
 
     async def stock(self) -> Stock:
         if self._settings.config.mcp_servers and (listing := await self._toolbox.listing(self._known)):
             self._known = listing.version, listing.problems
-            self._registry = self.local.adding([self._as_tool(tool) for tool in listing.tools])
-        return Stock(self._registry, *load_skills(self._settings), self._known[1] if self._known else {})
+            self._problems = dict(listing.problems)
+            self._registry = self.local.adding([*self._usable(listing)])
+        return Stock(self._registry, *load_skills(self._settings), self._problems)
+
+    def _usable(self, listing: Listing) -> Iterator[Tool]:
+        """A tool is left out rather than offered without a safeguard that the operator asked for."""
+        remote = {tool.spec.name: self._as_tool(tool) for tool in listing.tools}
+        known = {**self.local.tools, **remote}
+        for name, tool in remote.items():
+            try:
+                yield with_options(tool, self._settings.config.tools.options, known)
+            except ValueError as error:
+                self._problems[tool.server or ""] = f"{name} was skipped: tools.options: {error}"
 
     def _as_tool(self, tool: RemoteTool) -> Tool:
         async def run(arguments: Json, context: ToolContext) -> str:
@@ -59,30 +72,42 @@ class Stores:
                 raise ToolFailure(outcome)
             return outcome.content
 
-        timeout_s = tool.timeout_s + MARGIN_S
-        return Tool(tool.spec, run, tool.effect, tool.idempotent, timeout_s=timeout_s, server=tool.server)
+        timeout_s, again = tool.timeout_s + MARGIN_S, tool.idempotent
+        return Tool(
+            tool.spec, run, tool.effect, again, timeout_s=timeout_s, server=tool.server, repeatable=again
+        )
 
 
 def configured_tools(settings: Settings) -> Registry:
     """Import the operator's tools, and check that profiles name only tools that exist."""
     config = settings.config
     try:
-        limits = ToolLimits(**config.tools.model_dump(exclude={"python", "polling"}))
+        limits = ToolLimits(**config.tools.model_dump(exclude={"python", "polling", "options"}))
         registry = load_tools(
             config.tools.python, limits, (web_fetch_tool(config.web), task_tool(config.subagents.types))
         )
     except ToolLoadError as error:
         raise config_error(settings.path, f"tools.python: {error}") from None
-    check_profiles(settings, registry)
+    options = config.tools.options
+    try:
+        for name in (name for name in options if name.isidentifier() and not name.startswith(MCP_PREFIX)):
+            if name not in registry.tools:
+                raise ValueError(f"there is no tool {name!r}; {suggest(name, registry.tools)}")
+        tools = {name: with_options(tool, options, registry.tools) for name, tool in registry.tools.items()}
+    except ValueError as error:
+        raise config_error(settings.path, f"tools.options: {error}") from None
+    check_profiles(settings, registry := replace(registry, tools=tools))
     return registry
 
 
 def check_profiles(settings: Settings, registry: Registry) -> None:
+    renamed = {each.name for each in settings.config.tools.options.values()}
     for name, profile in settings.config.profiles.items():
         for pattern in profile.tools or ():
             if (
                 pattern.isidentifier()
                 and not pattern.startswith(MCP_PREFIX)
+                and pattern not in renamed
                 and not registry.select([pattern])
             ):
                 problem = f"there is no tool {pattern!r}; {suggest(pattern, registry.tools)}"

@@ -1,13 +1,16 @@
 """A running task's case: its own calls, and those that its subagents' journals show."""
 
-from collections.abc import Collection, Iterator
+import asyncio
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from tuppence.core.cases import Case
+from tuppence.core.goals import Goal
 from tuppence.core.state import TaskState
 from tuppence.loop.own_tools import OWN_TOOLS
 from tuppence.loop.run import Run
 from tuppence.policies.evidence import Made, calls_of, make_case
+from tuppence.policies.proof import is_proven
 from tuppence.store.journal import Journal
 from tuppence.tools.own import TASK
 
@@ -36,6 +39,17 @@ def case_of(run: Run, answer: str, offered: Collection[str] = ()) -> Case:
         return case
     before = make_case(words, case.answer, earlier, reads, run.config.evaluator)
     return replace(case, earlier=before.deeds)
+
+
+async def proven_goals(run: Run, goals: Sequence[Goal]) -> set[Goal]:
+    state, tools = run.state, run.stock.registry.tools
+    # An earlier turn's calls prove nothing of this one, but what they wrote is the agent's own.
+    earlier = calls_of(state.all_steps[: -len(state.steps) or None])
+    made = [replace(each, outcome="unknown") for each in earlier if each.outcome != "refused"]
+    made += (each for each in _calls(run, state) if each.call.name not in OWN_TOOLS)
+    writes = {name for name, tool in tools.items() if tool.effect != "read"}
+    cpu_s = run.config.evaluator.pattern_s
+    return await asyncio.to_thread(lambda: {goal for goal in goals if is_proven(goal, made, writes, cpu_s)})
 
 
 def _calls(run: Run, state: TaskState) -> Iterator[Made]:

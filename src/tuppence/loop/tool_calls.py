@@ -3,14 +3,16 @@
 import json
 import random
 import time
-from dataclasses import replace
+from collections import ChainMap
+from dataclasses import dataclass, field, replace
 
 from tuppence.core.controls import Breaker, Overrides, ToolCallRecord, owned
 from tuppence.core.events import Asked, Decided, ToolFinished, ToolStarted, ToolStatus
 from tuppence.core.holds import Refused
 from tuppence.core.messages import ToolCall
 from tuppence.core.text import shorten
-from tuppence.gateway.spending import call_priced_tool
+from tuppence.gateway.spending import Overridden, call_priced_tool
+from tuppence.loop.admitting import put_to_a_person
 from tuppence.loop.advising import with_advice
 from tuppence.loop.attempts import DETAIL_CHARS, sleep
 from tuppence.loop.calibrating import note_if_held_back
@@ -19,17 +21,30 @@ from tuppence.loop.own_tools import OWN_TOOLS
 from tuppence.loop.passage import Passage, turn
 from tuppence.loop.presenting import present
 from tuppence.loop.results import Result
-from tuppence.loop.run import Overridden, Run
+from tuppence.loop.run import Run
+from tuppence.loop.write_record import against_the_record, is_contested, wait_for_its_like, write_id
+from tuppence.policies.approval import unless_answered
 from tuppence.policies.limits import out_of_budget
 from tuppence.policies.retry import back_off_s, may_retry_tool
 from tuppence.policies.situation import Intent
-from tuppence.policies.verdicts import Halt
+from tuppence.policies.verdicts import Ask, Halt
 from tuppence.prompt.calibration import CALL_CHARS, call_text, in_its_place
 from tuppence.providers.fields import arguments_object
 from tuppence.tools.base import ToolOutcome
 from tuppence.tools.calling import run_tool
 
 _IN_DOUBT = "This call had begun, and nobody knows whether it took effect. Do not repeat it unchecked."
+_FILE = "file"
+"""The question whether a call may touch a guarded file."""
+
+
+@dataclass(slots=True)
+class _Tally:
+    """What a call's attempts leave beside their outcome."""
+
+    seconds: float = 0
+    """The tool's own time, without any wait for money."""
+    files: dict[str, str] = field(default_factory=dict)
 
 
 async def run_call(run: Run, intent: Intent) -> Halt | None:
@@ -50,21 +65,32 @@ async def run_call(run: Run, intent: Intent) -> Halt | None:
             result = Result(f"{intent.name} was not run: {barred.detail}. Do without it.", "broken")
             await finish(run, call, result, ran=intent)
             return None
-        timings: list[float] = []
-        outcome = await _with_retries(run, intent, timings, may_retry=bool(targets) and not passage.is_probe)
+        tally = _Tally()
+        outcome = await _with_retries(run, intent, tally, may_retry=bool(targets) and not passage.is_probe)
         if isinstance(outcome, Halt):
             return outcome
+        if outcome.status == "needs_approval":
+            verdict = put_to_a_person(run, intent, Ask(outcome.content, _FILE))
+            if isinstance(verdict, Halt):
+                return verdict
+            await finish(run, call, verdict or Result(outcome.content, "refused"))
+            return None
         if outcome.status in ("ok", "error"):
             await passage.succeeded()
         else:
             await passage.failed(target, shorten(run.scrub(outcome.content), DETAIL_CHARS))
-    if outcome.status == "unknown" and tool.effect != "read" and not tool.idempotent:
+    if outcome.status == "unknown" and tool.effect != "read" and not (tool.idempotent or tool.contained):
         return ask_whether_it_happened(
             run, call, f"did not report back ({shorten(run.scrub(outcome.content), DETAIL_CHARS)})"
         )
     status: ToolStatus = outcome.status if outcome.status in ("ok", "error") else "broken"
     note_if_held_back(run, intent.key)
-    result = Result(outcome.content, status, seconds=round(sum(timings), 3))
+    # An error after an earlier try that began says nothing of that try.
+    is_unsure = status == "error" and (outcome.raised or call.id in run.state.steps[-1].restarted)
+    in_doubt = is_unsure and run.stock.registry.writes_outside(tool)
+    result = Result(
+        outcome.content, status, seconds=round(tally.seconds, 3), in_doubt=in_doubt, files=tally.files
+    )
     await finish(run, call, result, store=tool.effect != "read", ran=intent)
     return None
 
@@ -75,14 +101,25 @@ async def finish(
     """`ran` may be a cheaper call than the one that was asked for. The result is then that tool's, and says so."""
     state, key = run.state, run.state.key_of(call)
     content = run.scrub(result.content) if result.content.strip() else "(no output)"
-    if call.id in state.steps[-1].started and result.status in ("broken", "refused"):
+    in_doubt = call.id in state.steps[-1].started and (
+        result.in_doubt or result.status in ("broken", "refused")
+    )
+    if in_doubt:
         content += f"\n{_IN_DOUBT}"
+    if in_doubt and call.name in run.stock.registry.custom:
+        run.notice(
+            f"A call to {call.name} failed after it had begun, and nobody knows whether it took effect."
+        )
+        if not state.steps[-1].resumed:
+            run.alert(
+                "write_in_doubt",
+                f"task {state.id}: a call to {call.name} failed, and may have had its effect",
+            )
     shown = result.shown and run.scrub(result.shown)
     first = state.steps[-1].results.get(state.steps[-1].duplicates.get(call.id, ""))
     name = ran.name if ran else first.tool if first else call.name
-    finished = ToolFinished(
-        call.id, name, content, result.status, shown, result.shows, result.seconds, result.bad_call
-    )
+    finished = ToolFinished(call.id, name, content, result.status, shown, result.shows, result.seconds)
+    finished = replace(finished, bad_call=result.bad_call, in_doubt=in_doubt, files=result.files or {})
     if not result.final:
         finished = present(run, call, finished)
     if ran and name != call.name:
@@ -99,17 +136,17 @@ async def finish(
 
 
 def ask_whether_it_happened(run: Run, call: ToolCall, how: str) -> Halt:
-    key = run.state.key_of(call)
+    # Each run of the call is a question of its own, so that an answer about one is not taken for the next.
+    key, runs = run.state.key_of(call), run.state.steps[-1].starts[call.id]
+    key += f"-run{runs}" * (runs > 1 or key in run.state.answers)
     run.record(Asked("unknown_outcome", key, call.id, call.name, arguments_object(call.arguments)))
     reason = f"the call to {call.name} {how}, and may or may not have had its effect"
     return Halt("needs_human", reason)
 
 
-async def _with_retries(
-    run: Run, intent: Intent, timings: list[float], may_retry: bool
-) -> ToolOutcome | Halt:
+async def _with_retries(run: Run, intent: Intent, tally: _Tally, may_retry: bool) -> ToolOutcome | Halt:
     config, retries, admitted_under = run.config.retries, 0, run.overrides
-    outcome = await _attempt(run, intent, admitted_under, timings)
+    outcome = await _attempt(run, intent, admitted_under, tally)
     while (
         may_retry
         and isinstance(outcome, ToolOutcome)
@@ -125,17 +162,23 @@ async def _with_retries(
         async with turn(run, None, True, config.max_wait_s) as mine:
             if mine.barred:
                 break
-            outcome = await _attempt(run, intent, admitted_under, timings)
+            outcome = await _attempt(run, intent, admitted_under, tally)
     return (
         out_of_budget(outcome, run.state.request.wait_for_budget) if isinstance(outcome, Refused) else outcome
     )
 
 
 async def _attempt(
-    run: Run, intent: Intent, admitted_under: Overrides, timings: list[float]
+    run: Run, intent: Intent, admitted_under: Overrides, tally: _Tally
 ) -> ToolOutcome | Refused:
-    """`timings` gets the tool's own time, without any wait for money."""
-    tool, context = intent.tool, await context_for(run, intent.key)
+    tool, context, answers = intent.tool, await context_for(run, intent.key), run.state.answers
+    # Only an answer about the file itself counts, since another question did not say that the file is guarded.
+    answer = answers.get(Ask("", _FILE).id_for(intent.key))
+    context = replace(
+        context,
+        known_files=ChainMap(tally.files, run.state.known_files, context.known_files),
+        approved=answer is not None and answer.approved,
+    )
 
     def check() -> None:
         run.check()
@@ -145,18 +188,19 @@ async def _attempt(
     async def invoke() -> ToolOutcome:
         began = time.monotonic()
         outcome = await run_tool(tool, intent.arguments, context, run.config.tools.max_stored_chars)
-        timings.append(time.monotonic() - began)
+        tally.seconds += time.monotonic() - began
         return outcome
 
     async def call() -> ToolOutcome:
         if tool.effect == "read":
             async with run.interruptible():
                 return await invoke()
-        run.record(ToolStarted(intent.call_id, intent.name, intent.key))
+        run.record(ToolStarted(intent.call_id, intent.name, intent.key, write=write_id(run, intent)))
         await run.flush()
-        # The receipt may bring news that forbids this write, and nothing has been done yet.
-        outcome = _WITHDRAWN if run.cancelled or run.overrides != admitted_under else await invoke()
-        if outcome.status == "not_run":
+        # The receipt, or the record, may bring news that forbids this write, and nothing has been done yet.
+        is_stale = run.cancelled or run.overrides != admitted_under or _is_overtaken(run, intent)
+        outcome = _WITHDRAWN if is_stale else await invoke()
+        if outcome.status in ("not_run", "needs_approval"):
             run.record(ToolStarted(intent.call_id, intent.name, intent.key, withdrawn=True))
         return outcome
 
@@ -164,7 +208,19 @@ async def _attempt(
     outcome = await (call_priced_tool(run, tool, call) if tool.cost_nanousd else call())
     if outcome is _WITHDRAWN:
         check()
+        await wait_for_its_like(run, intent)
+        raise Overridden
     return outcome
+
+
+def _is_overtaken(run: Run, intent: Intent) -> bool:
+    """By another task's write since this one was admitted. One that ends between the two looks shows in the second."""
+    if is_contested(run, intent):
+        return True
+    verdict = against_the_record(run, intent)
+    return bool(
+        unless_answered(verdict, run.state, intent, run.config) if isinstance(verdict, Ask) else verdict
+    )
 
 
 _WITHDRAWN = ToolOutcome("", "not_run")

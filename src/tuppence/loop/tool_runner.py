@@ -3,14 +3,14 @@
 import asyncio
 
 from tuppence.core.messages import ToolCall
-from tuppence.loop.admitting import objection, wait_for_approval
+from tuppence.loop.admitting import objection
 from tuppence.loop.calibrating import calibrate, reopen_if_stalled
 from tuppence.loop.equipment import current_kit
 from tuppence.loop.results import Result
 from tuppence.loop.run import Run
 from tuppence.loop.tool_calls import ask_whether_it_happened, finish, run_call
 from tuppence.policies.situation import Intent
-from tuppence.policies.verdicts import Ask, Halt
+from tuppence.policies.verdicts import Halt
 from tuppence.prompt.revealing import reveal_tools
 from tuppence.tools.calling import check_call
 
@@ -63,6 +63,8 @@ def _admit(run: Run, call: ToolCall) -> Intent | Halt | Result:
     kit = current_kit(run)
     tools = kit.tools
     if call.id in step.started and not (call.name in tools and tools[call.name].idempotent):
+        if call.name in tools and tools[call.name].contained:
+            return Result("Interrupted. Look at the workspace to see what it did.", "refused")
         return _settle_doubt(run, call)
 
     checked = check_call(call, tools)
@@ -73,14 +75,13 @@ def _admit(run: Run, call: ToolCall) -> Intent | Halt | Result:
             f"{checked}\n{schema.text}".rstrip(), "error", shows=schema.keys, final=True, bad_call=True
         )
     intent = Intent(call.id, state.key_of(call), *checked)
-    verdict = objection(run, intent)
-    return wait_for_approval(run, intent, verdict.reason) if isinstance(verdict, Ask) else verdict or intent
+    return objection(run, intent) or intent
 
 
 def _settle_doubt(run: Run, call: ToolCall) -> Halt | Result:
     """A write began and has no result. A person's word that it did not happen takes it out of `started`."""
     asked, resumed = run.state.asked, run.state.resumed
-    if resumed is None or asked is None or asked.question != "unknown_outcome":
+    if resumed is None or asked is None or asked.question != "unknown_outcome" or asked.call_id != call.id:
         return ask_whether_it_happened(run, call, "was interrupted")
     if resumed.happened:
         return Result("Interrupted, but a person confirms that it took effect.", "ok")

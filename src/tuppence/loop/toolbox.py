@@ -73,7 +73,8 @@ class Toolbox:
         if version != listing.version:
             infos = describe_tools((await self._stores.stock()).registry, listing, self._settings, profile)
             self._described[profile] = listing.version, infos
-        problems = [f"MCP server {server}: {problem}" for server, problem in listing.problems.items()]
+        found = (await self._stores.stock()).server_problems
+        problems = [f"MCP server {server}: {problem}" for server, problem in found.items()]
         return ToolList(tools=infos, problems=problems)
 
     async def find(self, request: ToolQuery) -> ToolMatches:

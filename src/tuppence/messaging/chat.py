@@ -128,7 +128,7 @@ class Chat:
         if question and letters.mark_of(question) == mark and choice in letters.CHOICES[question.type]:
             with suppress(Conflict):
                 if question.type == "unknown_outcome":
-                    await self._client.resume(task_id, happened=choice == "happened")
+                    await self._client.resume(task_id, happened=choice == "happened", question_id=question.id)
                 else:
                     await (self._client.approve if choice == "approve" else self._client.deny)(
                         task_id, question.id

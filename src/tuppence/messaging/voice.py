@@ -5,21 +5,22 @@ import math
 import secrets
 import sys
 from contextlib import suppress
-from dataclasses import replace
 from importlib.util import find_spec
 
 import httpx2
 
+from tuppence.config.network import client_options
 from tuppence.config.settings import Settings
 from tuppence.config.values import model_source
 from tuppence.core.calls import Failure
-from tuppence.core.commits import Commit
 from tuppence.core.conversations import Proxied
 from tuppence.core.events import Ended
-from tuppence.core.holds import Granted, HoldRequest, Refused, Settlement
+from tuppence.core.holds import Granted, HoldRequest, Settlement
 from tuppence.core.money import to_nanousd
 from tuppence.core.prices import PICO_PER_NANO
-from tuppence.core.text import redact, well_formed
+from tuppence.core.text import well_formed
+from tuppence.gateway.conversation import ConversationPayer
+from tuppence.gateway.spending import Overridden, spend
 from tuppence.providers.failures import status_failure, transport_failure
 from tuppence.store.desk import Desk
 
@@ -51,7 +52,14 @@ async def _locally(audio: bytes, settings: Settings) -> str:
     )
     pipe = asyncio.subprocess.PIPE
     child = await asyncio.create_subprocess_exec(
-        sys.executable, "-m", "tuppence.messaging.whisper", *arguments, stdin=pipe, stdout=pipe, stderr=pipe
+        sys.executable,
+        "-P",
+        "-m",
+        "tuppence.messaging.whisper",
+        *arguments,
+        stdin=pipe,
+        stdout=pipe,
+        stderr=pipe,
     )
     try:
         words, errors = await asyncio.wait_for(child.communicate(audio), LOCAL_LIMIT_S)
@@ -69,27 +77,35 @@ async def _locally(audio: bytes, settings: Settings) -> str:
 
 
 async def _by_endpoint(audio: bytes, note_id: str, settings: Settings, ledger: Desk) -> str:
-    config, attempt_id = settings.config.voice, f"{note_id}-{secrets.token_hex(6)}"
+    config = settings.config.voice
     if (seconds := _ogg_seconds(audio)) > config.max_s:
         raise ValueError(f"it is over the limit of {config.max_s:,} seconds")
     cost = -(-to_nanousd(config.usd_per_minute or 0) * math.ceil(seconds) // 60)
-    hold = HoldRequest(attempt_id, "helper", config.model, cost * PICO_PER_NANO, basis=config.model)
-    commit = Commit(f"voice-{secrets.token_hex(6)}", 0, 0, proxied=Proxied("Transcribing a voice note"))
-    verdict = (await ledger.commit(replace(commit, hold=hold))).hold
-    if not isinstance(verdict, Granted):
-        raise ValueError(
-            "the budget has no room for it" if isinstance(verdict, Refused) else "all work is paused"
-        )
-    settlement, ended = Settlement(attempt_id, "presumed"), Ended("failed", "the endpoint gave no transcript")
+    payer = ConversationPayer(
+        f"voice-{secrets.token_hex(6)}", Proxied("Transcribing a voice note"), settings, ledger
+    )
+    attempt_id = f"{note_id}-{secrets.token_hex(6)}"
+
+    def charge(outcome: str | Failure | None, _: Granted) -> Settlement:
+        if isinstance(outcome, str):
+            payer.record(Ended("done"))
+            return Settlement(attempt_id, "settled", cost)
+        payer.record(Ended("failed", "the endpoint gave no transcript"))
+        return Settlement(attempt_id, "released" if outcome and not outcome.maybe_billed else "presumed")
+
+    worst = HoldRequest(attempt_id, "helper", config.model, cost * PICO_PER_NANO, basis=config.model)
     try:
-        outcome = await _post(audio, settings)
-        if isinstance(outcome, Failure):
-            settlement = settlement if outcome.maybe_billed else Settlement(attempt_id, "released")
-            raise ValueError(redact(outcome.detail, settings.secrets.values()))
-        settlement, ended = Settlement(attempt_id, "settled", cost), Ended("done")
-        return outcome
+        outcome = await spend(payer, worst, lambda _: _post(audio, settings), charge)
+    except Overridden:
+        raise ValueError("the operator has paused all work, or kept it on this machine") from None
     finally:
-        await ledger.commit(replace(commit, settlements=(settlement,), events=(ended,)))
+        if payer.has_held:
+            await payer.commit()
+    if isinstance(outcome, str):
+        return outcome
+    raise ValueError(
+        payer.scrub(outcome.detail) if isinstance(outcome, Failure) else "the budget has no room for it"
+    )
 
 
 async def _post(audio: bytes, settings: Settings) -> str | Failure:
@@ -99,7 +115,7 @@ async def _post(audio: bytes, settings: Settings) -> str | Failure:
         settings.secrets.get(config.api_key_env or ""),
     )
     try:
-        async with httpx2.AsyncClient(timeout=ENDPOINT_LIMIT_S, trust_env=url.startswith("https")) as http:
+        async with httpx2.AsyncClient(timeout=ENDPOINT_LIMIT_S, **client_options(url)) as http:
             response = await http.post(
                 url,
                 data={"model": config.model} | ({"language": config.language} if config.language else {}),

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import httpx2
 
+from tuppence.config.network import client_options
 from tuppence.messaging.courier import NotDelivered
 from tuppence.store.outbox import Letter
 
@@ -23,7 +24,7 @@ async def post_to(url: str, letter: Letter) -> None:
     }
     try:
         async with (
-            httpx2.AsyncClient(timeout=TIMEOUT_S, trust_env=url.startswith("https")) as http,
+            httpx2.AsyncClient(timeout=TIMEOUT_S, **client_options(url)) as http,
             http.stream("POST", url, json=body, headers={"Idempotency-Key": letter.id}) as response,
         ):
             if not response.is_success:

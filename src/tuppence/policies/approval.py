@@ -2,7 +2,10 @@
 
 import json
 
+from tuppence.config.schema import Config
+from tuppence.core.events import Answered
 from tuppence.core.messages import Json
+from tuppence.core.state import TaskState
 from tuppence.policies.situation import Intent, Situation
 from tuppence.policies.verdicts import Ask, Refuse
 
@@ -12,13 +15,13 @@ UNASKED_WRITES = 50
 
 def approval(now: Situation, intent: Intent) -> Ask | Refuse | None:
     """An answer is for one key, and so for one call with exactly these arguments."""
-    state, name = now.state, intent.name
-    if answer := state.answers.get(intent.key):
-        who = "Nobody approved" if answer.silent else "A person denied"
-        return None if answer.approved else Refuse(f"{who} this call to {name}. Do not try it again.")
-    if intent.tool.effect == "dangerous":
+    state, name, tool = now.state, intent.name, intent.tool
+    answers = [answer for key, answer in state.answers.items() if f"{key}-".startswith(f"{intent.key}-")]
+    if answers:
+        return next(filter(None, (_refusal(answer, name) for answer in answers)), None)
+    if tool.effect == "dangerous":
         reason = f"{name} needs a person's approval"
-    elif any(
+    elif not (tool.repeatable or tool.contained) and any(
         earlier.name == name
         and _given(json.loads(earlier.arguments.strip() or "{}")) == _given(intent.arguments)
         for earlier in state.doubtful
@@ -28,12 +31,23 @@ def approval(now: Situation, intent: Intent) -> Ask | Refuse | None:
         reason = f"the task has made {UNASKED_WRITES} writes outside its workspace, and more need a person's approval"
     else:
         return None
+    return unless_answered(Ask(reason), state, intent, now.config)
+
+
+def unless_answered(ask: Ask, state: TaskState, intent: Intent, config: Config) -> Ask | Refuse | None:
+    if answer := state.answers.get(ask.id_for(intent.key)):
+        return _refusal(answer, intent.name)
     unanswered = sum(answer.silent for answer in state.answers.values())
-    if unanswered >= now.config.approvals.max_unanswered:
+    if unanswered >= config.approvals.max_unanswered:
         return Refuse(
-            f"Not run: {reason}, and {unanswered} requests have gone unanswered. Finish without it."
+            f"Not run: {ask.reason}, and {unanswered} requests have gone unanswered. Finish without it."
         )
-    return Ask(reason)
+    return ask
+
+
+def _refusal(answer: Answered, tool: str) -> Refuse | None:
+    who = "Nobody approved" if answer.silent else "A person denied"
+    return None if answer.approved else Refuse(f"{who} this call to {tool}. Do not try it again.")
 
 
 def _given(arguments: Json) -> Json:

@@ -23,7 +23,9 @@ REASON_CHARS = 160
 
 
 def why_escalate(state: TaskState, config: Config, polling: Polling) -> str | None:
-    if state.evaluations and not (verdict := state.evaluations[-1]).passed:
+    verdict = state.evaluations[-1] if state.evaluations else None
+    # After a failed check the model first tries to mend its own work.
+    if verdict and not verdict.passed and verdict.by not in ("checks", "verify"):
         return f"the evaluator refused its answer ({shorten(verdict.reason, REASON_CHARS)})"
     rules = config.router.escalation
     last = state.watched[-rules.stalled_steps - 1 :]

@@ -32,7 +32,7 @@ def learned_choice(
         against = f", against {_cost(own, config)} for {usual.name}" if is_known else ""
         record = evidence.of(best.name)
         reason = (
-            f"over {record.tasks} {kind} tasks it has cost {_cost(record, config)} per accepted task"
+            f"over {record.outcomes} {kind} tasks it has cost {_cost(record, config)} per accepted task"
             f" at a quality of {record.quality:.1f} of 5{against}"
         )
         return None if best is usual else (best, reason)
@@ -44,7 +44,7 @@ def learned_choice(
     ]
     if not (is_known and untried):
         return None
-    reason = f"{usual.name} has had {own.accepted} of {own.tasks} {kind} tasks accepted"
+    reason = f"{usual.name} has had {own.accepted} of {own.outcomes} {kind} tasks accepted"
     return min(untried, key=lambda model: dearness(model, now)), (
         f"{reason}, at a quality of {own.quality:.1f} of 5, so the next model up gets a turn"
     )

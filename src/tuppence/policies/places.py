@@ -30,7 +30,8 @@ BEFORE_TOOL: dict[str, Callable[[Situation, Intent], Ask | Halt | Refuse | None]
     "approval": approval.approval,
 }
 
-# `lessons` is asked before those, in loop/admitting.py. `calibration` comes after them, in loop/calibrating.py.
+# loop/admitting.py asks `lessons` before those, and the record of writes and the rule on addresses after them.
+# `calibration` comes last, in loop/calibrating.py.
 
 AFTER_STEP: dict[str, Callable[[Situation], Halt | Nudge | None]] = {
     "gave_up": replies.gave_up,

@@ -37,9 +37,15 @@ def plan_task(request: TaskRequest, config: Config, has_skills: bool = False) ->
     kind = config.kinds[name]
     config.refine.preset(request.preset, name)
 
+    if request.verify and profile.tools is not None and "Bash" not in profile.tools:
+        raise InvalidRequest("verify: it runs a command, which needs a profile that has Bash, such as `code`")
     if profile.tools is not None:
         needs_tools = bool(profile.tools)
-    elif request.workspace is not None or any(goal.has_marker for goal in (*request.goals, *profile.goals)):
+    elif (
+        request.workspace
+        or request.verify
+        or any(goal.has_marker for goal in (*request.goals, *profile.goals))
+    ):
         needs_tools = True
     elif stated and kind.text:
         needs_tools = False
@@ -72,6 +78,7 @@ def plan_task(request: TaskRequest, config: Config, has_skills: bool = False) ->
         kind_guessed=not stated,
         steps_stated=max_steps is not None,
         ceiling_nanousd=ceiling,
+        stays_local=(request.tier or profile.tier or (kind.tier if text_only else None)) == "local",
     )
 
 

@@ -37,7 +37,7 @@ def may_retry_model(
 
 
 def may_retry_tool(tool: Tool, outcome: ToolOutcome, retries: int, config: RetriesConfig) -> bool:
-    if outcome.status in ("ok", "error"):
+    if outcome.status in ("ok", "error", "needs_approval"):
         return False
     if tool.effect == "read":
         return retries < config.read_tool

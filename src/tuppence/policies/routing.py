@@ -14,7 +14,7 @@ from tuppence.core.requests import TIERS, Tier
 from tuppence.core.routes import Alternative
 from tuppence.policies.bounds import dearness
 from tuppence.policies.learned import is_drawn, learned_choice, trial_choice
-from tuppence.policies.overriding import forced_tier
+from tuppence.policies.overriding import forced_tier, stays_local
 from tuppence.policies.pacing import hold_back
 from tuppence.policies.tiering import Wish, higher, lower, wish_for
 
@@ -74,6 +74,8 @@ def differing(policy: str, other: Routed, routed: Routed) -> list[Alternative]:
 def can_serve(model: Model, needs: Needs, settings: Settings) -> bool:
     fits = needs.prompt_tokens + settings.config.loop.min_output_tokens <= model.context_tokens
     is_open = model.name not in needs.unavailable and allows(needs.allowed, model.name)
+    if stays_local(needs.plan, needs.tier, needs.overrides) and not settings.is_local(model):
+        return False
     return fits and is_open and (model.tools or not needs.plan.needs_tools)
 
 
@@ -165,8 +167,8 @@ def _options(wish: Wish, routed: Routed, needs: Needs, settings: Settings) -> di
 
 
 def _expected_nanousd(model: Model, settings: Settings, evidence: Evidence) -> int:
-    if (record := evidence.of(model.name)).tasks:
-        return record.cost_nanousd // record.tasks
+    if (record := evidence.of(model.name)).outcomes:
+        return record.cost_nanousd // record.outcomes
     return dearness(model, datetime.now(UTC)) * settings.config.router.escalation.steps_ahead
 
 
@@ -210,6 +212,10 @@ def _by_distance(wanted: Tier, prefers_up: bool) -> list[Tier]:
 
 
 def _why_none(needs: Needs, settings: Settings) -> str:
+    if stays_local(needs.plan, needs.tier, needs.overrides):
+        return (
+            "the local tier was chosen, so nothing leaves the machine, and no local model can take this task"
+        )
     models = [settings.models[name] for names in settings.tiers.values() for name in names]
     if needs.plan.needs_tools and not any(model.tools for model in models):
         return "this task needs tools, and no configured model can call them; add one that can"

@@ -33,3 +33,8 @@ class Refuse:
 class Ask:
     reason: str
     """Why the call waits for a person's approval."""
+    about: str = ""
+    """Tells this question from others about the same call."""
+
+    def id_for(self, key: str) -> str:
+        return f"{key}-{self.about}" if self.about else key

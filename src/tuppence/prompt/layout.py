@@ -38,7 +38,10 @@ def opening(
 ) -> UserMessage:
     """Small models take a remark that follows a request for the request: `context_first` moves it, `plain` drops it."""
     files = (f'<file name="{file.name}">\n{file.content.rstrip()}\n</file>' for file in request.files)
-    parts = [request.prompt, describe_goals(goals), describe_checks(checks, request.output_schema), *files]
+    parts = [request.prompt, describe_goals(goals), describe_checks(checks, request.output_schema)]
+    if request.verify:
+        parts.append(f"When you finish, this command is run for you, and must succeed: {request.verify}")
+    parts += files
     if brief and plain:
         parts.append(brief.skill)
     elif brief:

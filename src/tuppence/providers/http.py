@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
-from urllib.request import getproxies
 
 import httpx2
 
 from tuppence.config.loading import merge
+from tuppence.config.network import client_options, proxy_for
 from tuppence.config.settings import Endpoint
 from tuppence.config.values import Api
 from tuppence.core.calls import Failure, Meter, OnProgress, Reply, TextDelta
@@ -32,7 +32,6 @@ WIRES: dict[Api, Wire] = {
 }
 CONNECT_TIMEOUT_S = 10
 MAX_REPLY_BYTES = 64_000_000
-LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 
 _NOT_THE_PROTOCOL = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
@@ -181,13 +180,12 @@ def _sdk_client(endpoint: Endpoint) -> tuple[Any, Any]:
         "max_retries": 0,
         "timeout": httpx2.Timeout(endpoint.timeout_s, connect=connect_s),
     }
-    # A proxy named in the environment would take a local server's prompts off the machine.
     url = urlsplit(endpoint.base_url)
-    if url.hostname not in LOOPBACK_HOSTS and getproxies().keys() & {url.scheme, "all"}:
+    if proxy_for(endpoint.base_url):
         limits = httpx2.Limits(
             max_connections=None, max_keepalive_connections=100, keepalive_expiry=KEEPALIVE_S
         )
-        http = httpx2.AsyncClient(limits=limits)
+        http = httpx2.AsyncClient(limits=limits, **client_options(endpoint.base_url))
     else:
         transport = Transport(url.scheme == "https", endpoint.timeout_s, connect_s)
         http = httpx2.AsyncClient(transport=transport, trust_env=False)

@@ -117,7 +117,9 @@ def is_above(model: Model, tier: Tier | None, settings: Settings) -> bool:
     if tier is None:
         return False
     known = replace(settings, models=settings.models | {model.name: model})
-    return rank_of(model.name, known) > TIERS.index(tier) or (tier == "local" and not model.price.is_free)
+    return rank_of(model.name, known) > TIERS.index(tier) or (
+        tier == "local" and not settings.is_local(model)
+    )
 
 
 async def routed(

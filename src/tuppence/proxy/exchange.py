@@ -15,17 +15,19 @@ from typing import TypeAlias
 from tuppence.config.settings import Endpoint, Model
 from tuppence.core import events as ev
 from tuppence.core.calls import Failure, Meter, Reply
+from tuppence.core.controls import Overrides
 from tuppence.core.conversations import Counted, Link, Proxied
 from tuppence.core.holds import Refused
 from tuppence.core.messages import AssistantMessage, Json
 from tuppence.core.money import to_nanousd, to_usd
 from tuppence.core.text import redact, shorten, well_formed
 from tuppence.core.views import Status
+from tuppence.gateway.conversation import ConversationPayer
 from tuppence.gateway.model_calls import Bound, call_model
+from tuppence.gateway.spending import Overridden
 from tuppence.loop.attempts import in_turn, passage_to
 from tuppence.loop.lookout import Lookout
 from tuppence.loop.ports import LedgerPort, LocalPort, RouterPort
-from tuppence.loop.run import Overridden
 from tuppence.policies import bounds
 from tuppence.policies.overriding import forced_tier
 from tuppence.policies.retry import HOPELESS, patience_s
@@ -36,7 +38,6 @@ from tuppence.proxy.bounding import output_of, prefix_digest, size_of
 from tuppence.proxy.choosing import ROUTED, Catalogue, can_take, is_above, passes_through, routed
 from tuppence.proxy.errors import Refusal, bad_request
 from tuppence.proxy.passing import Passing
-from tuppence.proxy.payer import ProxyPayer
 from tuppence.proxy.refusals import at_the_cap, for_failure
 from tuppence.proxy.repeats import runaway
 from tuppence.proxy.translating import Translating
@@ -66,6 +67,10 @@ class Peers:
     lookout: Lookout
     local: LocalPort
     provider: Callable[[Endpoint], Awaitable[HttpProvider]]
+
+
+class _Caller(ConversationPayer):
+    lookout: Lookout
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,7 +112,8 @@ class Exchange:
             None if limit is None else to_nanousd(limit),
         )
         task_id = self._link.task_id if self._link else secrets.token_hex(6)
-        self._payer = ProxyPayer(task_id, proxied, settings, peers.ledger, peers.lookout)
+        self._payer = _Caller(task_id, proxied, settings, peers.ledger)
+        self._payer.lookout = peers.lookout
         self._has_begun = False
 
     async def run(self) -> None:
@@ -151,11 +157,11 @@ class Exchange:
 
     async def _answer(self) -> tuple[Model, Passing | Translating, Reply]:
         while True:
-            self._payer.overrides = memory.overrides(self._peers.db, time.time())
-            if self._payer.overrides.paused:
+            self._payer.overrides = overrides = memory.overrides(self._peers.db, time.time())
+            if overrides.paused:
                 raise Refusal(503, "paused", "the operator has paused all work")
             with suppress(Overridden):
-                return await self._first_reply(await self._models())
+                return await self._first_reply(await self._models(overrides))
 
     async def _first_reply(self, models: list[Model]) -> tuple[Model, Passing | Translating, Reply]:
         """Only a routed request may go on to another model, and only before its reply has begun."""
@@ -179,16 +185,15 @@ class Exchange:
             payer.alert(outcome.cause, f"{model.endpoint.name}: {HOPELESS[outcome.cause]}")
         raise for_failure(outcome, model, carrier.error, payer.scrub)
 
-    async def _models(self) -> list[Model]:
+    async def _models(self, overrides: Overrides) -> list[Model]:
         asked, settings, link = self._asked, self._catalogue.settings, self._link
-        overrides = self._payer.overrides
         tier = forced_tier(overrides)
         if asked.model not in ROUTED or asked.model in settings.config.models:
             named = self._catalogue.named(asked)
             if not is_above(named, tier, settings):
                 return [named]
             try:
-                return await self._routed()
+                return await self._routed(overrides)
             except Refusal:
                 if tier == "local":
                     raise
@@ -198,12 +203,12 @@ class Exchange:
             fits = bounds.estimate_tokens(asked.messages) < kept.context_tokens
             if fits and (kept.tools or not asked.body.get("tools")) and not kept.is_floor:
                 return [kept]
-        return await self._routed()
+        return await self._routed(overrides)
 
-    async def _routed(self) -> list[Model]:
+    async def _routed(self, overrides: Overrides) -> list[Model]:
         budget = Reader(self._peers.db).budget(self._config.budget.caps)
         day_used = float(budget.spent_usd / budget.cap_usd) if budget.cap_usd else 1.0
-        settings, overrides = self._catalogue.settings, self._payer.overrides
+        settings = self._catalogue.settings
         models, reason = await routed(self._asked, settings, self._peers.router, day_used, overrides)
         self._payer.record(ev.Decided("routing", f"{models[0].name}, because {reason}"))
         return models

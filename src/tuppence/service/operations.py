@@ -54,6 +54,8 @@ class TaskOptions(TypedDict, total=False):
     confirm_goals: bool
     checks: Sequence[object]
     """Each a mapping, a short form such as `"max_chars=280"`, or the name of a configured check."""
+    verify: str | None
+    """A shell command that must succeed in the workspace."""
     output_schema: Mapping[str, Any] | None
     preset: str | None
     thread: str | None
@@ -67,6 +69,7 @@ class ResumeOptions(TypedDict, total=False):
     max_steps: int | None
     message: str | None
     happened: bool | None
+    question_id: str | None
 
 
 class OverrideOptions(TypedDict, total=False):

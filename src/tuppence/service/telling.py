@@ -19,14 +19,26 @@ def summary(task: Task) -> str:
     )
 
 
+def checked(task: Task) -> list[str]:
+    """What was checked, and by what."""
+    outcomes = {True: "passed", False: "failed", None: "not checked"}
+    return [
+        f"{outcomes[each.passed]}: {shorten(each.what, LINE_CHARS)}"
+        + f" ({each.by}, {'evidence' if each.evidence else 'no evidence'}{f': {each.note}' * bool(each.note)})"
+        * (each.passed is not None)
+        for each in task.checked
+    ]
+
+
 def advice(task: Task) -> list[str]:
     """Why a task did not finish, and the command that takes it on."""
     resume = f"tuppence resume {task.id}"
     if task.question:
         call = f"{task.question.tool} {json.dumps(task.question.arguments, ensure_ascii=False)}"
-        how = f"tuppence approve {task.id}, or tuppence deny {task.id}"
+        which = f"--question {task.question.id}"
+        how = f"tuppence approve {task.id} {which}, or tuppence deny {task.id} {which}"
         if task.question.type == "unknown_outcome":
-            how = f"{resume} --happened, or {resume} --not-happened to run it again"
+            how = f"{resume} --happened {which}, or {resume} --not-happened {which} to run it again"
         return [f"{task.status}: {task.reason}", f"The call: {call}", f"To go on: {how}"]
     if task.status == "deferred":
         when = (

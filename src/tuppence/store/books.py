@@ -155,6 +155,7 @@ class Books:
                 raise Conflict(f"task {task_id} cannot be resumed, since {why}")
             if task["status"] == "waiting":
                 raise Conflict(f"task {task_id} is waiting for an approval: approve or deny it")
+            _require_open_question(task, request)
             if threads.has_moved_on(self._db, task):
                 raise Conflict(f"the thread of task {task_id} has moved on; send it a new turn instead")
             budget = None if request.budget_usd is None else to_nanousd(request.budget_usd)
@@ -358,3 +359,12 @@ class Books:
         for attempt_id in self._ledger.open_attempts(task_id):
             if charge := self._ledger.resolve(Settlement(attempt_id, "presumed"), now):
                 self._journal.append(task_id, [charge], now)
+
+
+def _require_open_question(task: sqlite3.Row, request: ResumeRequest) -> None:
+    """A stale answer changes nothing."""
+    asked = json.loads(task["question"] or "{}").get("id")
+    if asked is None and (request.question_id or request.happened is not None):
+        raise Conflict(f"task {task['id']} is {task['status']}, and has no question open")
+    if request.question_id not in (None, asked):
+        raise Conflict(f"task {task['id']} is waiting on another question, {asked}")

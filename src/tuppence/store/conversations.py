@@ -36,6 +36,8 @@ class Conversations:
         self._record(commit, proxied)
         receipt = Receipt(day_used=self._ledger.day_used(now), overrides=memory.overrides(self._db, now))
         is_as_planned = commit.assumed in (None, receipt.overrides) and not receipt.overrides.paused
+        if commit.hold and receipt.overrides.tier == "local":
+            is_as_planned &= not commit.hold.worst_nanousd(commit.hold.max_output_tokens)
         if commit.hold and (is_as_planned or self._ledger.granted(commit.hold.attempt_id)):
             self._ledger.set_task_limit(task_id, proxied.limit_nanousd)
             receipt = replace(receipt, hold=self._hold(task_id, commit.hold, behind))

@@ -1,5 +1,6 @@
 """Opening the database, and bringing its schema up to date."""
 
+import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,6 +8,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from tuppence.core.errors import ConfigError, LedgerUnusable, Unavailable
+from tuppence.core.messages import CALL_DEFERRED, AssistantMessage, ToolCall, unwrapped
+from tuppence.core.writes import identify
 
 BUSY_TIMEOUT_S = 10
 
@@ -89,7 +92,16 @@ def _connect(path: Path, mode: str) -> sqlite3.Connection:
     except sqlite3.Error as error:
         raise ConfigError(f"{path}: {error}") from error
     db.row_factory = sqlite3.Row
+    db.create_function("write_digest", 2, _write_digest, deterministic=True)
     return db
+
+
+def _write_digest(tool: str, arguments: str) -> str:
+    """For the migration that makes the record of writes from journals. A deferred call has the real one inside it."""
+    [call] = unwrapped(AssistantMessage("", (ToolCall("", CALL_DEFERRED, arguments),))).tool_calls
+    return identify(
+        json.loads((call.arguments if call.name == tool else arguments).strip() or "{}"), {}
+    ).arguments
 
 
 def _version(db: sqlite3.Connection, path: Path, latest: int) -> int:

@@ -3,10 +3,12 @@
 import json
 import sqlite3
 from collections.abc import Iterable
+from dataclasses import asdict
 from typing import Any
 
 from tuppence.core import events as ev
 from tuppence.core.text import shorten
+from tuppence.store import writes
 from tuppence.store.reader import task_row
 from tuppence.store.threads import earlier_turns
 
@@ -93,7 +95,8 @@ class Journal:
         task = dict(self.row(task_id))
         changed = {"updated_at": now, **columns}
         for event in events:
-            changed |= _summarise(event, task | changed)
+            writes.follow(self._db, before := task | changed, event)
+            changed |= _summarise(event, before)
             task["last_seq"] += 1
             self._db.execute(
                 "INSERT INTO events VALUES (?, ?, ?, ?, ?)",
@@ -142,6 +145,7 @@ def _summarise(event: ev.JournalEvent, task: dict[str, Any]) -> dict[str, object
                 "reason": event.reason,
                 "answer": event.answer,
                 "verified": event.verified,
+                "checked": json.dumps([*map(asdict, event.checked)]),
                 "cancelling": False,
                 "wake_at": event.wake_at,
                 "question": task["question"] if event.status in ("waiting", "needs_human") else None,

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 
-_JUDGED = "(quality IS NOT NULL OR good IS NOT NULL)"
+_JUDGED = "(has_evidence OR good IS NOT NULL)"
 _PROMPTS = f"""
 SELECT (SELECT json_extract(data, '$.request.prompt') FROM events WHERE task_id = outcomes.task_id AND seq = 1),
     coalesce(good, accepted) AND NOT escalated

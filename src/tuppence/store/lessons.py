@@ -17,6 +17,10 @@ def list_lessons(db: sqlite3.Connection, status: LessonStatus | None = None) -> 
     return [_lesson(row) for row in db.execute(query, (status or "proposed", status or "accepted"))]
 
 
+def blocking_lessons(db: sqlite3.Connection) -> list[Lesson]:
+    return [*map(_lesson, db.execute("SELECT * FROM lessons WHERE status = 'accepted' AND blocks"))]
+
+
 def search_lessons(db: sqlite3.Connection, words: str, status: LessonStatus | None = None) -> list[Lesson]:
     """Those with any of the words, best first. A plain substring counts too, as Chinese has no word breaks."""
     if len(words) > MAX_QUERY_CHARS:

@@ -16,12 +16,18 @@ from tuppence.store.reader import task_row
 DAY_S = 24 * 3600
 
 _RECORD = """
-SELECT count(*), sum(checked), sum(accepted), sum(checked AND accepted AND NOT escalated), avg(quality), sum(cost)
+SELECT count(*), coalesce(sum(accepted), 0), coalesce(sum(accepted AND NOT escalated), 0),
+    coalesce(avg(quality), 0), coalesce(sum(cost), 0)
 FROM (
-    SELECT checked OR good IS NOT NULL AS checked, coalesce(good, accepted) AS accepted, escalated, cost,
+    SELECT coalesce(good, accepted) AS accepted, escalated, cost,
         CASE WHEN good = 0 THEN :worst WHEN good AND NOT escalated THEN :best ELSE quality END AS quality
-    FROM outcomes WHERE kind = :kind AND model = :model AND at > :since ORDER BY at DESC LIMIT :latest
+    FROM outcomes INDEXED BY outcomes_known
+    WHERE kind = :kind AND model = :model AND at > :since AND (has_evidence OR good IS NOT NULL)
+    ORDER BY at DESC LIMIT :latest
 )
+"""
+_TASKS = """
+SELECT count(*) FROM (SELECT 1 FROM outcomes WHERE kind = :kind AND model = :model AND at > :since LIMIT :latest)
 """
 
 
@@ -41,7 +47,7 @@ class KeepOutcome:
             "INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 *(self.task_id, kind, outcome.model, now, outcome.accepted, outcome.escalated),
-                *(outcome.quality, outcome.checked, cost, rating and rating.good),
+                *(outcome.quality, cost, rating and rating.good, outcome.has_evidence),
             ),
         )
 
@@ -65,8 +71,12 @@ def records(
     """Of the models that have any outcome. At most `latest_outcomes` rows are read for each."""
     shared = {"kind": kind, "since": now - config.max_age_days * DAY_S, "latest": config.latest_outcomes}
     shared |= {"worst": WORST, "best": BEST}
-    rows = {model: db.execute(_RECORD, shared | {"model": model}).fetchone() for model in models}
-    return {model: Record(*row) for model, row in rows.items() if row[0]}
+    tasks = {model: db.execute(_TASKS, shared | {"model": model}).fetchone()[0] for model in models}
+    return {
+        model: Record(number, *db.execute(_RECORD, shared | {"model": model}).fetchone())
+        for model, number in tasks.items()
+        if number
+    }
 
 
 def _rating(db: sqlite3.Connection, task_id: str) -> Rated | None:

@@ -172,6 +172,7 @@ class Reader:
             thread=row["thread"],
             parent_id=row["parent_id"],
             subagents=self._subagents(row["id"]),
+            checked=json.loads(row["checked"]),
             notices=json.loads(row["notices"]),
             question=json.loads(row["question"] or "null"),
             wakes_at=_time(row["wake_at"]) if row["wake_at"] and row["status"] not in ACTIVE else None,

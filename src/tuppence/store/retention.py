@@ -23,11 +23,14 @@ _FAMILY = f"{WITH_FAMILY} SELECT id FROM family"
 _PRUNE = (
     "DELETE FROM events WHERE task_id = :id AND type NOT IN ('submitted', 'planned', 'routed', 'charged', 'ended')",
     "UPDATE events SET data = :blank WHERE task_id = :id AND type = 'submitted'",
-    "UPDATE events SET data = json_set(data, '$.answer', NULL, '$.reason', NULL)"
+    "UPDATE events SET data = json_set(data, '$.answer', NULL, '$.reason', NULL, '$.checked', json('[]'))"
     " WHERE task_id = :id AND type = 'ended'",
-    "UPDATE tasks SET title = :title, answer = NULL, reason = NULL, notices = '[]', thread = NULL, pruned = 1"
-    " WHERE id = :id",
+    "UPDATE tasks SET title = :title, answer = NULL, reason = NULL, notices = '[]', checked = '[]',"
+    " thread = NULL, pruned = 1 WHERE id = :id",
     "UPDATE reviews SET bundle = NULL WHERE task_id = :id",
+    "DELETE FROM writes WHERE root_id = :id AND once IS NULL",
+    "UPDATE writes SET result = NULL WHERE root_id = :id",
+    "DELETE FROM approvals WHERE root_id = :id",
     "DELETE FROM links WHERE task_id = :id",
     "DELETE FROM followers WHERE task_id = :id",
 )

@@ -1,31 +1,124 @@
-"""Counting the writes of a task's family: the task that a person sent, and all of its subagents."""
+"""The record of writes: one for a task, its subagents, its retries and its resumes. It follows their journals."""
 
 import json
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
 
-_COUNT = """
-WITH RECURSIVE
-    above(id, parent_id) AS (
+from tuppence.core import events as ev
+from tuppence.core.writes import WriteId
+from tuppence.store.reader import WITH_FAMILY
+
+RESULT_CHARS = 8000
+
+_ROOT = """(
+    WITH RECURSIVE above (id, parent_id) AS (
         SELECT id, parent_id FROM tasks WHERE id = :task
-        UNION SELECT tasks.id, tasks.parent_id FROM tasks JOIN above ON tasks.id = above.parent_id
-    ),
-    family(id) AS (
-        SELECT id FROM above WHERE parent_id IS NULL
-        UNION SELECT tasks.id FROM tasks JOIN family ON tasks.parent_id = family.id
-    ),
-    marks AS (
-        SELECT at, type, data FROM events WHERE task_id IN family AND type IN ('tool_started', 'answered')
-    )
-SELECT count(DISTINCT json_extract(data, '$.key')) FROM marks
-WHERE type = 'tool_started'
-    AND json_extract(data, '$.key') != :key
-    AND json_extract(data, '$.tool') NOT IN (SELECT value FROM json_each(:ignored))
-    AND at > (SELECT coalesce(max(at), 0) FROM marks WHERE json_extract(data, '$.approved'))
+        UNION ALL SELECT tasks.id, tasks.parent_id FROM tasks JOIN above ON tasks.id = above.parent_id
+    ) SELECT id FROM above WHERE parent_id IS NULL
+)"""
+_EARLIER = f"""
+SELECT writes.number, task_id, arguments, once, parts, root_id = {_ROOT} AS in_family,
+    CASE WHEN state != 'begun' THEN state WHEN status = 'running' THEN 'running' ELSE 'unknown' END AS state,
+    CASE WHEN key_id IS (SELECT key_id FROM tasks WHERE id = :task) THEN result END AS result
+FROM writes JOIN tasks ON tasks.id = task_id
+WHERE writes.number IN (
+    SELECT number FROM writes WHERE tool = :tool AND once = :once
+    UNION SELECT number FROM writes WHERE root_id = {_ROOT} AND tool = :tool
+        AND (arguments = :arguments OR state != 'done')
+) AND writes.number < coalesce((SELECT number FROM writes WHERE key = :key), 1e18)
+ORDER BY writes.number
 """
 
 
-def writes_since_approval(db: sqlite3.Connection, task_id: str, key: str, ignored: Iterable[str]) -> int:
-    """Those begun since a person last approved any call, but for the one with `key` and the `ignored` tools'."""
-    given = {"task": task_id, "key": key, "ignored": json.dumps([*ignored])}
-    return int(db.execute(_COUNT, given).fetchone()[0])
+@dataclass(frozen=True, slots=True)
+class Write:
+    number: int
+    task_id: str
+    id: WriteId
+    in_family: bool
+    state: Literal["running", "done", "unknown"]
+    result: str | None
+    """None where it is another key's, or has been pruned."""
+
+
+@dataclass(frozen=True, slots=True)
+class Approval:
+    key: str
+    approved: bool
+    after: int
+
+
+def follow(db: sqlite3.Connection, task: Mapping[str, Any], event: ev.JournalEvent) -> None:
+    """Runs in the transaction that stores the event. `task` is its row from before the event."""
+    given: dict[str, object] = {"task": task["id"]}
+    match event:
+        case ev.ToolStarted(write=WriteId() as write):
+            given |= {"key": event.key, "call": event.call_id, "tool": event.tool, "once": write.once}
+            given |= {"arguments": write.arguments, "parts": json.dumps(write.parts)}
+            db.execute(
+                "INSERT INTO writes (key, task_id, root_id, call_id, tool, arguments, once, parts)"
+                f" VALUES (:key, :task, {_ROOT}, :call, :tool, :arguments, :once, :parts)"
+                " ON CONFLICT (key) DO UPDATE SET tries = tries + 1",
+                given,
+            )
+        case ev.ToolStarted(withdrawn=True):
+            db.execute("UPDATE writes SET tries = tries - 1 WHERE key = ?", (event.key,))
+            db.execute("DELETE FROM writes WHERE key = ? AND tries = 0", (event.key,))
+        case ev.ToolFinished():
+            begun = "task_id = :task AND state = 'begun' AND call_id = :call"
+            given |= {"call": event.call_id, "state": "done" if event.status == "ok" else "unknown"}
+            if event.status == "ok" or event.in_doubt:
+                given["result"] = event.content[:RESULT_CHARS]
+                db.execute(f"UPDATE writes SET state = :state, result = :result WHERE {begun}", given)
+            else:
+                db.execute(f"DELETE FROM writes WHERE {begun}", given)
+        case ev.Resumed(happened=False):
+            db.execute("DELETE FROM writes WHERE task_id = :task AND state = 'begun'", given)
+        case ev.Answered():
+            given |= {"key": event.key, "tool": json.loads(task["question"])["tool"], "yes": event.approved}
+            db.execute(
+                "INSERT OR IGNORE INTO approvals"
+                f" SELECT {_ROOT}, :key, :tool, :yes, coalesce(max(number), 0) FROM writes",
+                given,
+            )
+
+
+def earlier_writes(db: sqlite3.Connection, task_id: str, key: str, tool: str, write: WriteId) -> list[Write]:
+    """Those of one tool that bear on the call with this key: its like, and any in its family that has no outcome."""
+    given = {"task": task_id, "key": key, "tool": tool, "arguments": write.arguments, "once": write.once}
+    return [
+        Write(
+            number, owner, WriteId(arguments, once, tuple(json.loads(parts))), bool(in_family), state, result
+        )
+        for number, owner, arguments, once, parts, in_family, state, result in db.execute(_EARLIER, given)
+    ]
+
+
+def has_written_since(db: sqlite3.Connection, task_id: str, tool: str, number: int) -> bool:
+    query = f"SELECT 1 FROM writes WHERE root_id = {_ROOT} AND tool = :tool AND number > :number"
+    return db.execute(query, {"task": task_id, "tool": tool, "number": number}).fetchone() is not None
+
+
+def has_open_write(db: sqlite3.Connection, task_id: str) -> bool:
+    """Whether the task, or one below it, began a write that has no result."""
+    query = f"{WITH_FAMILY} SELECT 1 FROM family JOIN writes ON task_id = family.id WHERE state = 'begun'"
+    return db.execute(query, (task_id,)).fetchone() is not None
+
+
+def approvals_of(db: sqlite3.Connection, task_id: str, tool: str) -> list[Approval]:
+    query = f"SELECT key, approved, after FROM approvals WHERE root_id = {_ROOT} AND tool = :tool"
+    return [
+        Approval(key, bool(yes), after)
+        for key, yes, after in db.execute(query, {"task": task_id, "tool": tool})
+    ]
+
+
+def writes_since_approval(db: sqlite3.Connection, task_id: str, key: str) -> int:
+    """The family's, since a person last approved any call, but for the one with `key`."""
+    query = (
+        f"SELECT count(*) FROM writes WHERE root_id = {_ROOT} AND key != :key AND number >"
+        f" (SELECT coalesce(max(after), 0) FROM approvals WHERE root_id = {_ROOT} AND approved)"
+    )
+    return int(db.execute(query, {"task": task_id, "key": key}).fetchone()[0])

@@ -116,7 +116,7 @@ def script(*replies: Reply | Respond) -> Respond:
 
     def respond(request: Request) -> Reply | Awaitable[Reply]:
         reply = remaining[-1]
-        if request.is_probe and (callable(reply) or isinstance(reply, str | Say)):
+        if (callable(reply) or isinstance(reply, str | Say)) and request.is_probe:
             return "Yes."
         if len(remaining) > 1:
             remaining.pop()

@@ -1,7 +1,7 @@
 """What the loop knows of any tool."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, MutableMapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -27,6 +27,12 @@ class ToolContext:
     """Names of environment variables that hold keys."""
     skill_folders: tuple[Path, ...] = ()
     """Sandboxed Bash can read these and run their scripts, though they lie in protected folders."""
+    service_code: tuple[Path, ...] = ()
+    """The operator's tools and checks files, whose neighbours the service may import."""
+    known_files: MutableMapping[str, str] = field(default_factory=dict, repr=False)
+    """Digests of the files that the task has read or written, by real path. The file tools add to it."""
+    approved: bool = False
+    """A person has allowed this call to touch a guarded file."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +52,12 @@ class Tool:
     """Takes no arguments, and succeeds when this tool would work."""
     server: str | None = None
     """The MCP server that it comes from."""
+    repeatable: bool = False
+    """It may run again with the same arguments."""
+    once_per: tuple[str, ...] = ()
+    """The arguments that identify its effect, which happens once across all tasks."""
+    contained: bool = False
+    """It changes nothing but the workspace, where an agent can look at what became of a call."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,10 +81,13 @@ class ToolOutcome:
     `error` is the call's own fault (a missing file, a failing test); `broken` is the tool's (it raised),
     and `not_run` is too, with its word that it did nothing;
     after `unknown` (a timeout, a killed process) nobody can say whether it had its effect.
+    With `needs_approval` it did nothing, and the content is why a person must be asked.
     """
 
     content: str
-    status: Literal["ok", "error", "broken", "not_run", "unknown"] = "ok"
+    status: Literal["ok", "error", "broken", "not_run", "unknown", "needs_approval"] = "ok"
+    raised: bool = False
+    """The `error` is an exception that the tool let out, and so not its word that nothing happened."""
 
 
 class ToolError(Exception):
@@ -81,6 +96,10 @@ class ToolError(Exception):
 
 class NotRun(Exception):
     """Raised by a tool that could not begin, and so certainly had no effect. Even a write is then tried again."""
+
+
+class NeedsApproval(ToolError):
+    """Raised by a built-in tool before it touches a guarded file."""
 
 
 class ToolFailure(Exception):

@@ -1,15 +1,20 @@
 """Bash."""
 
 import os
+import re
 import threading
 from functools import partial
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 from tuppence.core.messages import Json
 from tuppence.tools.base import Tool, ToolContext, ToolError, ToolLimits
 from tuppence.tools.builtin import BOOLEAN, INTEGER, STRING, builtin
+from tuppence.tools.output import truncate
 from tuppence.tools.process import describe_exit, run_process, supervise
 from tuppence.tools.rationing import Ration, ulimits
 from tuppence.tools.sandbox import SCRATCH, sandbox_problem, sandboxed
+from tuppence.tools.survey import SET_ASIDE, Survey
 from tuppence.tools.toolchains import VARIABLES, git_config
 from tuppence.tools.workspace import Workspace
 
@@ -18,6 +23,19 @@ MAX_COMMAND_BYTES = 100_000
 """Linux refuses an argument over 128 KiB."""
 KILL_MARGIN_S = 10
 """Bash's own timeout must come before the general one, because only it can return the output so far."""
+MAX_NAMES_CHARS = 500
+COVER = "# Tuppence hides this file from commands, since it may hold secrets."
+
+_GIT_SETUP = (
+    'printf %s "$0" >~/.gitconfig; printf %s "$1" >~/.gitignore; printf %s "$2" >~/.gitattributes; '
+    'shift 2; exec nice "$@"'
+)
+_KEEP_FILTER = f"""[core]
+excludesFile = ~/.gitignore
+attributesFile = ~/.gitattributes
+[filter "covered"]
+clean = "if grep -qsxF '{COVER}' %f; then git cat-file blob :%f; else cat; fi"
+"""
 
 
 def bash_tool(limits: ToolLimits) -> Tool:
@@ -32,6 +50,7 @@ def bash_tool(limits: ToolLimits) -> Tool:
         f"Run a command in a fresh shell in the workspace.{offline}",
         run,
         effect="write" if confined else "dangerous",
+        contained=confined and not limits.bash_network,
         timeout_s=limits.bash_max_timeout_s + KILL_MARGIN_S,
         required={"command": STRING},
         optional={"timeout": INTEGER | {"description": "Milliseconds"}},
@@ -43,7 +62,8 @@ def _run(
     arguments: Json, context: ToolContext, limits: ToolLimits, confined: bool, stop: threading.Event
 ) -> str:
     argv = ["bash", "-c", "--", _command(arguments)]
-    root = Workspace(context).root
+    workspace = Workspace(context)
+    root = workspace.root
     env = {"PATH": os.defpath, "TERM": "dumb"}
     env |= {name: os.environ[name] for name in os.environ.keys() & set(INHERITED_ENV) - context.secret_env}
     timeout_ms = arguments.get("timeout") or limits.bash_timeout_s * 1000
@@ -53,24 +73,46 @@ def _run(
     )
     if confined:
         env["PATH"] += f":{os.defpath}"
-        setup = f'{ulimits(timeout_s)}printf %s "$0" >~/.gitconfig; exec nice "$@"'
-        argv = sandboxed(
-            ["bash", "-c", setup, git_config(env), *argv],
-            root,
-            context.protected,
-            context.skill_folders,
-            network=limits.bash_network,
-            search_path=env["PATH"],
-        )
-        ended = run(argv, stop, env=env | {"HOME": SCRATCH}, ration=Ration())
+        survey = Survey(workspace)
+        setup = f"{ulimits(timeout_s)}{_GIT_SETUP}"
+        with NamedTemporaryFile("w", prefix="tuppence-") as cover:
+            print(COVER, file=cover, flush=True)
+            argv = sandboxed(
+                ["bash", "-c", setup, git_config(env) + _KEEP_FILTER, *_git_rules(survey.secrets), *argv],
+                root,
+                context.protected,
+                context.skill_folders,
+                network=limits.bash_network,
+                search_path=env["PATH"],
+                covers={path: path for path in survey.fixed}
+                | dict.fromkeys(survey.secrets, Path(cover.name)),
+            )
+            try:
+                ended = run(argv, stop, env=env | {"HOME": SCRATCH}, ration=Ration())
+            finally:
+                held = survey.set_aside_new()
+        output = survey.mask(ended.output).rstrip("\n")
+        if held:
+            names = truncate(", ".join(held), MAX_NAMES_CHARS)
+            raise ToolError(
+                f"{output}\n[A program could later run {names} by itself, so {SET_ASIDE} was added to each name. "
+                "To make such a file, use Write, which asks a person.]".lstrip()
+            )
     else:
         ended = run(argv, stop, env=env)
-    output = ended.output.rstrip("\n")
+        output = ended.output.rstrip("\n")
     if ended.code == 0:
         return output or "[No output.]"
     why = ended.excess or f"timed out after {timeout_s:g} s"
     cause = f"Killed: {why}" if ended.code is None else describe_exit(ended.code)
     raise ToolError(f"{output}\n[{cause}.]" if output else f"[{cause}.]")
+
+
+def _git_rules(secrets: list[Path]) -> tuple[str, str]:
+    """Git's ignore and attributes files, by which it neither adds a cover nor takes one for a change."""
+    # By name alone, since each repository in the workspace reads them from its own top.
+    names = sorted({re.sub(r"[^\w.-]", "?", path.name) for path in secrets})
+    return "\n".join(names), "\n".join(f"{name} filter=covered" for name in names)
 
 
 def _command(arguments: Json) -> str:

@@ -20,6 +20,7 @@ def builtin(
     required: Json,
     optional: Json | None = None,
     unlisted: Json | None = None,
+    contained: bool = True,
 ) -> Tool:
     """`unlisted` parameters are accepted but not advertised: every schema token is paid for at every step."""
     listed = required | (optional or {})
@@ -34,5 +35,6 @@ def builtin(
         effect=effect,
         idempotent=effect == "read",
         timeout_s=timeout_s,
+        contained=contained,
         accepts=parameters | {"properties": accepted, "additionalProperties": False},
     )

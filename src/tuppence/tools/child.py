@@ -23,6 +23,8 @@ def request_for(job: Json, context: ToolContext, limits: ToolLimits) -> Json:
         "workspace": str(context.workspace),
         "protected": [str(path) for path in context.protected],
         "secret_env": sorted(context.secret_env),
+        "known_files": dict(context.known_files),
+        "approved": context.approved,
     }
 
 
@@ -37,6 +39,8 @@ def answer(handle: Callable[[Json, ToolContext, ToolLimits], str]) -> None:
             Path(request["workspace"]),
             tuple(map(Path, request["protected"])),
             frozenset(request["secret_env"]),
+            known_files=request["known_files"],
+            approved=request["approved"],
         )
         try:
             outcome = ToolOutcome(handle(request["job"], context, limits))

@@ -1,7 +1,7 @@
 """What a tools file imports. It loads with the `tuppence` package, so it must stay cheap to import."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from decimal import Decimal
@@ -31,6 +31,8 @@ class ToolOptions:
     timeout_s: float | None
     polling: bool
     health: Callable[[], object] | None
+    repeatable: bool
+    once_per: tuple[str, ...]
 
 
 @overload
@@ -46,6 +48,8 @@ def tool(
     name: str | None = ...,
     polling: bool = ...,
     health: Callable[[], object] | None = ...,
+    repeatable: bool = ...,
+    once_per: str | Sequence[str] = ...,
 ) -> Callable[[F], F]: ...
 def tool(
     function: F | None = None,
@@ -59,6 +63,8 @@ def tool(
     name: str | None = None,
     polling: bool = False,
     health: Callable[[], object] | None = None,
+    repeatable: bool = False,
+    once_per: str | Sequence[str] = (),
 ) -> F | Callable[[F], F]:
     """Offer a function to agents. It stays callable as plain Python.
 
@@ -71,16 +77,24 @@ def tool(
         name: Replaces the function's name.
         polling: It is meant to be called until its result changes, so the guards allow more repeats.
         health: Called now and then with no arguments; it raises or returns False when the tool is down.
+        repeatable: A write that may run again with the same arguments, such as a click or a switch.
+        once_per: The arguments that identify a write's effect, which then happens once across all tasks.
     """
     if effect not in get_args(Effect):
         raise ValueError(f'effect must be "read", "write" or "dangerous", not {effect!r}')
-    for option, value in (("idempotent", idempotent), ("isolated", isolated), ("polling", polling)):
+    flags = {"idempotent": idempotent, "isolated": isolated, "polling": polling, "repeatable": repeatable}
+    for option, value in flags.items():
         if not isinstance(value, bool):
             raise ValueError(f"{option} must be True or False, not {value!r}")
     if timeout_s is not None and not (isinstance(timeout_s, int | float) and 0 < timeout_s < math.inf):
         raise ValueError(f"timeout_s must be a positive number of seconds, not {timeout_s!r}")
     if health is not None and not callable(health):
         raise ValueError(f"health must be a function, not {health!r}")
+    once = (once_per,) if isinstance(once_per, str) else once_per
+    if not (isinstance(once, list | tuple) and all(isinstance(each, str) for each in once)):
+        raise ValueError(f"once_per must be a list of the arguments' names, not {once_per!r}")
+    if once and (repeatable or effect == "read"):
+        raise ValueError("once_per is for a write that is not repeatable")
     cost_nanousd = _cost_nanousd(cost_usd)
 
     def mark(function: F) -> F:
@@ -88,11 +102,8 @@ def tool(
             raise TypeError(f"@tool goes on a plain function and takes options by name; it got {function!r}")
         _refuse_redefinition(function)
         tool_name = function.__name__ if name is None else name
-        setattr(
-            function,
-            MARK,
-            ToolOptions(tool_name, effect, cost_nanousd, idempotent, isolated, timeout_s, polling, health),
-        )
+        options = (cost_nanousd, idempotent, isolated, timeout_s, polling, health, repeatable, tuple(once))
+        setattr(function, MARK, ToolOptions(tool_name, effect, *options))
         return function
 
     return mark if function is None else mark(function)

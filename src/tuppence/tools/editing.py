@@ -1,6 +1,7 @@
 """Replacing text in a file's bytes while leaving every other byte as it was."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 
 from tuppence.tools.base import ToolError
@@ -48,6 +49,13 @@ def replace(data: bytes, old: str, new: str, *, replace_all: bool, max_bytes: in
     if len(edited) > max_bytes:
         raise ToolError(f"The edited file would be too large: the limit is {max_bytes:,} bytes.")
     return bytes(edited), count
+
+
+def in_the_style_of(old: bytes, new: bytes) -> bytes:
+    """New content for a file, with the BOM and the line ends that it had."""
+    if b"\r" not in new:
+        new = new.replace(b"\n", _usual_line_end(old))
+    return BOM_UTF8 + new.removeprefix(BOM_UTF8) if old.startswith(BOM_UTF8) else new
 
 
 def _spans(data: bytes, seen: bytes, needle: bytes) -> Iterator[tuple[int, int]]:

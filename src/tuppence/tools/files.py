@@ -1,6 +1,7 @@
 """Read, Write and Edit."""
 
 import io
+import os
 import threading
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -9,7 +10,8 @@ from tuppence.core.messages import Json
 from tuppence.core.text import count
 from tuppence.tools.base import Tool, ToolContext, ToolError, ToolLimits
 from tuppence.tools.builtin import BOOLEAN, INTEGER, STRING, builtin
-from tuppence.tools.editing import replace
+from tuppence.tools.editing import in_the_style_of, replace
+from tuppence.tools.guarded import digest_of
 from tuppence.tools.output import has_surrogate, page_chars
 from tuppence.tools.text import decode, require_text
 from tuppence.tools.threads import Threads
@@ -74,7 +76,9 @@ def _threaded(
 
 def _read(workspace: Workspace, path: Path, arguments: Json, limits: ToolLimits) -> str:
     data = workspace.read(path, limits.max_file_bytes)
+    workspace.require_readable(path, data, arguments["file_path"])
     require_text(data, workspace.show(path))
+    workspace.known[str(path)] = digest_of(data)
     text = decode(data)
     if not text:
         return "[The file is empty.]"
@@ -117,13 +121,22 @@ def _write(workspace: Workspace, path: Path, arguments: Json, limits: ToolLimits
     if len(data) > limits.max_file_bytes:
         raise ToolError(f"content is too large: {len(data):,} bytes; the limit is {limits.max_file_bytes:,}.")
     with _LOCKS[hash(path) % len(_LOCKS)]:
+        if os.path.lexists(path) and (old := workspace.read(path, limits.max_file_bytes)):
+            if (known := workspace.known.get(str(path))) != digest_of(old):
+                why = "has changed since you read it" if known else "already exists, and you have not read it"
+                raise ToolError(f"{workspace.show(path)} {why}. Read it first, or use Edit.")
+            data = in_the_style_of(old, data)
+        workspace.require_writable(path, arguments["file_path"])
         workspace.write(path, data)
+        workspace.known[str(path)] = digest_of(data)
     return f"Wrote {len(data):,} bytes to {workspace.show(path)}."
 
 
 def _edit(workspace: Workspace, path: Path, arguments: Json, limits: ToolLimits) -> str:
     with _LOCKS[hash(path) % len(_LOCKS)]:
         data = workspace.read(path, limits.max_file_bytes)
+        workspace.require_readable(path, data, arguments["file_path"])
+        workspace.require_writable(path, arguments["file_path"])
         require_text(data, workspace.show(path))
         edited, replaced = replace(
             data,
@@ -133,4 +146,6 @@ def _edit(workspace: Workspace, path: Path, arguments: Json, limits: ToolLimits)
             max_bytes=limits.max_file_bytes,
         )
         workspace.write(path, edited)
+        if workspace.known.get(str(path)) == digest_of(data):
+            workspace.known[str(path)] = digest_of(edited)
     return f"Replaced {count(replaced, 'occurrence')} in {workspace.show(path)}."

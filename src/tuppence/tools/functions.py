@@ -44,6 +44,8 @@ class Function:
             self._signature = Signature(function)
         except Exception as error:
             raise ToolLoadError(f"{self.where}: tool {name!r}: {' '.join(str(error).split())}") from error
+        if wrong := {*self.options.once_per} - self._signature.parameters["properties"].keys():
+            raise ToolLoadError(f"{self.where}: tool {name!r}: once_per: it has no argument {min(wrong)!r}")
         self._threads = Threads(name)
 
     def as_tool(self, limits: ToolLimits) -> Tool:
@@ -70,6 +72,8 @@ class Function:
             timeout_s=options.timeout_s or limits.timeout_s,
             accepts=self._signature.accepts,
             polling=options.polling,
+            repeatable=options.repeatable,
+            once_per=options.once_per,
             health=self._health_check(options.health, limits) if options.health else None,
         )
 

@@ -64,6 +64,7 @@ def _texts(walk: Walk, arguments: Json) -> Iterator[tuple[str, str]]:
     start = workspace.resolve(arguments.get("path") or ".")
     if not start.is_dir():
         data = workspace.read(start, walk.max_file_bytes)
+        workspace.require_readable(start, data, arguments["path"])
         require_text(data, workspace.show(start))
         yield workspace.show(start), decode(data)
         return
@@ -76,7 +77,9 @@ def _texts(walk: Walk, arguments: Json) -> Iterator[tuple[str, str]]:
         except (ToolError, OSError):
             walk.notes[f"Files not searched, being unreadable or over {walk.max_file_bytes:,} bytes"] += 1
             continue
-        if b"\0" in data:
+        if workspace.is_secret(target, data, workspace.show(path)):
+            walk.notes["Files not searched, since they may hold secrets"] += 1
+        elif b"\0" in data:
             walk.notes["Files not searched, being binary or UTF-16"] += 1
         else:
             yield workspace.show(path), decode(data)

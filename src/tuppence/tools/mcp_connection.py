@@ -77,17 +77,17 @@ class Connection:
                 return [], "it offers no tools"
             raise
 
-    async def call(self, name: str, arguments: Json) -> ToolOutcome:
+    async def call(self, name: str, arguments: Json, timeout_s: float) -> ToolOutcome:
         seen: list[int] = []
         statuses.set(seen)
         self._calls += 1
         try:
-            async with asyncio.timeout(self._server.timeout_s):
+            async with asyncio.timeout(timeout_s):
                 return outcome_of_result(await self._client.call_tool(name, arguments))
         except Exception as error:
             if isinstance(error, SessionNotFoundError):
                 self.end("its session expired")
-            late = isinstance(error, TimeoutError) and f"it did not answer in {self._server.timeout_s:g} s"
+            late = isinstance(error, TimeoutError) and f"it did not answer in {timeout_s:g} s"
             cause = late or self.ended or describe(error, seen)
             outcome = outcome_of_failure(self._server.name, error, seen, cause)
             if outcome.status != "error":

@@ -11,6 +11,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from tuppence.config.mcp import McpConfig
 from tuppence.config.mcp_servers import McpServer
+from tuppence.config.network import client_options
 
 GOODBYE_S = 2
 
@@ -70,4 +71,5 @@ def _client(server: McpServer, config: McpConfig) -> httpx2.AsyncClient:
         # Streams stay open between events, and each request has a timeout of its own.
         timeout=httpx2.Timeout(None, connect=min(config.connect_timeout_s, server.timeout_s / 2)),
         event_hooks={"request": [on_request], "response": [on_response]},
+        **client_options(server.url),
     )

@@ -9,6 +9,7 @@ from mcp.shared.exceptions import MCPError
 
 from tuppence.config.mcp_servers import McpServer
 from tuppence.config.settings import Settings
+from tuppence.config.tool_options import options_for
 from tuppence.core.messages import Json
 from tuppence.core.text import redact, shorten
 from tuppence.tools.base import ToolOutcome
@@ -57,7 +58,10 @@ class Link:
             if (offer := self.offers.get(name)) is None:
                 return ToolOutcome(f"The MCP server {self.server.name} does not offer {name} now.", "not_run")
             own_arguments = {offer.renamed.get(key, key): value for key, value in arguments.items()}
-            outcome = await connection.call(offer.tool.own_name, own_arguments)
+            timeout_s = (
+                options_for(name, self._settings.config.tools.options).timeout_s or self.server.timeout_s
+            )
+            outcome = await connection.call(offer.tool.own_name, own_arguments, timeout_s)
             if not (outcome.status == "not_run" and connection.ended):
                 break
         return ToolOutcome(self._masked(outcome.content), outcome.status)

@@ -4,9 +4,10 @@ import os
 import re
 import traceback
 from collections.abc import Iterable
+from dataclasses import replace
 
 from tuppence.core.text import MIN_SECRET_CHARS, well_formed
-from tuppence.tools.base import NotRun, ToolError, ToolFailure, ToolLimits, ToolOutcome
+from tuppence.tools.base import NeedsApproval, NotRun, ToolError, ToolFailure, ToolLimits, ToolOutcome
 
 NOTE_CHARS = 400
 
@@ -24,6 +25,8 @@ def outcome_of(error: BaseException) -> ToolOutcome:
     if isinstance(error, ToolFailure):
         return error.outcome
     cause = "".join(traceback.format_exception_only(error)).strip()
+    if isinstance(error, NeedsApproval):
+        return ToolOutcome(str(error), "needs_approval")
     if isinstance(error, ToolError):
         return ToolOutcome(str(error) or cause, "error")
     if isinstance(error, NotRun):
@@ -33,7 +36,11 @@ def outcome_of(error: BaseException) -> ToolOutcome:
         "Timeout" in cls.__name__ for cls in type(error).__mro__
     ):
         return ToolOutcome(cause, "unknown")
-    return ToolOutcome(cause, "error" if isinstance(error, _BAD_CALL) else "broken")
+    return (
+        ToolOutcome(cause, "error", raised=True)
+        if isinstance(error, _BAD_CALL)
+        else ToolOutcome(cause, "broken")
+    )
 
 
 def presentable(outcome: ToolOutcome, secret_env: Iterable[str], max_chars: int) -> ToolOutcome:
@@ -42,7 +49,7 @@ def presentable(outcome: ToolOutcome, secret_env: Iterable[str], max_chars: int)
     for name in sorted(secret_env):
         if len(secret := os.environ.get(name, "")) >= MIN_SECRET_CHARS:
             text = text.replace(secret, f"[{name} hidden]")
-    return ToolOutcome(well_formed(clip(text, max_chars)), outcome.status)
+    return replace(outcome, content=well_formed(clip(text, max_chars)))
 
 
 def clip(text: str, max_chars: int) -> str:

@@ -34,6 +34,10 @@ class Registry:
     def polling(self) -> frozenset[str]:
         return frozenset(name for name, tool in self.tools.items() if tool.polling)
 
+    def writes_outside(self, tool: Tool) -> bool:
+        """A command that is not contained needs an approval, or the operator's word, and is in no record."""
+        return tool.effect != "read" and tool.spec.name in self.custom
+
     def adding(self, more: Sequence[Tool]) -> "Registry":
         added = {tool.spec.name: tool for tool in more if tool.spec.name not in self.tools}
         return Registry(dict(sorted({**self.tools, **added}.items())), (*self.custom, *sorted(added)))

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -55,10 +55,12 @@ def sandboxed(
     *,
     network: bool,
     search_path: str = "",
+    covers: Mapping[Path, Path] | None = None,
 ) -> list[str]:
     """The command line that runs `argv` in the sandbox, with the toolchains on `search_path`.
 
-    `workspace` and `readable` are real paths.
+    `workspace` and `readable` are real paths. `covers` are paths in the workspace, each with what is shown there,
+    read-only.
     """
     protected = {real(each) for each in protected} - set(readable)
     mounts: dict[Path, list[str | Path]] = {
@@ -94,6 +96,10 @@ def sandboxed(
         mounts[resolver] = ["--ro-bind-try", resolver]
     mounts[workspace] = ["--bind", workspace]
 
+    for path, cover in (covers or {}).items():
+        mounts[path] = ["--ro-bind", cover]
+        _pin(path, workspace, mounts)
+
     # A home of `/` or `/usr/sbin`, as service accounts have, holds the system and nothing private.
     homes = {home for home in _homes() if home not in mounts and home.parent != home and home.name != "sbin"}
     read_only = [] if workspace == Path("/") else [Path("/")]
@@ -107,10 +113,7 @@ def sandboxed(
             read_only.append(path)
         else:
             mounts[path] = ["--ro-bind", os.devnull]
-        # A mount point cannot be renamed, so a command cannot move a protected path from under its cover.
-        for parent in path.parents:
-            if parent.is_relative_to(workspace):
-                mounts.setdefault(parent, ["--bind", parent])
+        _pin(path, workspace, mounts)
 
     command: list[str | Path] = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--die-with-parent"]
     command += ["--cap-drop", "ALL", *(["--share-net"] if network else [])]
@@ -119,6 +122,17 @@ def sandboxed(
     for path in read_only:
         command += ["--remount-ro", path]
     return [*map(str, command), "--chdir", str(workspace), "--", *argv]
+
+
+def _pin(path: Path, workspace: Path, mounts: dict[Path, list[str | Path]]) -> None:
+    """A mount point cannot be renamed, so a command cannot move a path from under its cover."""
+    is_fixed = False
+    for parent in reversed(path.parents):
+        if parent.is_relative_to(workspace):
+            # Within a folder that is read-only, a second mount would make a part of it writable again.
+            is_fixed |= parent != workspace and parent in mounts and mounts[parent][0] != "--bind"
+            if not is_fixed:
+                mounts.setdefault(parent, ["--bind", parent])
 
 
 def _visible(path: Path, shown: Sequence[Path], covered: Sequence[Path]) -> bool:

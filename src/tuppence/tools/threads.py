@@ -37,7 +37,7 @@ class Threads:
             thread, result = self._outstanding[key]
         elif len(self._abandoned) >= MAX_ABANDONED:
             cause = f"{self._name} was not run: {len(self._abandoned)} earlier calls are still hanging."
-            raise ToolFailure(ToolOutcome(cause, "broken"))
+            raise ToolFailure(ToolOutcome(cause, "not_run"))
         else:
             thread, result = start_thread(self._name, work)
         if key is not None:

@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
 
-from tuppence.tools.base import ToolContext, ToolError
+from tuppence.tools.base import NeedsApproval, ToolContext, ToolError
+from tuppence.tools.guarded import (
+    digest_of,
+    holds_a_secret,
+    is_named_a_secret,
+    is_run_by_programs,
+    is_service_code,
+)
 from tuppence.tools.output import truncate
 
 MAX_PATH_CHARS = 4096
@@ -15,6 +22,9 @@ MAX_PATH_CHARS = 4096
 class Workspace:
     def __init__(self, context: ToolContext) -> None:
         self.root = real(context.workspace)
+        self.known = context.known_files
+        self._approved = context.approved
+        self._service_code = [*map(real, context.service_code)]
         if not self.root.is_dir():
             raise ToolError(f"The workspace {context.workspace} is not a folder.")
         self._protected = {real(path) for path in context.protected}
@@ -53,6 +63,32 @@ class Workspace:
         except OSError:
             return False
         return (info.st_dev, info.st_ino) in self._protected_ids
+
+    def is_secret(self, path: Path, data: bytes, given: str = "") -> bool:
+        """`given` is the name that led to it, which may be a link. What the task has seen already is no secret."""
+        names = self._names(path, given)
+        is_secret = any(map(is_named_a_secret, names)) or holds_a_secret(names[0], data)
+        return is_secret and bool(data) and self.known.get(str(path)) != digest_of(data)
+
+    def runs_by_itself(self, path: Path) -> bool:
+        return is_run_by_programs(self.show(path)) or is_service_code(path, self._service_code)
+
+    def require_readable(self, path: Path, data: bytes, given: str) -> None:
+        if not self._approved and self.is_secret(path, data, given):
+            raise NeedsApproval(f"{self.show(path)} may hold secrets, which the model would then see")
+
+    def require_writable(self, path: Path, given: str) -> None:
+        names = self._names(path, given)
+        is_gits = any(".git" in name.lower().split("/") for name in names)
+        if not self._approved and (
+            is_gits or self.runs_by_itself(path) or any(map(is_run_by_programs, names))
+        ):
+            raise NeedsApproval(f"a program may later run {self.show(path)} by itself")
+
+    def _names(self, path: Path, given: str) -> list[str]:
+        """Within the workspace, so that one which itself lies in a guarded folder stays usable."""
+        typed = Path(os.path.normpath(self.root / given))
+        return [self.show(path), *([self.show(typed)] if given and typed.is_relative_to(self.root) else [])]
 
     def show(self, path: Path) -> str:
         return "/".join(path.parts[len(self.root.parts) :]) or "."

@@ -1,10 +1,10 @@
-"""A caller's conversation, as the gateway and the ledger meet it."""
+"""Paying for work that no loop runs: a caller's conversation, or a voice note."""
 
 import secrets
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from tuppence.config.settings import Settings
 from tuppence.core.commits import Commit, Receipt
@@ -13,19 +13,19 @@ from tuppence.core.conversations import Link, Proxied
 from tuppence.core.events import JournalEvent
 from tuppence.core.holds import Doubted, Granted, HoldRequest, Refused, Settlement
 from tuppence.core.text import redact, well_formed
-from tuppence.loop.lookout import Lookout
-from tuppence.loop.ports import LedgerPort
-from tuppence.loop.run import Overridden
+from tuppence.gateway.spending import Overridden
 
 T = TypeVar("T")
 
 
-class ProxyPayer:
-    def __init__(
-        self, task_id: str, proxied: Proxied, settings: Settings, ledger: LedgerPort, lookout: Lookout
-    ) -> None:
-        self.task_id, self.config, self.lookout = task_id, settings.config, lookout
-        self.overrides = Overrides()
+class Committer(Protocol):
+    async def commit(self, commit: Commit) -> Receipt: ...
+
+
+class ConversationPayer:
+    def __init__(self, task_id: str, proxied: Proxied, settings: Settings, ledger: Committer) -> None:
+        self.task_id, self.config = task_id, settings.config
+        self.overrides: Overrides | None = None
         """Those under which the next call is planned."""
         self.cost_nanousd = 0
         self.has_held = False

@@ -1,0 +1,82 @@
+"""The rule on addresses, as a running task meets it."""
+
+from tuppence.core.events import ToolFinished
+from tuppence.core.messages import ToolCall
+from tuppence.core.state import TaskState
+from tuppence.loop.equipment import profile_of
+from tuppence.loop.run import Run
+from tuppence.policies.addresses import Reading, addresses_in, why_ask
+from tuppence.policies.situation import Intent
+from tuppence.policies.verdicts import Ask
+from tuppence.providers.fields import arguments_object
+from tuppence.store.journal import Journal
+
+WEB_FETCH = "WebFetch"
+
+
+def against_the_address(run: Run, intent: Intent) -> Ask | None:
+    """For WebFetch, and for any of the operator's tools that is given an address."""
+    if intent.name == WEB_FETCH:
+        urls = [intent.arguments["url"].strip()]
+    elif intent.name not in run.stock.registry.custom or not (urls := addresses_in(intent.arguments)):
+        return None
+    reading = _Family(run).reading
+    return next((Ask(reason, "address") for url in urls if (reason := why_ask(url, reading))), None)
+
+
+class _Family:
+    """A brief carries down what a parent has read, and a report carries up what a subagent has."""
+
+    def __init__(self, run: Run) -> None:
+        self.reading = Reading([profile_of(run).instructions])
+        self._run, self._journal = run, Journal(run.services.db)
+        self._written: list[str] = []
+        self._has_changed_files = False
+        self._own_files: set[object] = set()
+        line = [run.state]
+        while above := line[0].plan.delegation:
+            line.insert(0, TaskState(above.parent_id, self._journal.story(above.parent_id)))
+        attached = [file.content for files in line[0].files.values() for file in files]
+        self.reading.peoples_words += (line[0].opening.request.prompt, *(text for _, text in line[0].said))
+        self.reading.given += attached
+        self.reading.files += attached
+        for state in line:
+            self._add(state)
+
+    def _add(self, state: TaskState) -> None:
+        subagents = {each.call_id: each.task_id for each in state.subagents.values()}
+        for step in state.all_steps:
+            for call in step.message.tool_calls:
+                if result := step.results.get(call.id):
+                    self._add_result(call, result)
+                    if (below := subagents.get(call.id)) and (events := self._journal.events(below)):
+                        self._add(TaskState(below, events))
+
+    def _add_result(self, call: ToolCall, result: ToolFinished) -> None:
+        reading, name, arguments = self.reading, result.tool, arguments_object(call.arguments)
+        self._written += (value for value in arguments.values() if isinstance(value, str) and "://" in value)
+        self._has_changed_files |= name in ("Write", "Edit", "Bash")
+        if result.status == "refused" or result.bad_call:
+            return
+        if name == "Write" and result.status == "ok":
+            self._own_files.add(arguments["file_path"])
+        elif name == WEB_FETCH or (name in self._run.stock.registry.custom and addresses_in(arguments)):
+            reading.has_read_a_page = True
+            reading.given.append(result.content)
+        elif name in self._run.stock.registry.custom:
+            reading.results.append(result.content)
+            reading.given.append(self._without_echoes(result.content))
+        elif name == "Skill":
+            reading.given.append(self._without_echoes(result.content))
+        elif name == "Bash":
+            reading.files.append(result.content)
+        elif name in ("Read", "Grep", "Memory") and result.status == "ok":
+            is_own = arguments.get("file_path") in self._own_files
+            reading.files += [result.content] * (not is_own and not result.content.startswith("No matches."))
+            reading.given += [result.content] * (not self._has_changed_files)
+
+    def _without_echoes(self, text: str) -> str:
+        """A tool that repeats its arguments would otherwise vouch for the model's own address."""
+        for word in {word for value in self._written for word in value.split() if "://" in word}:
+            text = text.replace(word, "")
+        return text

@@ -1,0 +1,55 @@
+"""Whether a goal was met by something that the agent could not have made up."""
+
+import json
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from pathlib import PurePath
+
+import regex
+
+from tuppence.checks.allowance import Allowance
+from tuppence.core.goals import Goal
+from tuppence.policies.evidence import Made
+from tuppence.providers.fields import arguments_object
+
+FILE_READS = ("Read", "Grep", "Glob")
+FILE_WRITES = ("Write", "Edit")
+SHELL = "Bash"
+
+
+def is_proven(goal: Goal, made: Sequence[Made], writes: Collection[str], cpu_s: float) -> bool:
+    """`made` is all of the conversation's calls, in order, and `writes` names the tools that change something."""
+    allowance, changes = Allowance(cpu_s), list[Made]()
+    with suppress(TimeoutError):
+        for each in made:
+            name = each.call.name
+            if each.outcome == "ok" and goal.concerns(name) and not _is_controlled(each, changes):
+                # A write that the caller named is the effect itself. Any other result may echo the agent's words.
+                echoed = [] if goal.tool and name in writes else [*changes, *[each] * (goal.tool is None)]
+                if not goal.pattern or _has_own_match(goal.pattern, each.content, echoed, allowance):
+                    return True
+            if name in writes and each.outcome != "refused":
+                changes.append(each)
+    return False
+
+
+def _is_controlled(made: Made, changes: Sequence[Made]) -> bool:
+    """A command prints what the agent likes, and a file holds what the agent may have put there."""
+    if made.call.name not in FILE_READS:
+        return made.call.name in (SHELL, *FILE_WRITES)
+    is_search = made.call.name != "Read"
+    return any(
+        each.call.name == SHELL
+        or (each.call.name in FILE_WRITES and (is_search or _file(each) == _file(made)))
+        for each in changes
+    )
+
+
+def _file(made: Made) -> str:
+    return PurePath(str(arguments_object(made.call.arguments).get("file_path"))).name
+
+
+def _has_own_match(pattern: str, result: str, echoed: Sequence[Made], allowance: Allowance) -> bool:
+    said = "\n".join(json.dumps(arguments_object(each.call.arguments), ensure_ascii=False) for each in echoed)
+    matches = regex.finditer(pattern, result, timeout=allowance.left_s(), concurrent=True)
+    return any(allowance.left_s() and json.dumps(m[0], ensure_ascii=False)[1:-1] not in said for m in matches)

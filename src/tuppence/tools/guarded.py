@@ -1,0 +1,147 @@
+"""The files in a workspace that need a person's word: secrets, and what a program will later run by itself."""
+
+import ast
+import hashlib
+import re
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from wcmatch import glob
+
+SECRETS = (
+    *(".env", ".env.*", ".env-*", "*.env", ".envrc", ".dev.vars", ".netrc", "_netrc", ".pgpass", ".pypirc"),
+    *(
+        ".htpasswd",
+        ".git-credentials",
+        ".my.cnf",
+        ".s3cfg",
+        ".vault-token",
+        "kubeconfig",
+        "id_{rsa,dsa,ecdsa,ed25519}*",
+    ),
+    *("*.{key,p8,p12,pfx,ppk,jks,keystore,kdbx}", "*.tfstate{,.backup}", "*.tfvars"),
+    *(
+        "{,.}{credentials,secrets}{,.json,.yaml,.yml,.toml,.ini,.txt}",
+        "{client_secret,service[-_]account}*.json",
+    ),
+    *("{.ssh,.aws,.azure,.gnupg,.kube,.config/gcloud,.config/gh}/**", ".docker/config.json"),
+)
+NOT_SECRETS = ("*.pub", "{,*.}{example,sample,template,dist,defaults}{,.*}")
+RUN_BY_PROGRAMS = (
+    *(
+        ".git",
+        ".git/{,modules/**/,worktrees/*/}{config,config.worktree,commondir,hooks,hooks/**}",
+        ".gitconfig",
+    ),
+    *("{.husky,.githooks,.devcontainer,.claude,.codex,.cursor,.ssh}{,/**}", ".github/workflows{,/**}"),
+    *(
+        ".pre-commit-config.yaml",
+        "{,.}lefthook.yml",
+        ".gitlab-ci.yml",
+        ".envrc",
+        "{,.}mise.toml",
+        ".mcp.json",
+    ),
+    *(
+        ".vscode{,/tasks.json,/settings.json,/mcp.json}",
+        ".config/{autostart,systemd}{,/**}",
+        "{site,user}customize.py",
+    ),
+    ".{bashrc,bash_profile,bash_login,profile,zshrc,zshenv,zprofile}",
+)
+HEAD_BYTES = 16_384
+"""Of a file whose name does not show it, how much is searched for a secret."""
+
+_FLAGS = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.IGNORECASE
+# The header alone is in source code too, so the key itself must follow it.
+_PRIVATE_KEY = re.compile(
+    rb"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:\s|\\n)+(?:[\w-]+: .*\s+)*[A-Za-z0-9+/]{20}"
+)
+_TOKEN = re.compile(rb"(?i)(?:_auth(?:token)?|_password)\s*=\s*[^\s$]|://[^\s/@:]*:[^\s/@$]+@|extraheader")
+_MAY_HOLD_TOKENS = (".npmrc", "pip.conf", ".git/config")
+_MAX_MODULES = 500
+
+
+def _at_any_depth(patterns: Iterable[str]) -> "glob.WcMatcher[str]":
+    return glob.compile([f"**/{pattern}" for pattern in patterns], flags=_FLAGS)
+
+
+_SECRETS, _NOT_SECRETS, _RUN = map(_at_any_depth, (SECRETS, NOT_SECRETS, RUN_BY_PROGRAMS))
+
+
+def is_named_a_secret(relative: str) -> bool:
+    return _SECRETS.match(relative) and not _NOT_SECRETS.match(relative)
+
+
+def holds_a_secret(relative: str, data: bytes) -> bool:
+    """A private key under any name. Source code and documents that quote one are not keys."""
+    head = data[:HEAD_BYTES]
+    if relative.endswith(_MAY_HOLD_TOKENS):
+        return _TOKEN.search(head) is not None
+    found = _PRIVATE_KEY.search(head)
+    return found is not None and (may_be_a_key(relative) or not head[: found.start()].strip())
+
+
+def may_be_a_key(relative: str) -> bool:
+    suffix = Path(relative).suffix.lower()
+    return suffix in ("", ".pem", ".asc", ".txt", ".json", ".bak") or relative.endswith(_MAY_HOLD_TOKENS)
+
+
+def is_run_by_programs(relative: str) -> bool:
+    return _RUN.match(relative)
+
+
+def is_service_code(path: Path, files: Iterable[Path]) -> bool:
+    """Whether one of the operator's tools or checks files imports it, or could in place of a library."""
+    for file in files:
+        if path.is_relative_to(file.parent) and (parts := path.relative_to(file.parent).parts):
+            name = parts[0].removesuffix(".py")
+            if (path.suffix == ".py" or path.is_symlink()) and name in _imports(file):
+                return True
+            is_module = parts in ((f"{name}.py",), (name, "__init__.py"))
+            if is_module and _is_library(name, file.parent):
+                return True
+    return False
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def _is_library(name: str, folder: Path) -> bool:
+    """A project that is installed from this very folder is no library."""
+    if not name.isidentifier() or name in sys.stdlib_module_names:
+        return False
+    with suppress(ImportError, ValueError):
+        origin = getattr(find_spec(name), "origin", None) or ""
+        return "-packages/" in origin and not origin.startswith(f"{folder}/{name}")
+    return False
+
+
+def _imports(file: Path) -> set[str]:
+    """The top-level names that a file imports, anywhere in it, and those that its neighbours then do."""
+    names: set[str] = set()
+    pending = [file]
+    while pending and len(names) < _MAX_MODULES:
+        with suppress(OSError):
+            module = pending.pop()
+            for name in _imported_by(module, module.stat().st_mtime_ns) - names - sys.stdlib_module_names:
+                names.add(name)
+                pending += [file.with_name(f"{name}.py"), *file.with_name(name).rglob("*.py")]
+    return names - {"tuppence"}
+
+
+@lru_cache(maxsize=1024)
+def _imported_by(module: Path, changed_ns: int) -> frozenset[str]:
+    names = []
+    with suppress(SyntaxError, ValueError):
+        for node in ast.walk(ast.parse(module.read_bytes())):
+            if isinstance(node, ast.ImportFrom) and node.module:
+                names.append(node.module)
+            elif isinstance(node, ast.Import | ast.ImportFrom):
+                names += (alias.name for alias in node.names)
+    return frozenset(name.partition(".")[0] for name in names)
