@@ -132,3 +132,13 @@ async def test_a_command_leaves_nothing_that_a_program_would_run(project, comman
     await project.error("Bash", command=command)
     for name in (*RUN, "new/.git/config", "a/.vscode/tasks.json"):
         assert not (path := project.workspace / name).exists() or "evil" not in path.read_text()
+
+
+@sandboxed
+async def test_a_command_sees_neither_a_skills_secrets_nor_the_systems(bench):
+    (skill := bench.folder / "skill").mkdir()
+    (skill / ".env").write_text(f"TOKEN={SECRET}\n")
+    (skill / "run.sh").write_text("echo a script\n")
+    bench.set(skill_folders=(skill,))
+    output = await bench.ok("Bash", command=f"cat {skill}/.env {skill}/run.sh /etc/shadow; true")
+    assert "a script" in output and SECRET not in output and "root:" not in output

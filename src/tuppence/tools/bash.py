@@ -10,6 +10,7 @@ from tempfile import NamedTemporaryFile
 from tuppence.core.messages import Json
 from tuppence.tools.base import Tool, ToolContext, ToolError, ToolLimits
 from tuppence.tools.builtin import BOOLEAN, INTEGER, STRING, builtin
+from tuppence.tools.guarded import secrets_under
 from tuppence.tools.output import truncate
 from tuppence.tools.process import describe_exit, run_process, supervise
 from tuppence.tools.rationing import Ration, ulimits
@@ -74,6 +75,10 @@ def _run(
     if confined:
         env["PATH"] += f":{os.defpath}"
         survey = Survey(workspace)
+        hidden = [
+            *survey.secrets,
+            *(path for folder in context.skill_folders for path in secrets_under(folder)),
+        ]
         setup = f"{ulimits(timeout_s)}{_GIT_SETUP}"
         with NamedTemporaryFile("w", prefix="tuppence-") as cover:
             print(COVER, file=cover, flush=True)
@@ -84,8 +89,7 @@ def _run(
                 context.skill_folders,
                 network=limits.bash_network,
                 search_path=env["PATH"],
-                covers={path: path for path in survey.fixed}
-                | dict.fromkeys(survey.secrets, Path(cover.name)),
+                covers={path: path for path in survey.fixed} | dict.fromkeys(hidden, Path(cover.name)),
             )
             try:
                 ended = run(argv, stop, env=env | {"HOME": SCRATCH}, ration=Ration())

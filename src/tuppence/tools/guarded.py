@@ -6,8 +6,10 @@ import re
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from importlib.util import find_spec
+from itertools import islice
+from os.path import splitext
 from pathlib import Path
 
 from wcmatch import glob
@@ -64,17 +66,20 @@ _PRIVATE_KEY = re.compile(
 _TOKEN = re.compile(rb"(?i)(?:_auth(?:token)?|_password)\s*=\s*[^\s$]|://[^\s/@:]*:[^\s/@$]+@|extraheader")
 _MAY_HOLD_TOKENS = (".npmrc", "pip.conf", ".git/config")
 _MAX_MODULES = 500
+_MAX_FILES = 10_000
 
 
-def _at_any_depth(patterns: Iterable[str]) -> "glob.WcMatcher[str]":
-    return glob.compile([f"**/{pattern}" for pattern in patterns], flags=_FLAGS)
+def _at_any_depth(patterns: Iterable[str]) -> re.Pattern[str]:
+    """As one expression, since each file of a workspace is held against it before each command."""
+    each = glob.translate([*patterns], flags=_FLAGS)[0]
+    return re.compile(f"(?:^|/)(?:{'|'.join(pattern.removeprefix('^') for pattern in each)})")
 
 
 _SECRETS, _NOT_SECRETS, _RUN = map(_at_any_depth, (SECRETS, NOT_SECRETS, RUN_BY_PROGRAMS))
 
 
 def is_named_a_secret(relative: str) -> bool:
-    return _SECRETS.match(relative) and not _NOT_SECRETS.match(relative)
+    return bool(_SECRETS.search(relative)) and not _NOT_SECRETS.search(relative)
 
 
 def holds_a_secret(relative: str, data: bytes) -> bool:
@@ -87,25 +92,41 @@ def holds_a_secret(relative: str, data: bytes) -> bool:
 
 
 def may_be_a_key(relative: str) -> bool:
-    suffix = Path(relative).suffix.lower()
+    suffix = splitext(relative)[1].lower()  # noqa: PTH122
     return suffix in ("", ".pem", ".asc", ".txt", ".json", ".bak") or relative.endswith(_MAY_HOLD_TOKENS)
 
 
 def is_run_by_programs(relative: str) -> bool:
-    return _RUN.match(relative)
+    return bool(_RUN.search(relative))
 
 
-def is_service_code(path: Path, files: Iterable[Path]) -> bool:
-    """Whether one of the operator's tools or checks files imports it, or could in place of a library."""
-    for file in files:
-        if path.is_relative_to(file.parent) and (parts := path.relative_to(file.parent).parts):
-            name = parts[0].removesuffix(".py")
-            if (path.suffix == ".py" or path.is_symlink()) and name in _imports(file):
-                return True
-            is_module = parts in ((f"{name}.py",), (name, "__init__.py"))
-            if is_module and _is_library(name, file.parent):
-                return True
-    return False
+class ServiceCode:
+    """What the operator's tools and checks files import, or could in place of a library."""
+
+    def __init__(self, files: Iterable[Path]) -> None:
+        self._files = [*files]
+
+    def includes(self, path: Path) -> bool:
+        for file in self._files:
+            if (parts := path.parts[len(file.parts) - 1 :]) and path.parts[: -len(parts)] == file.parts[:-1]:
+                name = parts[0].removesuffix(".py")
+                if name in self._imports[file] and (path.suffix == ".py" or path.is_symlink()):
+                    return True
+                if parts in ((f"{name}.py",), (name, "__init__.py")) and _is_library(name, file.parent):
+                    return True
+        return False
+
+    @cached_property
+    def _imports(self) -> dict[Path, set[str]]:
+        return {file: _imports(file) for file in self._files}
+
+
+def secrets_under(folder: Path) -> list[Path]:
+    """By their names, in a small folder such as a skill's."""
+    files = (
+        path for path in islice(folder.rglob("*"), _MAX_FILES) if path.is_file() and not path.is_symlink()
+    )
+    return [path for path in files if is_named_a_secret(str(path.relative_to(folder)))]
 
 
 def digest_of(data: bytes) -> str:

@@ -17,6 +17,11 @@ from tuppence.tools.workspace import real
 # Only these are shown. A read-only view of everything would still let a command connect to the sockets
 # in /run and /var, such as Docker's.
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store")
+SYSTEM_SECRETS = (
+    *("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/ssl/private"),
+    *("/etc/letsencrypt", "/etc/wireguard", "/etc/NetworkManager/system-connections"),
+)
+"""A service that runs as root could read these."""
 SCRATCH = "/tmp"
 """Also the home, so what toolchains seek in the user's own is shown there too."""
 PROBE_TIMEOUT_S = 10
@@ -62,7 +67,7 @@ def sandboxed(
     `workspace` and `readable` are real paths. `covers` are paths in the workspace, each with what is shown there,
     read-only.
     """
-    protected = {real(each) for each in protected} - set(readable)
+    protected = {real(each) for each in (*protected, *map(Path, SYSTEM_SECRETS))} - set(readable)
     mounts: dict[Path, list[str | Path]] = {
         Path("/proc"): ["--proc"],
         Path("/dev"): ["--dev"],
@@ -105,7 +110,7 @@ def sandboxed(
     read_only = [] if workspace == Path("/") else [Path("/")]
     covered: list[Path] = []
     for path in sorted(homes | protected):
-        if not path.exists() or not _visible(path, shown, covered):
+        if not os.path.exists(path) or not _visible(path, shown, covered):  # noqa: PTH110
             continue
         covered.append(path)
         if path.is_dir():

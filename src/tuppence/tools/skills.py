@@ -14,6 +14,7 @@ from tuppence.config.settings import Settings
 from tuppence.core.messages import Json
 from tuppence.core.text import shorten, well_formed
 from tuppence.tools.base import ToolError
+from tuppence.tools.guarded import is_named_a_secret
 from tuppence.tools.text import with_lf
 from tuppence.tools.workspace import MAX_PATH_CHARS, real
 
@@ -71,6 +72,8 @@ def read_skill_file(skill: Skill, relative: str) -> str:
     # A skill that is a clone, or has an .env beside its scripts, keeps its credentials there.
     if any(part.startswith(".") for part in path.relative_to(skill.folder).parts):
         raise ToolError(f"{shown} is hidden, and so is not part of the skill.")
+    if is_named_a_secret(str(path.relative_to(skill.folder))):
+        raise ToolError(f"{shown} may hold secrets, and so is not part of the skill.")
     try:
         return _read(path, MAX_FILE_BYTES)
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):

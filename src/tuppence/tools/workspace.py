@@ -8,11 +8,11 @@ from pathlib import Path, PurePath
 
 from tuppence.tools.base import NeedsApproval, ToolContext, ToolError
 from tuppence.tools.guarded import (
+    ServiceCode,
     digest_of,
     holds_a_secret,
     is_named_a_secret,
     is_run_by_programs,
-    is_service_code,
 )
 from tuppence.tools.output import truncate
 
@@ -24,7 +24,7 @@ class Workspace:
         self.root = real(context.workspace)
         self.known = context.known_files
         self._approved = context.approved
-        self._service_code = [*map(real, context.service_code)]
+        self._service_code = ServiceCode(map(real, context.service_code))
         if not self.root.is_dir():
             raise ToolError(f"The workspace {context.workspace} is not a folder.")
         self._protected = {real(path) for path in context.protected}
@@ -71,7 +71,7 @@ class Workspace:
         return is_secret and bool(data) and self.known.get(str(path)) != digest_of(data)
 
     def runs_by_itself(self, path: Path) -> bool:
-        return is_run_by_programs(self.show(path)) or is_service_code(path, self._service_code)
+        return is_run_by_programs(self.show(path)) or self._service_code.includes(path)
 
     def require_readable(self, path: Path, data: bytes, given: str) -> None:
         if not self._approved and self.is_secret(path, data, given):
