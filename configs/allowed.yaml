@@ -152,7 +152,8 @@ tools:
 # The parts of a history.
 blocks:
   images: [image, image_url, input_image, computer_screenshot]
-  known:                             # their bytes bound their tokens; a document's do if its source is text
+  known:                             # their bytes bound their tokens; a document's do if its source is text,
+                                     # and a tool_addition's if it only refers to a tool of the request
     [message, text, input_text, output_text, summary_text, reasoning_text, refusal, thinking, redacted_thinking,
      reasoning, content, compaction, search_result, tool_use, tool_result, tool_reference, tool_removal,
      function_call, function_call_output, custom_tool_call, custom_tool_call_output, computer_call,
@@ -177,7 +178,8 @@ blocks:
 betas:
   [claude-code, computer-use, context-1m, context-management, dev-full-thinking, effort, extended-cache-ttl, fast-mode,
    fine-grained-tool-streaming, interleaved-thinking, mid-conversation-output-config, mid-conversation-system,
-   mid-conversation-system-clear-at, model-context-window-exceeded, output-128k, output-300k, prompt-caching,
+   mid-conversation-system-clear-at, mid-conversation-tool-changes, per-turn-control,
+   model-context-window-exceeded, output-128k, output-300k, prompt-caching,
    prompt-caching-scope, redact-thinking, structured-outputs, task-budgets, thinking-binding-controls,
    thinking-display-titles, thinking-display-updates, thinking-token-count, token-counting, token-efficient-tools,
    advanced-tool-use]

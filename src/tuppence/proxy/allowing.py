@@ -102,6 +102,8 @@ def _blocks(asked: Asked) -> Iterator[str]:
         kind = block.get("type") or ("message" if "role" in block else "item_reference")
         if kind == "document" and block["source"]["type"] in ("text", "content"):
             continue
+        if kind == "tool_addition" and block["tool"]["type"] == "tool_reference":
+            continue
         if kind == "reasoning" and not (block.get("encrypted_content") or block.get("content")):
             yield "item_reference"
         elif block.get("audio"):
