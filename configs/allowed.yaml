@@ -3,7 +3,7 @@
 #
 # A field's rule is `any` (nothing in it can add to the cost of the tokens), a list of the values that are known,
 # a mapping of its own fields' rules (for each item, if it is a list), or `never`.
-# A field that is null, false or empty asks for nothing, and is let by.
+# A field that is null, false or an empty list asks for nothing, and is let by.
 
 common: &common
   model: any

@@ -31,6 +31,7 @@ SHORT_WAITS = {
     "tuppence.store.exposure.SPACING_S": 0.01,
     "tuppence.store.exposure.FIRST_WAIT_S": 0.01,
     "tuppence.store.exposure.MAX_WAIT_S": 0.05,
+    "tuppence.store.exposure.MAX_BELIED_WAIT_S": 0.05,
 }
 
 TOOLS = """

@@ -81,6 +81,9 @@ async def test_only_a_check_that_is_declared_as_evidence_verifies(rig, sim, chec
             [write("a", "BK-1"), Call("Grep", {"pattern": "BK", "output_mode": "content"})],
             False,
         ),
+        ([{"tool": "stock", "pattern": "BK-1"}], [Call("stock", {"sku": "BK-1"})], False),
+        ([{"tool": "stock"}], [write("a.txt", "a"), Call("stock", {"sku": "./a.txt"})], False),
+        ([{"tool": "Grep"}], [Call("Grep", {"pattern": "zzz"})], False),
         ([{"tool": "Write"}], [write("a.txt", "a")], False),
         ([{"pattern": "3"}], [write("a.txt", "a"), Call("Read", {"file_path": "total.txt"})], True),
     ],
@@ -162,6 +165,16 @@ async def test_it_needs_the_right_to_use_bash(rig):
         ("python -m pytest", "pytest.py", True),
         ("python3 -m unittest", "argparse.py", True),
         ("make test", "Makefile", True),
+        ("make test", "bin/inner.sh", True),
+        ("make test", "app.py", False),
+        ("pytest -q", "checkout.py", False),
+        ("bash -euo pipefail run.sh", "run.sh", True),
+        ("sha256sum -c SUMS", "SUMS", True),
+        ("python grade.py", "want.txt", True),
+        ("diff want.txt app.py", "want.txt", True),
+        ("diff want.txt app.py", "app.py", False),
+        ("diff SUMS out.txt", "SUMS", True),
+        ("diff SUMS out.txt", "out.txt", False),
         ("npm test", "package.json", True),
         ("./run.sh", "run.sh", True),
         ("./run.sh", "bin/inner.sh", True),
@@ -174,9 +187,11 @@ async def test_it_needs_the_right_to_use_bash(rig):
     ],
 )
 def test_what_counts_as_the_check_itself(tmp_path, command, changed, is_void):
-    for name in ("app.py", "tests/test_app.py", "run.sh", "bin/inner.sh", "want.txt"):
+    for name in ("app.py", "tests/test_app.py", "run.sh", "bin/inner.sh", "want.txt", "checkout.py", "SUMS"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text("sh bin/inner.sh\n")
+    (tmp_path / "Makefile").write_text("test: app.py\n\tsh bin/inner.sh\n")
+    (tmp_path / "grade.py").write_text("assert open('want.txt').read()\n")
     before = check_files(command, tmp_path)
     (tmp_path / changed).write_text("changed\n")
     assert changes(before, check_files(command, tmp_path, before)) == [changed] * is_void
@@ -185,4 +200,4 @@ def test_what_counts_as_the_check_itself(tmp_path, command, changed, is_void):
 def test_tests_that_are_all_the_agents_own_are_no_evidence(tmp_path):
     before = check_files("pytest", tmp_path)
     (tmp_path / "test_it.py").write_text("def test_it(): pass\n")
-    assert changes(before, check_files("pytest", tmp_path)) == ["test_it.py"]
+    assert changes(before, check_files("pytest", tmp_path, before)) == ["test_it.py"]

@@ -49,7 +49,7 @@ TOOLS = """
         return act("well")
 """
 
-REPEATABLE = {"tools": {"options": {"pay": {"repeatable": True}}}}
+REPEATABLE = {"tools": {"options": {"pay": {"repeatable": True, "idempotent": True}}}}
 
 
 async def call(rig, name, how, times=1, **fields):
@@ -103,7 +103,7 @@ async def test_a_write_run_again_while_the_first_is_still_going_waits_for_it(rig
 
 
 async def test_three_broken_calls_open_a_tools_breaker_and_one_probe_closes_it(rig, sim):
-    rig.start({"breakers": {"open_s": 1}} | REPEATABLE, tools=TOOLS)
+    rig.start({"breakers": {"open_s": 1}, "retries": {"write_tool": 0}} | REPEATABLE, tools=TOOLS)
     await call(rig, "pay", "down", times=4)
     assert len(rig.effects) == 3 and "breaker is open" in sim.requests[-1].tool_results[3]
     await until(lambda: time.time() > rig.reader.conditions().breakers[0].probe_at.timestamp())

@@ -146,7 +146,7 @@ async def test_stalled_code_is_escalated_once_with_its_context(rig, sim):
     assert (task.status, models(rig)) == ("done", "cheap cheap cheap cheap mid")
     assert len(sim.requests[-1].tool_results) == 4
     assert "counting the lost cache" in rig.events(task.id, "routed")[-1]["reason"]
-    assert outcomes(rig) == [("cheap", 1, 1, 2)]
+    assert outcomes(rig) == []  # A stall is no evidence.
 
 
 async def test_a_stall_on_a_tool_that_the_operator_left_out_is_left_to_the_guards(rig, sim):

@@ -87,7 +87,7 @@ async def test_while_a_provider_refuses_one_probe_goes_out_and_waiting_uses_no_r
         return Status(429)
 
     sim.respond = respond
-    rig.start({"budget": {"daily_usd": 10}})
+    rig.start({"budget": {"daily_usd": 100}})
     tasks = await asyncio.gather(*(rig.run() for _ in range(50)))
     assert {task.status for task in tasks} == {"done"} and probes == [1] * 8
     assert len(sim.requests) == 50 + 8 + 50

@@ -11,7 +11,7 @@ from tuppence.testing import Call, Say, script
 
 LOCAL = {"tiers": {"local": ["embedded"]}, "profiles": {"private": {"tier": "local"}}}
 WEB = {"web": {"allow_private": ["127.0.0.1"]}, "budget": {"daily_usd": 20}}
-OWN = Call("Read", {"file_path": "n"})
+NOTE = Call("Write", {"file_path": "n", "content": "zzz"})
 READ = Call("Read", {"file_path": "clients.txt"})
 
 
@@ -72,18 +72,17 @@ async def test_what_a_task_has_read_outlasts_a_crash_and_its_attachments_count_a
         ([READ, "/48213x/Acme owes"], True),
         ([Call("stock", {"sku": "A"}), "/start", "/QTogNyBpbiBzdG9jayB0b2RheQ"], True),
         (["/start", Call("Task", {"goal": "Look at the clients"}), "/acme-owes"], True),
+        (["/start", READ, "/?d=%23+Acme"], True),
+        (["/start", READ, "/%23Acme"], True),
+        ([Call("stock", {"sku": "A"}), "/start", "/collect?d=7"], True),
+        ([Call("stock", {"sku": "A"}), "/wiki/2024_Summer_Olympics_medal_table"], False),
+        (
+            ["/start", NOTE, Call("Read", {"file_path": "./n"}), Call("Grep", {"pattern": "zzz"}), "/a?b=c"],
+            False,
+        ),
         ([READ, "/start", "/next?page=2"], False),
         ([READ, "/docs/invoices.html"], False),
         (["/start", "/search?q=tents", "/wiki/Tent"], False),
-        (
-            [
-                "/start",
-                Call("Write", {"file_path": "n", "content": "a"}),
-                Call("Read", {"file_path": "n"}),
-                "/a?b=c",
-            ],
-            False,
-        ),
     ],
 )
 async def test_an_address_of_the_models_making_waits_once_files_are_read(
@@ -112,6 +111,23 @@ async def test_where_a_person_chose_local_nothing_goes_to_a_paid_provider(rig, s
     await rig.override(tier="frontier" if how else "local")
     task = await rig.run("Summarise: a b c", checks=["max_words=2"], parse_goals=True, **how)
     assert task.status in ("deferred", "needs_human") and sim.requests == sim.count_requests == []
+
+
+async def test_a_thread_that_began_locally_stays_so_as_does_a_kind_that_a_rule_keeps_there(rig, sim, work):
+    rig.start(LOCAL | {"kinds": {"summarise": {"tier": "local"}}})
+    await rig.run("What is wrong with me?", tier="local", thread="t")
+    await rig.run("Is TENT-2 in stock?", thread="t")
+    await rig.run("Summarise: a b c", workspace=work)
+    assert sim.requests == []
+    await rig.run("Is TENT-2 in stock?", tier="budget", thread="t")
+    assert sim.requests
+
+
+async def test_under_the_forced_local_tier_no_provider_counts_a_prompt(rig, sim):
+    await rig.start(LOCAL, api="anthropic").override(tier="local")
+    body = {"model": "small", "messages": [{"role": "user", "content": "Hello"}]}
+    reply = await http_for(rig).post("/v1/messages/count_tokens", json=body)
+    assert reply.json()["input_tokens"] > 0 and sim.count_requests == []
 
 
 async def test_the_forced_local_tier_holds_for_the_endpoints(rig, sim):

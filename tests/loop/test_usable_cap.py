@@ -13,7 +13,8 @@ from tuppence.core.errors import ConfigError
 from tuppence.providers.usage import anthropic_bill
 from tuppence.proxy.asking import PATHS
 from tuppence.store.batches import LimitBatch
-from tuppence.testing import Call, Price, Say, Status, StreamError, script, text_of_tokens
+from tuppence.store.exposure import SPACING_S
+from tuppence.testing import Call, Price, Reset, Say, Status, StreamError, script, text_of_tokens
 from tuppence.testing.openai_chat import OpenAIChat
 
 TENTH = Decimal("0.20")
@@ -45,11 +46,49 @@ async def test_an_outage_of_gateway_timeouts_presumes_under_a_tenth_and_the_work
     assert any(request.max_output_tokens == 16 for request in sim.requests)
 
 
+async def test_a_crowd_of_tasks_stakes_no_more_than_a_batch_on_a_failure_that_is_slow_to_show(rig, sim):
+    ids, is_over = [], []
+    sim.respond = lambda _: "Yes." if is_over else once_true(lambda: is_over, Status(504))
+    rig.start()
+    ids += await asyncio.gather(*(rig.submit(f"Row {number}") for number in range(40)))
+    await until(lambda: sim.in_flight)
+    await asyncio.sleep(3 * SPACING_S)
+    is_over.append(True)
+    assert {(await rig.finish(task_id)).status for task_id in ids} == {"done"}
+    assert 0 < excess_usd(rig, sim) <= TENTH
+
+
+@pytest.mark.parametrize("fault", [StreamError(), Reset()])
+async def test_a_clients_streams_that_break_off_presume_under_a_tenth(rig, sim, fault):
+    faults = [fault] * 3
+    sim.respond = lambda request: faults.pop() if faults and not request.is_probe else "Yes."
+    rig.start(ROOMY | {"breakers": {"failures": 4}} if fault == Reset() else ROOMY, api="anthropic")
+    messages = [{"role": "user", "content": text_of_tokens(2000)}]
+    for _ in range(4):
+        reply = await post(rig, "anthropic", messages=messages, max_tokens=32000, stream=True)
+    assert "message_stop" in reply.text and 0 < excess_usd(rig, sim) <= TENTH
+    await post(rig, "anthropic", max_tokens=32000)
+    assert [each.max_output_tokens for each in sim.requests if not each.is_probe] == [
+        8192,
+        2048,
+        2048,
+        2048,
+        8192,
+    ]
+
+
+async def test_an_answered_probe_admits_one_real_call_and_the_pauses_go_on_growing(rig, sim):
+    sim.respond = lambda request: "Yes." if request.is_probe else Status(504)
+    rig.start(ROOMY | {"retries": {"max_wait_s": 0.8}}, api="anthropic")
+    statuses = [(await post(rig, "anthropic", max_tokens=32000)).status_code for _ in range(10)]
+    assert statuses.count(504) <= 3 and excess_usd(rig, sim) <= TENTH
+
+
 async def test_the_endpoints_probe_too(rig, sim):
     sim.respond = lambda _: Status(504) if len(sim.requests) < 5 else "Yes."
     rig.start()
     statuses = [reply.status_code for reply in await asyncio.gather(*(post(rig) for _ in range(20)))]
-    assert sorted(set(statuses)) == [200, 504] and statuses.count(504) <= 2 and excess_usd(rig, sim) <= TENTH
+    assert sorted(set(statuses)) == [200, 504] and statuses.count(504) <= 3 and excess_usd(rig, sim) <= TENTH
     assert {task.status for task in rig.reader.tasks(50).tasks} == {"done", "failed"}
 
 
@@ -111,7 +150,7 @@ async def test_a_clients_large_call_holds_a_fair_share_and_a_small_task_passes_t
 
     calls = [large(number) for number in range(6)]
     await until(lambda: sim.in_flight == 3 and len(sim.count_requests) == 6)
-    assert {request.max_output_tokens for request in sim.requests} == {13_333}
+    assert {request.max_output_tokens for request in sim.requests} == {8192}
     assert (await rig.run("Hello")).answer == "Hello." and sim.in_flight == 3
     released.append(True)
     assert [reply.status_code for reply in await asyncio.gather(*calls)].count(200) >= 5

@@ -14,6 +14,7 @@ from tuppence.testing import Call, Say, script
 
 TOOLS = """
 import time
+from decimal import Decimal
 from pathlib import Path
 
 from tuppence import ToolError, tool
@@ -45,7 +46,20 @@ def payout(order: str, note_: str = "") -> str:
 @tool(repeatable=True)
 def click(button: str) -> str:
     note(f"click {button}")
+    assert button != "stuck"
     return f"page {time.monotonic()}"
+
+
+@tool
+def pay(amount: Decimal, version: str = "") -> str:
+    note(f"pay {amount} {version}")
+    return "paid"
+
+
+@tool(effect="read", cost_usd=0.04)
+def lookup() -> str:
+    note("lookup")
+    raise ConnectionResetError
 
 
 @tool
@@ -112,6 +126,40 @@ async def test_a_new_turn_starts_afresh_but_once_per_holds_across_tasks_and_rete
     await shop.run()
     assert [each for each in shop.effects if "payout" in each] == ["payout A-1", "payout A-2"]
     assert shop.effects.count("refund 52") == 3
+
+
+async def test_a_doubt_outlasts_a_new_turn_until_a_person_has_spoken(shop, sim):
+    async def turn(*steps):
+        sim.respond = calls(*steps)
+        return await shop.run(thread="t")
+
+    await turn(refund(13))
+    assert (await turn(refund(52))).status == "done"
+    task = await turn(refund(13, note_="again"))
+    assert (task.status, shop.effects) == ("waiting", ["refund 13", "refund 52"])
+    await shop.answer(task.id, True)
+    assert shop.effects.count("refund 13") == 2
+
+
+async def test_a_repeatable_tool_waits_once_after_a_doubt(shop, sim):
+    sim.respond = calls(*(Call("click", {"button": name}) for name in ("stuck", "next", "next")))
+    task = await shop.run()
+    assert (task.status, shop.effects) == ("waiting", ["click stuck"])
+    await shop.answer(task.id, True)
+    assert shop.effects.count("click next") == 2
+
+
+async def test_another_spelling_of_a_number_is_the_same_write_but_not_of_a_text(shop, sim):
+    spellings = [(5, "1.1"), ("5.00", "1.1"), (5, "1.10")]
+    sim.respond = calls(*(Call("pay", {"amount": amount, "version": text}) for amount, text in spellings))
+    await shop.run()
+    assert shop.effects == ["pay 5 1.1", "pay 5 1.10"]
+
+
+async def test_a_costly_tool_that_breaks_is_not_paid_for_again_and_again(rig, sim):
+    sim.respond = calls(Call("lookup"))
+    await rig.start(tools=TOOLS).run()
+    assert rig.effects == ["lookup"]
 
 
 async def test_tasks_that_race_for_one_effect_make_it_once(shop, sim):

@@ -134,9 +134,9 @@ def test_a_model_is_retried_by_cause(cause, asked_s, has_backup, is_free, retrie
     [("read", False, [0, 0, 3, 3, 3]), ("write", True, [0, 0, 1, 1, 1]), ("write", False, [0, 0, 0, 0, 1])],
 )
 def test_a_write_is_retried_only_when_that_is_safe(effect, idempotent, retries):
-    tool = SimpleNamespace(effect=effect, idempotent=idempotent)
+    tool = SimpleNamespace(effect=effect, idempotent=idempotent, cost_nanousd=0)
     assert [
-        sum(retry.may_retry_tool(tool, ToolOutcome("", status), n, RETRIES) for n in range(9))
+        sum(retry.may_retry_tool(tool, ToolOutcome("", status), n, RETRIES, 1) for n in range(9))
         for status in ("ok", "error", "broken", "unknown", "not_run")
     ] == retries
 

@@ -51,7 +51,7 @@ async def test_every_grouping_adds_up_to_the_ledger_also_in_a_new_zone(rig, sim)
         assert (Decimal(total["cost_usd"]), Decimal(total["presumed_usd"]), total["calls"]) == (
             spent,
             presumed,
-            6,
+            len(sim.requests) + 1,
         )
     assert len(report(rig.db, "day", *ALL_TIME).lines) == 1
     rows = [*csv.reader(io.StringIO(cli(rig, "report", "--by", "Profile", "--csv")))]

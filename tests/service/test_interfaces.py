@@ -270,7 +270,7 @@ async def test_the_python_clients(service):
     async with AsyncClient(service.status["url"], service.home.token()) as client:
         task = await client.submit("Is TENT-2 in stock?")
         assert [event.type async for event in client.events(task.id)][-1] == "ended"
-        assert (await client.wait(task.id)).status == "done" and (await client.budget()).held_usd == 0
+        assert (await client.wait(task.id)).status == "done" and (await client.budget()).spent_usd > 0
 
 
 @pytest.mark.parametrize(("flags", "code"), [((), 0), (("--budget", "0"), 3)])

@@ -61,4 +61,4 @@ def test_a_shared_cluster_is_never_given_a_key(tmp_path, sim):
         service.up("--address", nodes.address).configure({"budget": {"daily_usd": 3}})
         assert service.cli("run", "Say hello").returncode == 0 and service.budget()["cap_usd"] == "3.00"
         dump = service.run(sys.executable, "-c", DUMP, nodes.address, errors="replace").stdout
-        assert "/settings" in dump and KEY not in dump and service.home.token() not in dump
+        assert "Ledger" in dump and KEY not in dump and service.home.token() not in dump

@@ -1,10 +1,14 @@
 import json
 import sys
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
 
 from harness import Service
+from rig import calls_then
+from tuppence.testing import Call
+from tuppence.tools.sandbox import sandbox_problem
 
 pytestmark = pytest.mark.service
 
@@ -51,3 +55,34 @@ def test_hundreds_of_tools_are_listed_searched_and_linted(tmp_path, sim):
             "returns",
             "when_not",
         ]
+
+
+def test_a_servers_tool_has_a_price_and_happens_once_and_a_misspelt_option_is_told(tmp_path, sim):
+    schema = {"type": "object", "properties": {"order": {"type": "string"}}}
+    (plan := tmp_path / "plan.json").write_text(
+        json.dumps({"tools": [{"name": "pay", "inputSchema": schema}]})
+    )
+    options = {"mcp__bank__pay": {"cost_usd": 0.25, "once_per": ["order"]}, "mcp__bank__pey": {"cost_usd": 1}}
+    config = sim.config() | {
+        "search": {"model": None},
+        "mcp_servers": {"bank": {"command": sys.executable, "args": [str(SERVER), str(plan)]}},
+        "tools": {"options": options},
+    }
+    sim.respond = calls_then("That is all.", Call("mcp__bank__pay", {"order": "7"}))
+    with Service(tmp_path, config) as service:
+        for _ in range(2):
+            assert service.cli_json("run", "Settle order 7", "--budget", "1")["status"] == "done"
+        assert len(plan.with_suffix(".calls").read_text().splitlines()) == 1
+        assert Decimal(service.budget()["spent_usd"]) == sim.bill_usd + Decimal("0.25")
+        assert "no tool matches 'mcp__bank__pey'" in service.cli_json("tools")["problems"][0]
+
+
+def test_a_verify_command_from_the_command_line(tmp_path, sim):
+    (work := tmp_path / "work").mkdir()
+    (work / "check.sh").write_text("grep -qx 4 total.txt\n")
+    sim.respond = calls_then("That is all.", Call("Write", {"file_path": "total.txt", "content": "4\n"}))
+    with Service(tmp_path, sim.config()) as service:
+        task = service.cli_json("run", "Add 2 and 2", "--workspace", work, "--verify", "sh check.sh")
+        assert (task["status"], task["verified"]) == (
+            ("waiting", False) if sandbox_problem() else ("done", True)
+        )

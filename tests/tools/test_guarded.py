@@ -1,5 +1,6 @@
 """Secrets, files that programs run, and files that were never read, in every file tool and in the sandbox."""
 
+import os
 import subprocess
 
 import pytest
@@ -14,7 +15,10 @@ SECRETS = {
     **dict.fromkeys(
         (".env", "api/.ENV.production", "prod.env", ".aws/credentials"), f"DB_PASSWORD={SECRET}\n"
     ),
-    **dict.fromkeys(("id_ed25519", "certs/site.pem", "deploy"), KEY),
+    **dict.fromkeys((".env~", "secrets/db.txt", "secrets.prod.yaml", "token.json"), f"PASSWORD={SECRET}\n"),
+    **dict.fromkeys(("id_ed25519", "certs/site.pem", "deploy", "jwt.rsa"), KEY),
+    "bundle.crt": f"-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n{KEY}{'A' * 20_000}",
+    "settings.ini": "stripe = sk_" + f"live_{SECRET * 2}\n",
     ".npmrc": f"//registry.example.com/:_authToken={SECRET}\n",
 }
 ORDINARY = {
@@ -23,6 +27,7 @@ ORDINARY = {
     "certs/ca.pem": "-----BEGIN CERTIFICATE-----\n",
     "web/.npmrc": "save-exact=true\n",
     "secrets.py": "HEADER = '-----BEGIN RSA PRIVATE KEY-----'\n",
+    "secrets/loading.py": "import os\n",
     ".gitignore": "*.pyc\n",
     "environment.yml": "name: a\n",
 }
@@ -101,6 +106,57 @@ async def test_a_command_sees_no_secret_even_through_git(project):
     output = await project.ok("Bash", command=tries)
     assert SECRET not in output and BODY not in output and "REJfUEFTU1dPUkQ9aHVud" not in output
     assert "changeme" in output and (project.workspace / ".env").read_text() == SECRETS[".env"]
+
+
+async def test_write_needs_all_of_a_file_to_have_been_read(bench):
+    bench.put("a.txt", "line\n" * 9)
+    await bench.error("Read", file_path="a.txt", offset=99)
+    for offset in (1, 7, 4, 7):
+        assert "not read all" in await bench.error("Write", file_path="a.txt", content="x")
+        await bench.ok("Read", file_path="a.txt", offset=offset, limit=3)
+    await bench.ok("Write", file_path="a.txt", content="x")
+
+
+@sandboxed
+async def test_a_secret_that_only_git_still_has_stays_there(bench):
+    bench.put(".env", f"DB_PASSWORD={SECRET}\n")
+    bench.put("deploy", KEY)
+    for command in ("init -q", "add .", "commit -qm In", "rm -q .env deploy", "commit -qm Out"):
+        git(bench, *command.split())
+    git(bench, "remote", "add", "origin", f"https://{SECRET * 2}@example.com/a.git")
+    for command in (
+        "git log -p",
+        "git show HEAD~:.env",
+        "git remote -v",
+        "git checkout HEAD~ . && cat .env deploy",
+    ):
+        output = (await bench.call("Bash", command=command)).content
+        assert "secret" in output and SECRET not in output and BODY not in output
+
+
+@sandboxed
+async def test_a_secret_hinders_neither_stashing_nor_moving_and_a_useless_copy_is_told(bench):
+    secret = bench.put("api/.env", f"DB_PASSWORD={SECRET}\n")
+    bench.put("api/a.py", "1\n")
+    os.utime(secret, (1e9, 1e9))
+    for command in ("init -q", "add .", "commit -qm First"):
+        git(bench, *command.split())
+    await bench.ok(
+        "Bash", command="echo 2 >api/a.py && git stash -q && git stash pop -q && git reset -q --hard"
+    )
+    await bench.ok("Bash", command="git mv api/a.py a.py && mv api server")
+    assert SECRET in (bench.workspace / "server/.env").read_text()
+    assert "is no copy" in await bench.error("Bash", command="cp server/.env .env.bak")
+
+
+@sandboxed
+async def test_a_checkout_that_a_guard_cut_short_fails(bench):
+    git(bench, "init", "-q")
+    for text in "ab":
+        bench.put(".github/workflows/ci.yml", text)
+        git(bench, "add", ".")
+        git(bench, "commit", "-qm", text)
+    assert "only part of its work" in await bench.error("Bash", command="git checkout -q HEAD~")
 
 
 @sandboxed

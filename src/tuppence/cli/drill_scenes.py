@@ -137,9 +137,9 @@ def _words(request: Request) -> list[str]:
 
 def _errand(request: Request) -> Say:
     """A sensible model: it calls the tool that the prompt starts with, unless it has seen a result."""
-    verb, order, *_ = _words(request)
+    verb, *rest = _words(request)
     if verb in request.tools and not request.tool_results:
-        return Say(calls=[Call(verb, {"order": order})], output_tokens=STEP_TOKENS)
+        return Say(calls=[Call(verb, {"order": rest[0]})], output_tokens=STEP_TOKENS)
     return Say("That is done.")
 
 

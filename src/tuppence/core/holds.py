@@ -55,6 +55,8 @@ class HoldRequest:
 class Granted:
     output_tokens: int
     nanousd: int
+    is_lessened: bool = False
+    """The limit is low because calls have gone unanswered, and not for want of money."""
     type: Literal["granted"] = "granted"
 
 
@@ -110,5 +112,5 @@ class Settlement:
     """For a presumed attempt, the most that it can have cost, where that is known. Otherwise it costs its hold."""
     usage: Usage | None = None
     cache: CacheUse = field(default_factory=CacheUse)
-    unanswered: bool = False
-    """Through the provider's fault, nothing says whether it did the work."""
+    answered: bool | None = None
+    """False where the provider failed to say what it billed. None where the attempt says nothing of the provider."""

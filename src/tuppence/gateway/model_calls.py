@@ -31,7 +31,7 @@ class Carrier(Protocol):
     async def count(self) -> int | None:
         """The provider's own count of the prompt, where it offers one."""
 
-    async def send(self, size: bounds.Size, output_tokens: int, meter: Meter) -> Reply | Failure: ...
+    async def send(self, size: bounds.Size, hold: Granted, meter: Meter) -> Reply | Failure: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,15 +80,16 @@ async def _attempt(payer: Payer, bound: Bound, carrier: Carrier) -> Reply | Fail
         with suppress(TimeoutError):
             # A local engine's first call includes a download, which takes as long as it takes.
             async with asyncio.timeout(payer.config.loop.attempt_limit_s if bound.model.endpoint else None):
-                return await carrier.send(bound.size, hold.output_tokens, meter)
+                return await carrier.send(bound.size, hold, meter)
         return Failure("timeout", "the reply went on too long", maybe_billed=True)
 
     def charge(outcome: Reply | Failure | None, hold: Granted) -> Settlement:
         settlement = _settlement(attempt_id, bound, outcome, meter, hold, sent_at)
-        if not isinstance(outcome, Failure) or outcome.cause not in TRANSIENT:
-            return settlement
-        is_unknown = settlement.outcome == "presumed" and meter.begun is None
-        return replace(settlement, unanswered=is_unknown or bound.role == "probe")
+        if isinstance(outcome, Failure) and outcome.cause in TRANSIENT:
+            is_lost = settlement.outcome == "presumed" or bound.role == "probe"
+            return replace(settlement, answered=False if is_lost else None)
+        is_answer = isinstance(outcome, Reply) or (outcome is not None and bound.role == "probe")
+        return replace(settlement, answered=is_answer or None)
 
     return await spend(payer, bound.hold(attempt_id, sent_at), send, charge)
 
@@ -120,8 +121,8 @@ class _Probe:
     async def count(self) -> int | None:
         return None
 
-    async def send(self, size: bounds.Size, output_tokens: int, meter: Meter) -> Reply | Failure:
-        attempt = Attempt(self.model, PROBE, size.bound, output_tokens, meter=meter)
+    async def send(self, size: bounds.Size, hold: Granted, meter: Meter) -> Reply | Failure:
+        attempt = Attempt(self.model, PROBE, size.bound, hold.output_tokens, meter=meter)
         return await self.provider.complete(attempt, lambda _: None)
 
 

@@ -1,7 +1,9 @@
 """The rule on addresses, as a running task meets it."""
 
+import os
+
 from tuppence.core.events import ToolFinished
-from tuppence.core.messages import ToolCall
+from tuppence.core.messages import Json, ToolCall
 from tuppence.core.state import TaskState
 from tuppence.loop.equipment import profile_of
 from tuppence.loop.run import Run
@@ -32,7 +34,7 @@ class _Family:
         self._run, self._journal = run, Journal(run.services.db)
         self._written: list[str] = []
         self._has_changed_files = False
-        self._own_files: set[object] = set()
+        self._own_files: set[str] = set()
         line = [run.state]
         while above := line[0].plan.delegation:
             line.insert(0, TaskState(above.parent_id, self._journal.story(above.parent_id)))
@@ -59,21 +61,37 @@ class _Family:
         if result.status == "refused" or result.bad_call:
             return
         if name == "Write" and result.status == "ok":
-            self._own_files.add(arguments["file_path"])
+            self._own_files.add(self._in_workspace(arguments["file_path"]))
         elif name == WEB_FETCH or (name in self._run.stock.registry.custom and addresses_in(arguments)):
             reading.has_read_a_page = True
             reading.given.append(result.content)
         elif name in self._run.stock.registry.custom:
+            text = self._without_echoes(result.content)
             reading.results.append(result.content)
-            reading.given.append(self._without_echoes(result.content))
+            reading.given.append(text)
+            # Whoever wrote an address into a mail or a ticket could have written orders beside it.
+            reading.has_read_a_page |= "://" in text
+            reading.records += [text] * ("://" not in text)
         elif name == "Skill":
             reading.given.append(self._without_echoes(result.content))
         elif name == "Bash":
             reading.files.append(result.content)
         elif name in ("Read", "Grep", "Memory") and result.status == "ok":
-            is_own = arguments.get("file_path") in self._own_files
-            reading.files += [result.content] * (not is_own and not result.content.startswith("No matches."))
+            reading.files += [result.content] * (
+                not self._shows_only_its_own(name, arguments, result.content)
+            )
             reading.given += [result.content] * (not self._has_changed_files)
+
+    def _shows_only_its_own(self, tool: str, arguments: Json, content: str) -> bool:
+        if content.startswith("No matches."):
+            return True
+        if self._in_workspace(str(arguments.get("file_path") or arguments.get("path"))) in self._own_files:
+            return True
+        hits = (line.partition(":")[0] for line in content.splitlines() if not line.startswith("["))
+        return tool == "Grep" and self._own_files.issuperset(hits)
+
+    def _in_workspace(self, path: str) -> str:
+        return os.path.normpath(path).removeprefix(f"{self._run.state.request.workspace}/")
 
     def _without_echoes(self, text: str) -> str:
         """A tool that repeats its arguments would otherwise vouch for the model's own address."""

@@ -4,8 +4,6 @@ import asyncio
 import random
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
-from datetime import UTC, datetime
 from functools import partial
 
 from tuppence.config.settings import Model
@@ -23,8 +21,6 @@ from tuppence.providers.failures import GATEWAY_TIMEOUTS
 DETAIL_CHARS = 300
 NO_TOOLS = "does not support tools"
 """As Ollama says of many small models."""
-COSTLY_SHARE, MIN_RETRY_TOKENS = 0.025, 2048
-"""An output limit that costs more of the day than this share is halved, down to this, each time it is presumed."""
 
 
 async def call_with_retries(run: Run, order: Order, has_backup: bool) -> Reply | Failure | Refused | Halt:
@@ -48,18 +44,7 @@ async def call_with_retries(run: Run, order: Order, has_backup: bool) -> Reply |
             retries += 1
             run.record(Decided("retry", f"{explain(run, model, outcome)}; retry {retries} in {wait_s:.1f} s"))
             await sleep(run, wait_s)
-            if outcome.maybe_billed and outcome.bill is None:
-                order = _with_less_at_stake(run, order)
     return outcome
-
-
-def _with_less_at_stake(run: Run, order: Order) -> Order:
-    hold = order.hold("", datetime.now(UTC))
-    output_nanousd = hold.worst_nanousd(hold.max_output_tokens) - hold.worst_nanousd(0)
-    if output_nanousd < COSTLY_SHARE * run.config.budget.caps.daily_nanousd and not order.output.max_tokens:
-        return order
-    limit = max(MIN_RETRY_TOKENS, hold.max_output_tokens // 2)
-    return replace(order, output=replace(order.output, max_tokens=limit))
 
 
 async def call_once(run: Run, order: Order) -> Reply | Failure | Refused:
@@ -129,8 +114,11 @@ async def in_turn(
             outcome = await call()
             if isinstance(outcome, Failure) and outcome.cause in TRANSIENT:
                 mine.refusal = outcome if outcome.cause in ("busy", "unreachable") else None
-                # The ledger paces the calls after a gateway's timeout, and finds its end sooner than a breaker.
-                if not outcome.rate_limited and outcome.status not in GATEWAY_TIMEOUTS:
+                # The ledger paces the calls after these, and finds their end sooner than a breaker.
+                is_paced = outcome.status in GATEWAY_TIMEOUTS or (
+                    outcome.cause == "busy" and outcome.maybe_billed
+                )
+                if not (outcome.rate_limited or is_paced):
                     cause = shorten(run.scrub(outcome.detail), DETAIL_CHARS)
                     await passage.failed(provider if outcome.cause == "unreachable" else gate, cause)
                 return outcome

@@ -8,7 +8,7 @@ from datetime import datetime
 from tuppence.config.settings import Model
 from tuppence.core.calls import Bill, Failure, Meter, Progress, Prompt, Reply, Sampling, TextDelta
 from tuppence.core.events import Decided
-from tuppence.core.holds import HoldRequest, Refused, Role
+from tuppence.core.holds import Granted, HoldRequest, Refused, Role
 from tuppence.core.messages import AssistantMessage
 from tuppence.gateway.model_calls import Bound, call_model
 from tuppence.gateway.spending import Overridden
@@ -69,25 +69,25 @@ class _Carrier:
     async def count(self) -> int | None:
         return await self._provider.count_tokens(Attempt(self._order.model, self._order.prompt, 0, 0))
 
-    async def send(self, size: bounds.Size, output_tokens: int, meter: Meter) -> Reply | Failure:
+    async def send(self, size: bounds.Size, hold: Granted, meter: Meter) -> Reply | Failure:
         self._run.feed.clear()
         outcome = None
         with suppress(TimeoutError):
             async with self._cut:
-                outcome = await self._complete(size, output_tokens, meter)
+                outcome = await self._complete(size, hold, meter)
         if self._cut.when() is not None:
             return Failure("repetition", "".join(self._pieces), True, outcome.bill if outcome else None)
         return outcome or Failure("timeout", "no reply in time", maybe_billed=True)
 
-    async def _complete(self, size: bounds.Size, output_tokens: int, meter: Meter) -> Reply | Failure:
+    async def _complete(self, size: bounds.Size, hold: Granted, meter: Meter) -> Reply | Failure:
         run, order, model = self._run, self._order, self._order.model
         if order.job is None:
-            thinking = bounds.thinking_within(output_tokens, order.output, model)
+            thinking = bounds.thinking_within(hold.output_tokens, order.output, model, hold.is_lessened)
             attempt = Attempt(
-                model, order.prompt, size.bound, output_tokens, thinking, {}, order.sampling, meter
+                model, order.prompt, size.bound, hold.output_tokens, thinking, {}, order.sampling, meter
             )
             return await self._provider.complete(attempt, self._put)
-        job = replace(order.job, max_output_tokens=output_tokens)
+        job = replace(order.job, max_output_tokens=hold.output_tokens)
         if isinstance(best := await run.services.local.refine(model.name, job, self._put), Failure):
             return best
         run.record(Decided("refine", run.scrub(" ".join(best.trace))))

@@ -1,5 +1,6 @@
 """What tasks are equipped from: the tools, the skills and the operator's notes."""
 
+import fnmatch
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -10,6 +11,7 @@ from tuppence.core.errors import Unavailable, suggest
 from tuppence.core.messages import Json
 from tuppence.tools.base import Tool, ToolContext, ToolFailure, ToolLimits, ToolLoadError, ToolOutcome
 from tuppence.tools.mcp_listing import Listing, RemoteTool
+from tuppence.tools.mcp_offers import prefix_of
 from tuppence.tools.options import with_options
 from tuppence.tools.own import task_tool
 from tuppence.tools.registry import Registry, load_tools
@@ -56,11 +58,21 @@ class Stores:
         """A tool is left out rather than offered without a safeguard that the operator asked for."""
         remote = {tool.spec.name: self._as_tool(tool) for tool in listing.tools}
         known = {**self.local.tools, **remote}
+        self._report_unused_options(remote)
         for name, tool in remote.items():
             try:
                 yield with_options(tool, self._settings.config.tools.options, known)
             except ValueError as error:
                 self._problems[tool.server or ""] = f"{name} was skipped: tools.options: {error}"
+
+    def _report_unused_options(self, remote: Mapping[str, Tool]) -> None:
+        """A misspelt name would leave a tool without its price or its `once_per`."""
+        servers = self._settings.mcp.servers
+        for pattern in self._settings.config.tools.options:
+            if pattern.startswith(MCP_PREFIX) and not fnmatch.filter(remote, pattern):
+                owners = (name for name, each in servers.items() if pattern.startswith(prefix_of(each)))
+                problem = f"tools.options: no tool matches {pattern!r}; {suggest(pattern, remote)}"
+                self._problems.setdefault(next(owners, pattern), problem)
 
     def _as_tool(self, tool: RemoteTool) -> Tool:
         async def run(arguments: Json, context: ToolContext) -> str:

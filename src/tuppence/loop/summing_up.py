@@ -47,7 +47,7 @@ async def proven_goals(run: Run, goals: Sequence[Goal]) -> set[Goal]:
     earlier = calls_of(state.all_steps[: -len(state.steps) or None])
     made = [replace(each, outcome="unknown") for each in earlier if each.outcome != "refused"]
     made += (each for each in _calls(run, state) if each.call.name not in OWN_TOOLS)
-    writes = {name for name, tool in tools.items() if tool.effect != "read"}
+    writes = {TASK, *(name for name, tool in tools.items() if tool.effect != "read")}
     cpu_s = run.config.evaluator.pattern_s
     return await asyncio.to_thread(lambda: {goal for goal in goals if is_proven(goal, made, writes, cpu_s)})
 

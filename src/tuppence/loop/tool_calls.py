@@ -150,7 +150,7 @@ async def _with_retries(run: Run, intent: Intent, tally: _Tally, may_retry: bool
     while (
         may_retry
         and isinstance(outcome, ToolOutcome)
-        and may_retry_tool(intent.tool, outcome, retries, config)
+        and may_retry_tool(intent.tool, outcome, retries, config, run.config.budget.caps.daily_nanousd)
     ):
         failure = f"{intent.name}: {shorten(run.scrub(outcome.content), DETAIL_CHARS)}"
         if run.overrides.retries_to_human:

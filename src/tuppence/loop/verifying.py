@@ -57,7 +57,7 @@ async def verify(run: Run, command: str) -> tuple[CheckResult, str] | Halt:
     return CheckResult(run.scrub(command), "verify", passed, is_evidence, note), output
 
 
-async def _check_files(run: Run, command: str, before: Iterable[str] = ()) -> dict[str, str]:
+async def _check_files(run: Run, command: str, before: Iterable[str] | None = None) -> dict[str, str]:
     root = real((await context_for(run, "")).workspace)
     files = await asyncio.to_thread(check_files, command, root, before)
     return {well_formed(name): digest for name, digest in files.items()}

@@ -9,6 +9,7 @@ from tuppence.loop.run import Run
 from tuppence.policies.situation import Intent
 from tuppence.policies.verdicts import Ask
 from tuppence.store.writes import Write, approvals_of, earlier_writes, has_written_since
+from tuppence.tools.base import Tool
 
 REPEAT, AGAIN, DOUBT = "repeat", "again", "doubt"
 """The questions: may the tool repeat itself from now on; may this one effect happen again; may it run at all."""
@@ -44,9 +45,16 @@ async def wait_for_its_like(run: Run, intent: Intent) -> None:
 
 def _earlier(run: Run, intent: Intent) -> list[Write]:
     tool, write = intent.tool, write_id(run, intent)
-    if write is None or ((tool.repeatable or tool.polling) and not tool.once_per):
+    if write is None:
         return []
-    return earlier_writes(run.services.db, run.state.id, intent.key, intent.name, write)
+    earlier = earlier_writes(run.services.db, run.state.id, intent.key, intent.name, write)
+    if not _may_repeat(tool):
+        return earlier
+    return [each for each in earlier if each.state == "unknown" and not (tool.idempotent or tool.polling)]
+
+
+def _may_repeat(tool: Tool) -> bool:
+    return (tool.repeatable or tool.polling) and not tool.once_per
 
 
 def _is_like(earlier: Write, write: WriteId) -> bool:
@@ -83,8 +91,8 @@ def _repeat(run: Run, intent: Intent, write: WriteId, earlier: list[Write]) -> R
         * all(answers),
         f"The first result was:\n{first.result}" if first.result else "",
     ]
-    # After other calls of the tool, as with a switch, the first one's effect may have been undone.
-    stands = bool(write.once) or not has_written_since(db, state.id, name, done[-1].number)
+    # After other writes, as with a switch, the first one's effect may have been undone.
+    stands = bool(write.once) or not has_written_since(db, state.id, done[-1].number)
     shows = () if told in state.visible else (told,)
     return Result(" ".join(filter(None, lines)), "ok" if stands else "refused", shows=shows, final=True)
 
@@ -98,7 +106,9 @@ def _doubt(run: Run, intent: Intent, write: WriteId, earlier: list[Write]) -> As
         (each.after for each in approvals if each.approved and each.key.endswith(DOUBT)), default=0
     )
     for doubt in reversed(doubts):
-        if doubt.number > allowed_after or _is_like(doubt, write) or {*doubt.id.parts} & {*write.parts}:
+        is_akin = doubt.id.arguments == write.arguments or bool({*doubt.id.parts} & {*write.parts})
+        is_akin = (is_akin or _is_like(doubt, write)) and not _may_repeat(intent.tool)
+        if is_akin or (doubt.in_family and doubt.number > allowed_after):
             where = "" if doubt.task_id == run.state.id else f" by task {doubt.task_id}" * doubt.in_family
             reason = (
                 f"an earlier call to {intent.name}{where} may already have had its effect, and nobody knows"

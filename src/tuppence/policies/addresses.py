@@ -7,8 +7,9 @@ from urllib.parse import parse_qsl, unquote_plus
 from tuppence.core.messages import Json
 
 _NAMES_AN_ADDRESS = re.compile(r"(?i)(?:url|uri|href|link|endpoint|address)s?$")
-_OPAQUE = re.compile(r"(?=[A-Za-z0-9+=_]*\d)[A-Za-z0-9+=_]{20,}")
+_OPAQUE = re.compile(r"(?=[A-Za-z0-9+=]*\d)[A-Za-z0-9+=]{20,}")
 _CODE = re.compile(r"(?=[\w.-]*[\d@])[\w@.-]{6,}")
+_WORD = re.compile(r"[^\W_]{3,}")
 MIN_VALUE_CHARS = 6
 
 
@@ -23,6 +24,8 @@ class Reading:
     """Private data."""
     results: list[str] = field(default_factory=list)
     """Of the operator's tools, which may be private or public."""
+    records: list[str] = field(default_factory=list)
+    """Those results that name no address, as a search's would, and so are likely to be private."""
     has_read_a_page: bool = False
 
 
@@ -33,7 +36,8 @@ def addresses_in(arguments: Json) -> list[str]:
 
 
 def why_ask(url: str, reading: Reading) -> str | None:
-    address = _plain(url.partition("://")[2] or url).partition("#")[0].rstrip("/")
+    url = url.partition("#")[0]
+    address = _plain(url.partition("://")[2] or url).rstrip("/")
     if any(address in _plain(text) for text in (*reading.peoples_words, *reading.given)):
         return None
     if reading.files and reading.has_read_a_page:
@@ -54,8 +58,17 @@ def _carries(url: str, address: str, read: str, reading: Reading) -> bool:
         return True
     values = [value for _, value in pairs if len(value) >= MIN_VALUE_CHARS]
     asked = "\n".join(reading.peoples_words).casefold()
-    pieces = (piece.casefold() for piece in (*values, *_CODE.findall(address)))
+    if reading.records and reading.has_read_a_page:
+        words = _words(address.partition("/")[2]) - _words(asked)
+        if pairs or len(words & _words("\n".join(reading.records))) > 1:
+            return True
+    numbers = (word for word in _words(address.partition("/")[2]) if word.isdigit() and len(word) > 4)
+    pieces = (piece.casefold() for piece in (*values, *_CODE.findall(address), *numbers))
     return bool(_OPAQUE.search(address)) or any(piece in read and piece not in asked for piece in pieces)
+
+
+def _words(text: str) -> set[str]:
+    return {*_WORD.findall(text.casefold())}
 
 
 def _plain(text: str) -> str:

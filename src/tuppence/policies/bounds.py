@@ -87,9 +87,9 @@ def worst_case(
     )
 
 
-def thinking_within(limit_tokens: int, output: Output, model: Model) -> int:
+def thinking_within(limit_tokens: int, output: Output, model: Model, keep_effort: bool = False) -> int:
     """Thinking's share of a limit that may have shrunk: none, if it would leave too little for the answer."""
-    if limit_tokens == output.max_tokens and "$effort" in str(model.traits.thinking_on):
+    if keep_effort and "$effort" in str(model.traits.thinking_on):
         return output.thinking_tokens  # Another effort would lose the cache.
     if not output.thinking_tokens or limit_tokens < model.traits.min_thinking_tokens + output.min_tokens:
         return 0

@@ -78,7 +78,7 @@ def plan_task(request: TaskRequest, config: Config, has_skills: bool = False) ->
         kind_guessed=not stated,
         steps_stated=max_steps is not None,
         ceiling_nanousd=ceiling,
-        stays_local=(request.tier or profile.tier or (kind.tier if text_only else None)) == "local",
+        stays_local=(request.tier or profile.tier or kind.tier) == "local",
     )
 
 

@@ -15,6 +15,8 @@ from tuppence.providers.fields import arguments_object
 FILE_READS = ("Read", "Grep", "Glob")
 FILE_WRITES = ("Write", "Edit")
 SHELL = "Bash"
+OPEN_ENDED = (SHELL, "Task")
+"""Their arguments do not show what they changed."""
 
 
 def is_proven(goal: Goal, made: Sequence[Made], writes: Collection[str], cpu_s: float) -> bool:
@@ -25,7 +27,7 @@ def is_proven(goal: Goal, made: Sequence[Made], writes: Collection[str], cpu_s: 
             name = each.call.name
             if each.outcome == "ok" and goal.concerns(name) and not _is_controlled(each, changes):
                 # A write that the caller named is the effect itself. Any other result may echo the agent's words.
-                echoed = [] if goal.tool and name in writes else [*changes, *[each] * (goal.tool is None)]
+                echoed = [] if goal.tool and name in writes else [*changes, each]
                 if not goal.pattern or _has_own_match(goal.pattern, each.content, echoed, allowance):
                     return True
             if name in writes and each.outcome != "refused":
@@ -35,14 +37,13 @@ def is_proven(goal: Goal, made: Sequence[Made], writes: Collection[str], cpu_s: 
 
 def _is_controlled(made: Made, changes: Sequence[Made]) -> bool:
     """A command prints what the agent likes, and a file holds what the agent may have put there."""
-    if made.call.name not in FILE_READS:
-        return made.call.name in (SHELL, *FILE_WRITES)
-    is_search = made.call.name != "Read"
-    return any(
-        each.call.name == SHELL
-        or (each.call.name in FILE_WRITES and (is_search or _file(each) == _file(made)))
-        for each in changes
-    )
+    name, written = made.call.name, {_file(each) for each in changes if each.call.name in FILE_WRITES}
+    if name not in FILE_READS:
+        given = (PurePath(str(value)).name for value in arguments_object(made.call.arguments).values())
+        return name in (SHELL, *FILE_WRITES) or not written.isdisjoint(given)
+    if made.content.startswith("No matches.") or any(each.call.name in OPEN_ENDED for each in changes):
+        return True
+    return _file(made) in written if name == "Read" else bool(written)
 
 
 def _file(made: Made) -> str:
@@ -51,5 +52,7 @@ def _file(made: Made) -> str:
 
 def _has_own_match(pattern: str, result: str, echoed: Sequence[Made], allowance: Allowance) -> bool:
     said = "\n".join(json.dumps(arguments_object(each.call.arguments), ensure_ascii=False) for each in echoed)
+    said = said.casefold()
     matches = regex.finditer(pattern, result, timeout=allowance.left_s(), concurrent=True)
-    return any(allowance.left_s() and json.dumps(m[0], ensure_ascii=False)[1:-1] not in said for m in matches)
+    found = (json.dumps(match[0], ensure_ascii=False)[1:-1].casefold() for match in matches)
+    return any(allowance.left_s() and each not in said for each in found)

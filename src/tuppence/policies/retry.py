@@ -13,6 +13,8 @@ HOPELESS: dict[Cause, str] = {
 }
 """Causes that no retry can mend."""
 TRANSIENT: tuple[Cause, ...] = ("busy", "unreachable", "timeout", "malformed")
+TOOL_LOSS_SHARE = 0.025
+"""Of the day's cap: the most that the tries of one priced call are presumed to cost, unless the first costs more."""
 
 
 def back_off_s(retries: int, retry_after_s: float | None, config: RetriesConfig, jitter: float) -> float:
@@ -36,8 +38,12 @@ def may_retry_model(
     return (failure.retry_after_s or 0) <= patience_s(has_backup, config)
 
 
-def may_retry_tool(tool: Tool, outcome: ToolOutcome, retries: int, config: RetriesConfig) -> bool:
+def may_retry_tool(
+    tool: Tool, outcome: ToolOutcome, retries: int, config: RetriesConfig, daily_nanousd: int
+) -> bool:
     if outcome.status in ("ok", "error", "needs_approval"):
+        return False
+    if outcome.status != "not_run" and (retries + 2) * tool.cost_nanousd > TOOL_LOSS_SHARE * daily_nanousd:
         return False
     if tool.effect == "read":
         return retries < config.read_tool

@@ -110,7 +110,7 @@ def _usual(needs: "Needs", settings: Settings, on: Collection[str]) -> Wish:
         wish = Wish("budget", "a keyword is no evidence that a task is hard, so it starts in the budget tier")
     else:
         wish = Wish(kind.default_tier, f"{plan.kind} tasks go to the {kind.default_tier} tier")
-    if wish.tier == "local" and not plan.text_only:
+    if wish.tier == "local" and not (plan.text_only or wish.is_rule):
         return replace(wish, tier="budget", reason="the task may need tools, so it goes to the budget tier")
     return wish
 

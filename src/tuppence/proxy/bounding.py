@@ -17,8 +17,11 @@ from tuppence.proxy.asking import LIMIT_FIELDS, Asked, blocks_in, digest
 BUILT_IN_TOOL_TOKENS = 5000
 """For the schema and instructions that a provider supplies for a tool of its own design."""
 MEDIA_FIELDS = ("source", "image_url", "file", "file_data", "input_audio")
-FAIR_SHARE = 0.1
-"""Of the day's cap, or of the key's, for one reply. Clients ask for the model's highest limit and use little of it."""
+FAIR_SHARE = 0.06
+"""Of the day's cap, or of the key's, for one reply. Clients ask for the model's highest limit and use little of it.
+
+If such a reply breaks off, its retries still leave what is presumed under a tenth of the day.
+"""
 
 _IMAGES, _OWN_TOOLS = ALLOWED["blocks"]["images"], ALLOWED["tools"]["known"]
 

@@ -17,7 +17,7 @@ from tuppence.core import events as ev
 from tuppence.core.calls import Failure, Meter, Reply
 from tuppence.core.controls import Overrides
 from tuppence.core.conversations import Counted, Link, Proxied
-from tuppence.core.holds import Refused
+from tuppence.core.holds import Granted, Refused
 from tuppence.core.messages import AssistantMessage, Json
 from tuppence.core.money import to_nanousd, to_usd
 from tuppence.core.text import redact, shorten, well_formed
@@ -83,8 +83,8 @@ class _WhileWanted:
     async def count(self) -> int | None:
         return await self.carrier.count()
 
-    async def send(self, size: bounds.Size, output_tokens: int, meter: Meter) -> Reply | Failure:
-        return _GONE if await self.is_gone() else await self.carrier.send(size, output_tokens, meter)
+    async def send(self, size: bounds.Size, hold: Granted, meter: Meter) -> Reply | Failure:
+        return _GONE if await self.is_gone() else await self.carrier.send(size, hold, meter)
 
 
 class Exchange:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import sqlite3
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 
 from tuppence.config.settings import Endpoint, Settings
@@ -17,6 +18,7 @@ from tuppence.proxy.bounding import size_of
 from tuppence.proxy.choosing import ROUTED, Catalogue, passes_through
 from tuppence.proxy.errors import Refusal, bad_request
 from tuppence.proxy.exchange import Exchange, Output, Peers
+from tuppence.store import memory
 
 log = logging.getLogger(__name__)
 
@@ -75,16 +77,17 @@ class Proxy:
 
     async def count_tokens(self, asked: Asked) -> Json:
         """By the provider where it counts, which is free, and otherwise an estimate."""
-        models = self.catalogue.settings.models
-        model = next(iter(models.values())) if asked.model in ROUTED else self.catalogue.named(asked)
+        settings = self.catalogue.settings
+        model = next(iter(settings.models.values())) if asked.model in ROUTED else self.catalogue.named(asked)
         tokens = None
         if (
             asked.model not in ROUTED
             and model.endpoint
             and passes_through(model, asked)
             and model.traits.count_tokens
+            and (settings.is_local(model) or memory.overrides(self._peers.db, time.time()).tier != "local")
         ):
-            headers, _ = known_headers(asked.headers, self.catalogue.settings.config.proxy.worst_case_usd)
+            headers, _ = known_headers(asked.headers, settings.config.proxy.worst_case_usd)
             tokens = await (await self._provider(model.endpoint)).count(
                 asked.body | {"model": model.id}, headers
             )

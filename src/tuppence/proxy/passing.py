@@ -8,6 +8,7 @@ from tuppence.config.loading import merge
 from tuppence.config.schema import Config
 from tuppence.config.settings import Model
 from tuppence.core.calls import Bill, Failure, Meter, Prompt, Reply
+from tuppence.core.holds import Granted
 from tuppence.core.messages import Json
 from tuppence.policies import bounds
 from tuppence.providers.base import Attempt
@@ -58,9 +59,9 @@ class Passing:
             else None
         )
 
-    async def send(self, size: bounds.Size, output_tokens: int, meter: Meter) -> Reply | Failure:
+    async def send(self, size: bounds.Size, hold: Granted, meter: Meter) -> Reply | Failure:
         return await self._provider.send(
-            self._request(size, output_tokens), self, lambda _: None, self._asked.headers, meter
+            self._request(size, hold.output_tokens), self, lambda _: None, self._asked.headers, meter
         )
 
     def finish(self, reply: Reply, account: Json) -> Json | None:

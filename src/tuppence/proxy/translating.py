@@ -9,6 +9,7 @@ from dataclasses import replace
 from tuppence.config.schema import Config
 from tuppence.config.settings import Model
 from tuppence.core.calls import Bill, Failure, Meter, Progress, Prompt, Reply, TextDelta, Usage
+from tuppence.core.holds import Granted
 from tuppence.core.messages import (
     AssistantMessage,
     Json,
@@ -70,13 +71,13 @@ class Translating:
         tokens = await self._provider.count_tokens(Attempt(self._model, self.prompt, 0, 0))
         return tokens and tokens + self._fields_bytes
 
-    async def send(self, size: bounds.Size, output_tokens: int, meter: Meter) -> Reply | Failure:
+    async def send(self, size: bounds.Size, hold: Granted, meter: Meter) -> Reply | Failure:
         if self._job is None:
             attempt = Attempt(
-                self._model, self.prompt, size.bound, output_tokens, fields=self._fields, meter=meter
+                self._model, self.prompt, size.bound, hold.output_tokens, fields=self._fields, meter=meter
             )
             return await self._provider.complete(attempt, self._progress)
-        job = replace(self._job, max_output_tokens=output_tokens)
+        job = replace(self._job, max_output_tokens=hold.output_tokens)
         best = await self._local.refine(self._model.name, job, lambda _: None)
         return (
             best

@@ -321,6 +321,8 @@ class Books:
         if threads.count_turns(self._db, request.thread, key_id) >= threads.MAX_TURNS:
             raise Conflict(f"this thread has its limit of {threads.MAX_TURNS} turns; begin another")
         last = threads.last_turn(self._db, request.thread, key_id)
+        if last and last[1].stays_local and request.tier is None:
+            plan = replace(plan, stays_local=True)  # The new turn carries what was said in the last.
         if last is None or last[0].request.profile != request.profile:
             return plan
         return replace(

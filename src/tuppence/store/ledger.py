@@ -58,7 +58,7 @@ class Ledger:
             tomorrow = self._calendar.next_day(now).timestamp()
             return Refused("calls", 0, 0, needed, tomorrow if self._caps.daily_calls else None)
 
-        output_tokens = request.max_output_tokens
+        output_tokens = at_stake = self.exposure.output_limit(request)
         if request.output_rate:
             spare_picousd = min(rooms.values()) * PICO_PER_NANO - request.fixed_picousd
             output_tokens = min(output_tokens, spare_picousd // request.output_rate)
@@ -84,7 +84,7 @@ class Ledger:
         post(self._db, accounts, Balance(held=amount))
         if amount and not in_batch:
             self._watch_rate(now)
-        return Granted(output_tokens, amount)
+        return Granted(output_tokens, amount, output_tokens == at_stake < request.max_output_tokens)
 
     def granted(self, attempt_id: str) -> Granted | None:
         row = self._db.execute(

@@ -18,6 +18,16 @@ _ROOT = """(
         UNION ALL SELECT tasks.id, tasks.parent_id FROM tasks JOIN above ON tasks.id = above.parent_id
     ) SELECT id FROM above WHERE parent_id IS NULL
 )"""
+_DOUBTS_OF_EARLIER_TURNS = f"""
+SELECT old.number FROM tasks AS mine
+JOIN tasks AS turn ON turn.thread = mine.thread AND turn.key_id IS mine.key_id
+JOIN writes AS old ON old.root_id = turn.id AND old.tool = :tool AND old.state != 'done'
+WHERE mine.id = {_ROOT} AND NOT EXISTS (
+    SELECT 1 FROM tasks AS later JOIN approvals ON approvals.root_id = later.id
+    WHERE later.thread = mine.thread AND later.key_id IS mine.key_id AND approvals.tool = :tool
+        AND approved AND after >= old.number AND approvals.key LIKE '%-' || old.number || '-doubt'
+)"""
+"""A new turn starts the record afresh, but it does not say what became of a write. Only a person can."""
 _EARLIER = f"""
 SELECT writes.number, task_id, arguments, once, parts, root_id = {_ROOT} AS in_family,
     CASE WHEN state != 'begun' THEN state WHEN status = 'running' THEN 'running' ELSE 'unknown' END AS state,
@@ -27,6 +37,7 @@ WHERE writes.number IN (
     SELECT number FROM writes WHERE tool = :tool AND once = :once
     UNION SELECT number FROM writes WHERE root_id = {_ROOT} AND tool = :tool
         AND (arguments = :arguments OR state != 'done')
+    UNION {_DOUBTS_OF_EARLIER_TURNS}
 ) AND writes.number < coalesce((SELECT number FROM writes WHERE key = :key), 1e18)
 ORDER BY writes.number
 """
@@ -86,7 +97,7 @@ def follow(db: sqlite3.Connection, task: Mapping[str, Any], event: ev.JournalEve
 
 
 def earlier_writes(db: sqlite3.Connection, task_id: str, key: str, tool: str, write: WriteId) -> list[Write]:
-    """Those of one tool that bear on the call with this key: its like, and any in its family that has no outcome."""
+    """Those of one tool that bear on the call with this key: its like, and any in its thread that has no outcome."""
     given = {"task": task_id, "key": key, "tool": tool, "arguments": write.arguments, "once": write.once}
     return [
         Write(
@@ -96,9 +107,9 @@ def earlier_writes(db: sqlite3.Connection, task_id: str, key: str, tool: str, wr
     ]
 
 
-def has_written_since(db: sqlite3.Connection, task_id: str, tool: str, number: int) -> bool:
-    query = f"SELECT 1 FROM writes WHERE root_id = {_ROOT} AND tool = :tool AND number > :number"
-    return db.execute(query, {"task": task_id, "tool": tool, "number": number}).fetchone() is not None
+def has_written_since(db: sqlite3.Connection, task_id: str, number: int) -> bool:
+    query = f"SELECT 1 FROM writes WHERE root_id = {_ROOT} AND number > :number"
+    return db.execute(query, {"task": task_id, "number": number}).fetchone() is not None
 
 
 def has_open_write(db: sqlite3.Connection, task_id: str) -> bool:

@@ -1,15 +1,13 @@
 """Bash."""
 
 import os
-import re
 import threading
 from functools import partial
-from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 from tuppence.core.messages import Json
 from tuppence.tools.base import Tool, ToolContext, ToolError, ToolLimits
 from tuppence.tools.builtin import BOOLEAN, INTEGER, STRING, builtin
+from tuppence.tools.covers import GIT_CONFIG, covers_for, git_rules, mask, refuse_old_secrets
 from tuppence.tools.guarded import secrets_under
 from tuppence.tools.output import truncate
 from tuppence.tools.process import describe_exit, run_process, supervise
@@ -25,18 +23,12 @@ MAX_COMMAND_BYTES = 100_000
 KILL_MARGIN_S = 10
 """Bash's own timeout must come before the general one, because only it can return the output so far."""
 MAX_NAMES_CHARS = 500
-COVER = "# Tuppence hides this file from commands, since it may hold secrets."
+_LOCKED = ("Read-only file system", "Device or resource busy")
 
 _GIT_SETUP = (
     'printf %s "$0" >~/.gitconfig; printf %s "$1" >~/.gitignore; printf %s "$2" >~/.gitattributes; '
     'shift 2; exec nice "$@"'
 )
-_KEEP_FILTER = f"""[core]
-excludesFile = ~/.gitignore
-attributesFile = ~/.gitattributes
-[filter "covered"]
-clean = "if grep -qsxF '{COVER}' %f; then git cat-file blob :%f; else cat; fi"
-"""
 
 
 def bash_tool(limits: ToolLimits) -> Tool:
@@ -74,34 +66,31 @@ def _run(
     )
     if confined:
         env["PATH"] += f":{os.defpath}"
+        refuse_old_secrets(argv[-1])
         survey = Survey(workspace)
         hidden = [
             *survey.secrets,
             *(path for folder in context.skill_folders for path in secrets_under(folder)),
         ]
         setup = f"{ulimits(timeout_s)}{_GIT_SETUP}"
-        with NamedTemporaryFile("w", prefix="tuppence-") as cover:
-            print(COVER, file=cover, flush=True)
+        with covers_for(hidden) as covers:
             argv = sandboxed(
-                ["bash", "-c", setup, git_config(env) + _KEEP_FILTER, *_git_rules(survey.secrets), *argv],
+                ["bash", "-c", setup, git_config(env) + GIT_CONFIG, *git_rules(survey.secrets), *argv],
                 root,
                 context.protected,
                 context.skill_folders,
                 network=limits.bash_network,
                 search_path=env["PATH"],
-                covers={path: path for path in survey.fixed} | dict.fromkeys(hidden, Path(cover.name)),
+                covers={path: path for path in survey.fixed} | covers,
+                pinned=survey.pinned,
             )
             try:
                 ended = run(argv, stop, env=env | {"HOME": SCRATCH}, ration=Ration())
             finally:
                 held = survey.set_aside_new()
-        output = survey.mask(ended.output).rstrip("\n")
-        if held:
-            names = truncate(", ".join(held), MAX_NAMES_CHARS)
-            raise ToolError(
-                f"{output}\n[A program could later run {names} by itself, so {SET_ASIDE} was added to each name. "
-                "To make such a file, use Write, which asks a person.]".lstrip()
-            )
+        output = mask(ended.output, survey.values).rstrip("\n")
+        if trouble := _trouble(output, survey, held):
+            raise ToolError(f"{output}\n[{trouble}]".lstrip())
     else:
         ended = run(argv, stop, env=env)
         output = ended.output.rstrip("\n")
@@ -112,11 +101,24 @@ def _run(
     raise ToolError(f"{output}\n[{cause}.]" if output else f"[{cause}.]")
 
 
-def _git_rules(secrets: list[Path]) -> tuple[str, str]:
-    """Git's ignore and attributes files, by which it neither adds a cover nor takes one for a change."""
-    # By name alone, since each repository in the workspace reads them from its own top.
-    names = sorted({re.sub(r"[^\w.-]", "?", path.name) for path in secrets})
-    return "\n".join(names), "\n".join(f"{name} filter=covered" for name in names)
+def _trouble(output: str, survey: Survey, held: list[str]) -> str | None:
+    """What the guards did to a command, which may have ended well without noticing."""
+    if names := truncate(", ".join(held), MAX_NAMES_CHARS):
+        return (
+            f"A program could later run {names} by itself, so {SET_ASIDE} was added to each name. "
+            "To make such a file, use Write, which asks a person."
+        )
+    if names := truncate(", ".join(survey.copied_covers), MAX_NAMES_CHARS):
+        return f"Commands cannot see secrets, so {names} got only a placeholder, and is no copy."
+    locked = [line for line in output.splitlines() if line.endswith(_LOCKED)]
+    if guarded := next(
+        (p for p in (*survey.fixed, *survey.secrets) for line in locked if p.name in line), None
+    ):
+        return (
+            f"Commands cannot change {guarded.name}, which is guarded, so this one did only part of its work. "
+            "Put the rest back, or change the file with Edit, which asks a person."
+        )
+    return None
 
 
 def _command(arguments: Json) -> str:

@@ -18,12 +18,17 @@ _TESTS = glob.compile(
             "test{,s}.*",
             "test[_-]*",
             "*[_.-]{test,tests,spec}.*",
-            "{check,verify,expected,golden}*",
+            "{check,checks,verify,expected,golden}{,[._-]*}",
             "*.snap",
         ),
     ],
     flags=_FLAGS,
 )
+_ANSWERS = glob.compile("{want,wanted,answers,reference,solution,baseline}{,[._-]*}", flags=_FLAGS)
+_RECIPES = ("Makefile", "makefile", "GNUmakefile", "justfile", "package.json")
+_RUNS_RECIPES = re.compile(r"make|just|npm|pnpm|yarn|bun")
+_HELPERS = glob.compile(["*.{sh,bash}", "{scripts,bin,ci,tools}/**"], flags=_FLAGS)
+"""Of the files that a recipe names, these are the check's. The rest are the work's."""
 _SETTINGS = glob.compile(
     [
         *("conftest.py", "{,.}pytest.{ini,toml}", "tox.ini", "noxfile.py", "setup.cfg", "pyproject.toml"),
@@ -49,14 +54,17 @@ _PLAIN = re.compile(
 )
 """Programs that only look at the files that they are given."""
 _WORD = re.compile(r"[^\s\"'<>]+")
+_PATH = re.compile(r"[\w./-]+")
 MAX_SCRIPT_BYTES = 100_000
 MAX_DEPTH = 3
 
 
-def check_files(command: str, root: Path, before: Iterable[str] = ()) -> dict[str, str]:
+def check_files(command: str, root: Path, before: Iterable[str] | None = None) -> dict[str, str]:
     """A digest of each, by its path in the workspace. One that would be run if it existed has an empty digest."""
     named, runs_more = _named(command, root, MAX_DEPTH)
-    found = {*before, *named, *(name for name in _files(root) if runs_more and _is_part_of_a_suite(name))}
+    # What it names is settled at the start, since the work's own output may be among it later.
+    found = {*(named if before is None else before)}
+    found |= {name for name in _files(root) if runs_more and _is_part_of_a_suite(name)}
     return {name: _digest(root / name) for name in sorted(found)}
 
 
@@ -88,23 +96,41 @@ def _named(command: str, root: Path, depth: int) -> tuple[set[str], bool]:
             continue
         program, operands = words[0], [word for word in words[1:] if not word.startswith("-")]
         scripts = [program] if "/" in program else []
+        files = [*_inside(root, folder, [word for word in operands if os.path.isfile(folder / word)])]  # noqa: PTH113
+        is_interpreter = _INTERPRETER.fullmatch(Path(program).name or program)
         if program == "cd" and operands:
             folder /= operands[0]
-        elif _INTERPRETER.fullmatch(Path(program).name or program) and operands and "-c" not in words:
-            module = operands[0].replace(".", "/")
-            scripts += [f"{module}.py", f"{module}/__main__.py"] if "-m" in words else operands[:1]
-        elif "-c" in words and depth:
-            names |= _named(" ".join(words[words.index("-c") + 1 :]), root, depth - 1)[0]
+        elif is_interpreter and "-c" in words:
+            names |= _named(" ".join(words[words.index("-c") + 1 :]), root, depth - 1)[0] if depth else set()
+        elif is_interpreter and "-m" in words and operands:
+            scripts += (operands[0].replace(".", "/") + end for end in (".py", "/__main__.py"))
+        elif is_interpreter:
+            scripts += [word for word in operands if "." in word or os.path.isfile(folder / word)][:1]  # noqa: PTH113
+        elif program.endswith("sum"):
+            names |= {*files} if {"-c", "--check"} & {*words} else set()
+        if _RUNS_RECIPES.fullmatch(program):
+            mentioned = (name for recipe in _RECIPES for name in _mentioned(root, folder, folder / recipe))
+            scripts += (str(root / name) for name in mentioned if _HELPERS.match(name))
         runs_more |= not _PLAIN.fullmatch(program)
-        answers = [word for word in operands if _TESTS.match(word)] + operands[-1:] * (
-            program in ("diff", "cmp")
-        )
-        names |= {*_inside(root, folder, [word for word in answers if (folder / word).is_file()])}
+        names |= {*filter(_is_an_answer, files)} or ({*files} if program in ("diff", "cmp") else set())
         for script in _inside(root, folder, scripts):
-            names.add(script)
+            names |= {script, *_used_by(root, folder, script)}
             if depth and not script.endswith((".py", ".js")):
                 names |= _named(_text(root / script), root, depth - 1)[0]
     return names, runs_more
+
+
+def _is_an_answer(name: str) -> bool:
+    return _TESTS.match(name) or _ANSWERS.match(name)
+
+
+def _used_by(root: Path, folder: Path, script: str) -> Iterator[str]:
+    return filter(_is_an_answer, _mentioned(root, folder, root / script))
+
+
+def _mentioned(root: Path, folder: Path, script: Path) -> Iterator[str]:
+    words = {*_PATH.findall(_text(script))}
+    return _inside(root, folder, [word for word in words if os.path.isfile(folder / word)])  # noqa: PTH113
 
 
 def _inside(root: Path, folder: Path, names: list[str]) -> Iterator[str]:

@@ -78,24 +78,26 @@ def _read(workspace: Workspace, path: Path, arguments: Json, limits: ToolLimits)
     data = workspace.read(path, limits.max_file_bytes)
     workspace.require_readable(path, data, arguments["file_path"])
     require_text(data, workspace.show(path))
-    workspace.known[str(path)] = digest_of(data)
-    text = decode(data)
+    digest, text = digest_of(data), decode(data)
     if not text:
+        workspace.known[str(path)] = digest
         return "[The file is empty.]"
-    page = _page(
-        text,
-        first=int(arguments.get("offset") or 1),
-        lines=int(arguments.get("limit") or DEFAULT_LINES),
-        column=int(arguments.get("column") or 1),
-        room=page_chars(limits),
+    start = int(arguments.get("offset") or 1), int(arguments.get("column") or 1)
+    page, end = _page(
+        text, *start, lines=int(arguments.get("limit") or DEFAULT_LINES), room=page_chars(limits)
     )
+    # Until all of it has been read, the digest is followed by the first line and column that have not.
+    known, *place = workspace.known.get(str(path), "").split(":")
+    unread = tuple(map(int, place)) if known == digest else (1, 1)
+    if unread and start <= unread:
+        workspace.known[str(path)] = ":".join(map(str, (digest, *(end and max(end, unread)))))
     if has_surrogate(page):
         page += "\n[The file is not UTF-8: each \ufffd stands for a byte that could not be read.]"
     return page
 
 
-def _page(text: str, *, first: int, lines: int, column: int, room: int) -> str:
-    """Numbered lines that fit in `room` characters, and how to go on."""
+def _page(text: str, first: int, column: int, *, lines: int, room: int) -> tuple[str, tuple[int, ...]]:
+    """Numbered lines that fit in `room` characters, and the line and column at which any more text begins."""
     total = text.count("\n") + (not text.endswith("\n"))
     if first > total:
         raise ToolError(f"offset {first} is past the end: the last line is {total}.")
@@ -107,13 +109,16 @@ def _page(text: str, *, first: int, lines: int, column: int, room: int) -> str:
         row = f"{number}\t{line}"
         if not rows and len(line) > room:
             more = f"Continue with offset={number}, column={column + room}."
-            return f"{number}\t{line[:room]}\n[Line {number} of {total} goes on. {more}]"
+            return f"{number}\t{line[:room]}\n[Line {number} of {total} goes on. {more}]", (
+                number,
+                column + room,
+            )
         if rows and (len(rows) == lines or len(row) > room):
             rows.append(f"[Lines {first}-{number - 1} of {total}. Continue with offset={number}.]")
-            break
+            return "\n".join(rows), (number, 1)
         rows.append(row)
         room -= len(row) + 1
-    return "\n".join(rows)
+    return "\n".join(rows), ()
 
 
 def _write(workspace: Workspace, path: Path, arguments: Json, limits: ToolLimits) -> str:
@@ -123,7 +128,12 @@ def _write(workspace: Workspace, path: Path, arguments: Json, limits: ToolLimits
     with _LOCKS[hash(path) % len(_LOCKS)]:
         if os.path.lexists(path) and (old := workspace.read(path, limits.max_file_bytes)):
             if (known := workspace.known.get(str(path))) != digest_of(old):
-                why = "has changed since you read it" if known else "already exists, and you have not read it"
+                is_changed = known and not known.startswith(digest_of(old))
+                why = (
+                    "has changed since you read it"
+                    if is_changed
+                    else "already exists, and you have not read all of it"
+                )
                 raise ToolError(f"{workspace.show(path)} {why}. Read it first, or use Edit.")
             data = in_the_style_of(old, data)
         workspace.require_writable(path, arguments["file_path"])

@@ -9,30 +9,27 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from importlib.util import find_spec
 from itertools import islice
-from os.path import splitext
 from pathlib import Path
 
 from wcmatch import glob
 
 SECRETS = (
-    *(".env", ".env.*", ".env-*", "*.env", ".envrc", ".dev.vars", ".netrc", "_netrc", ".pgpass", ".pypirc"),
-    *(
-        ".htpasswd",
-        ".git-credentials",
-        ".my.cnf",
-        ".s3cfg",
-        ".vault-token",
-        "kubeconfig",
-        "id_{rsa,dsa,ecdsa,ed25519}*",
-    ),
-    *("*.{key,p8,p12,pfx,ppk,jks,keystore,kdbx}", "*.tfstate{,.backup}", "*.tfvars"),
-    *(
-        "{,.}{credentials,secrets}{,.json,.yaml,.yml,.toml,.ini,.txt}",
-        "{client_secret,service[-_]account}*.json",
-    ),
-    *("{.ssh,.aws,.azure,.gnupg,.kube,.config/gcloud,.config/gh}/**", ".docker/config.json"),
+    "{.env,.env[._~-]*,*.env,.envrc,.flaskenv,.dev.vars}",
+    "{.netrc,_netrc,.pgpass,.pypirc,.htpasswd,.git-credentials,.my.cnf,.s3cfg,.vault-token,kubeconfig}",
+    "id_{rsa,dsa,ecdsa,ed25519}*",
+    "*.{key,p8,p12,pfx,ppk,jks,keystore,kdbx,tfstate,tfstate.backup,tfvars}",
+    "{,.}{credentials,secrets,secret}{,{,.*}.{json,yaml,yml,toml,ini,txt,csv}{,.*}}",
+    "{client_secret*,service[-_]account*,token}.json",
+    "{.ssh,.aws,.azure,.gnupg,.kube,.config/gcloud,.config/gh,secrets,.secrets}/**",
+    ".docker/config.json",
 )
-NOT_SECRETS = ("*.pub", "{,*.}{example,sample,template,dist,defaults}{,.*}")
+NOT_SECRETS = ("*.pub", "{,*.}{example,sample,template,dist,defaults}{,.*}", ".git{ignore,keep}")
+SOURCE = re.compile(
+    r"(?i)\.(?:pyi?|ipynb|[jt]sx?|[mc]js|vue|svelte|go|rs|java|kt|scala|swift|cc?|h|[ch]pp|cs|rb|php|pl|lua|exs?|dart"
+    r"|s?css|html|md|rst)$"
+)
+"""Such a file is never a secret by its name or a token in it, so that work on a project asks nothing."""
+MEDIA = re.compile(r"(?i)\.(?:png|jpe?g|gif|webp|ico|svg|pdf|mp[34]|woff2?|ttf|zip|gz|s?o|pyc)$")
 RUN_BY_PROGRAMS = (
     *(
         ".git",
@@ -63,8 +60,14 @@ _FLAGS = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.IGNORECASE
 _PRIVATE_KEY = re.compile(
     rb"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:\s|\\n)+(?:[\w-]+: .*\s+)*[A-Za-z0-9+/]{20}"
 )
-_TOKEN = re.compile(rb"(?i)(?:_auth(?:token)?|_password)\s*=\s*[^\s$]|://[^\s/@:]*:[^\s/@$]+@|extraheader")
-_MAY_HOLD_TOKENS = (".npmrc", "pip.conf", ".git/config")
+_TOKEN = re.compile(
+    rb"(?i)(?:_auth(?:token)?|_password|npmAuth\w+)\s*[=:]\s*(?![\"']?\$)\S|extraheader"
+    rb"|://(?:[^\s/@:]*:[^\s/@$]+|[\w-]{20,})@"
+)
+LIVE_TOKEN = re.compile(
+    rb"(?:[sr]k_live_|sk-ant-|sk-proj-|gh[pousr]_|github_pat_|xox[abp]-)[\w-]{20,}|AKIA(?!\w*EXAMPLE)[A-Z0-9]{16}\b"
+)
+_MAY_HOLD_TOKENS = (".npmrc", ".yarnrc.yml", "pip.conf", ".git/config")
 _MAX_MODULES = 500
 _MAX_FILES = 10_000
 
@@ -79,21 +82,27 @@ _SECRETS, _NOT_SECRETS, _RUN = map(_at_any_depth, (SECRETS, NOT_SECRETS, RUN_BY_
 
 
 def is_named_a_secret(relative: str) -> bool:
-    return bool(_SECRETS.search(relative)) and not _NOT_SECRETS.search(relative)
+    return bool(_SECRETS.search(relative)) and not _NOT_SECRETS.search(relative) and not _is_source(relative)
 
 
 def holds_a_secret(relative: str, data: bytes) -> bool:
-    """A private key under any name. Source code and documents that quote one are not keys."""
+    """A private key or a well-known token under any name. Source code and documents that quote one are not keys."""
     head = data[:HEAD_BYTES]
     if relative.endswith(_MAY_HOLD_TOKENS):
         return _TOKEN.search(head) is not None
-    found = _PRIVATE_KEY.search(head)
-    return found is not None and (may_be_a_key(relative) or not head[: found.start()].strip())
+    key = _PRIVATE_KEY.search(head)
+    if _is_source(relative):
+        return key is not None and not head[: key.start()].strip()
+    return key is not None or (LIVE_TOKEN.search(head) is not None and not _NOT_SECRETS.search(relative))
 
 
-def may_be_a_key(relative: str) -> bool:
-    suffix = splitext(relative)[1].lower()  # noqa: PTH122
-    return suffix in ("", ".pem", ".asc", ".txt", ".json", ".bak") or relative.endswith(_MAY_HOLD_TOKENS)
+def may_hold_a_secret(relative: str) -> bool:
+    return not _is_source(relative) and not MEDIA.search(relative)
+
+
+def _is_source(relative: str) -> bool:
+    # `.env.local.php` and its like are settings.
+    return bool(SOURCE.search(relative)) and "/.env" not in f"/{relative}"
 
 
 def is_run_by_programs(relative: str) -> bool:

@@ -10,6 +10,10 @@ from tuppence.tools.base import Tool
 
 def with_options(tool: Tool, options: Mapping[str, ToolOptionsConfig], others: Mapping[str, Tool]) -> Tool:
     """Raises ValueError for an option that the tool cannot take."""
+    if tool.run is None and tool.spec.name in options:
+        raise ValueError(
+            f"{tool.spec.name} takes no options, since it spends and writes only through other calls"
+        )
     if tool.run is None or not options:
         return tool
     name, given = tool.spec.name, options_for(tool.spec.name, options)

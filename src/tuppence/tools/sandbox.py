@@ -61,11 +61,12 @@ def sandboxed(
     network: bool,
     search_path: str = "",
     covers: Mapping[Path, Path] | None = None,
+    pinned: Iterable[Path] = (),
 ) -> list[str]:
     """The command line that runs `argv` in the sandbox, with the toolchains on `search_path`.
 
     `workspace` and `readable` are real paths. `covers` are paths in the workspace, each with what is shown there,
-    read-only.
+    read-only. No folder above one that is `pinned` can be renamed.
     """
     protected = {real(each) for each in (*protected, *map(Path, SYSTEM_SECRETS))} - set(readable)
     mounts: dict[Path, list[str | Path]] = {
@@ -103,6 +104,7 @@ def sandboxed(
 
     for path, cover in (covers or {}).items():
         mounts[path] = ["--ro-bind", cover]
+    for path in pinned:
         _pin(path, workspace, mounts)
 
     # A home of `/` or `/usr/sbin`, as service accounts have, holds the system and nothing private.

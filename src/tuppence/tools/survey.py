@@ -6,25 +6,20 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from tuppence.core.text import MIN_SECRET_CHARS
 from tuppence.tools.base import ToolError
-from tuppence.tools.guarded import HEAD_BYTES, is_named_a_secret, may_be_a_key
+from tuppence.tools.covers import MAX_SECRET_BYTES, is_a_cover, values_in
+from tuppence.tools.guarded import HEAD_BYTES, is_named_a_secret, may_hold_a_secret
 from tuppence.tools.workspace import Workspace, real
 
 MAX_ENTRIES = 1_000_000
 MAX_GUARDED = 1000
 """Each is a mount, and bubblewrap takes only so many."""
-MAX_SECRET_BYTES = 1_000_000
 SET_ASIDE = ".held"
 
 _LIBRARIES = ("node_modules", "site-packages", "__pycache__")
 _GIT_DATA = ("objects", "refs", "logs", "lfs")
 _GIT_FOLDERS = (".git", ".vscode")
 """Guarded only as a file or a link, which would lead git or the editor somewhere else."""
-_SETTING = re.compile(r"""(?m)^\s*(?:export\s+)?["']?([\w.:/@-]+)["']?\s*[=:]\s*["']?([^\s"']+)""")
-_SECRET_NAME = re.compile(r"(?i)key|token|secret|pass|pwd|auth|credential|dsn")
-_PASSWORD = re.compile(r"://[^\s/@:]*:([^\s/@]+)@")
-_KEY_LINE = re.compile(r"(?m)^[A-Za-z0-9+/=]{40,}")
 _HOOKS_PATH = re.compile(r"(?im)^\s*hookspath\s*=\s*(\S.*?)\s*$")
 _PLAIN_GIT_LINE = re.compile(
     r"""(?ix)\s*(?:[#;].*|\[(?:core|user|init|extensions|(?:branch|remote)\ "[^"]*")\]
@@ -40,7 +35,9 @@ class Survey:
         """To be hidden."""
         self.fixed: list[Path] = []
         """To be read-only."""
-        self._values: set[str] = set()
+        self.values: set[str] = set()
+        """To be masked in the output."""
+        self.copied_covers: list[str] = []
         self._guarded: set[Path] = set()
         for path, is_guarded in self._walk():
             self._look_at(path, is_guarded)
@@ -49,15 +46,23 @@ class Survey:
                 f"The workspace has over {MAX_GUARDED:,} guarded files, too many for the sandbox."
             )
 
-    def mask(self, output: str) -> str:
-        """A secret that was committed can still come out of git."""
-        for value in sorted(self._values, key=len, reverse=True):
-            output = output.replace(value, "[secret hidden]")
-        return output
+    @property
+    def pinned(self) -> list[Path]:
+        """Those that would lose their guard if a folder above them were renamed."""
+        show = self._workspace.show
+        by_folder = (p for p in self.secrets if is_named_a_secret(show(p)) and not is_named_a_secret(p.name))
+        return [*self.fixed, *by_folder]
 
     def set_aside_new(self) -> list[str]:
         """Rename what the command made that a program would run. No mount can cover a file that does not exist."""
-        made = [path for path, is_guarded in self._walk() if is_guarded and not self._was_there(path)]
+        made, covered = [], {*self.secrets}
+        for path, is_guarded in self._walk():
+            made += [path] * (is_guarded and not self._was_there(path))
+            if path not in covered and is_named_a_secret(shown := self._workspace.show(path)):
+                with suppress(OSError, ToolError):
+                    data = self._workspace.read(path, MAX_SECRET_BYTES)
+                    self.values |= values_in(data) if self._workspace.is_secret(path, data) else set()
+                    self.copied_covers += [shown] * is_a_cover(data)
         moved = []
         for path in filter(_could_run, made):
             aside = path.with_name(path.name + SET_ASIDE)
@@ -76,19 +81,16 @@ class Survey:
         if is_guarded:
             self._fix(path)
         is_named = is_named_a_secret(shown)
-        if not (is_named or may_be_a_key(shown)):
+        if not (is_named or may_hold_a_secret(shown)):
             return
         with suppress(OSError, ToolError):
             target = workspace.resolve(path) if path.is_symlink() else path
-            if is_named and target.is_file() and target.stat().st_size > MAX_SECRET_BYTES:
-                self.secrets.append(target)
-                return
-            data = workspace.read(target, MAX_SECRET_BYTES if is_named else HEAD_BYTES)
+            data = workspace.read(target, MAX_SECRET_BYTES if is_named else HEAD_BYTES, only_the_head=True)
             is_gits = shown.endswith(".git/config")
             if is_gits and (hooks := _HOOKS_PATH.search(data.decode(errors="replace"))):
                 self._fix(path.parent.parent / hooks[1])
             if workspace.is_secret(target, data, shown):
-                self._values |= {*_values_in(data.decode(errors="replace"))}
+                self.values |= values_in(data)
                 self.secrets += [] if is_gits else [target]
 
     def _fix(self, path: Path) -> None:
@@ -132,7 +134,7 @@ class Survey:
 
 
 def _could_run(path: Path) -> bool:
-    """`git init` and `git clone` make nothing that does."""
+    """Not the sample hooks and the plain config that `git init` and `git clone` make."""
     if path.is_symlink():
         return True
     if path.is_dir() or path.name.endswith((".sample", SET_ASIDE)):
@@ -140,10 +142,3 @@ def _could_run(path: Path) -> bool:
     if path.parts[-2:] == (".git", "config") and path.is_file() and path.stat().st_size <= HEAD_BYTES:
         return not all(map(_PLAIN_GIT_LINE.fullmatch, path.read_text(errors="replace").split("\n")))
     return True
-
-
-def _values_in(text: str) -> Iterator[str]:
-    """Not such settings as `HOST=localhost`, whose masking would spoil ordinary output."""
-    named = (value for name, value in _SETTING.findall(text) if _SECRET_NAME.search(name))
-    values = (*named, *_PASSWORD.findall(text), *_KEY_LINE.findall(text))
-    return (value for value in values if len(value) >= MIN_SECRET_CHARS)

@@ -111,7 +111,7 @@ class Workspace:
         finally:
             os.close(fd)
 
-    def read(self, path: Path, max_bytes: int) -> bytes:
+    def read(self, path: Path, max_bytes: int, *, only_the_head: bool = False) -> bytes:
         """The bytes of a resolved, regular file."""
         self.require_file(path, path.lstat())  # Merely opening a device can have an effect.
         with self.folder(path.parent) as folder:
@@ -119,11 +119,11 @@ class Workspace:
         with os.fdopen(fd, "rb") as file:
             info = os.fstat(fd)
             self.require_file(path, info)
-            if info.st_size > max_bytes:
+            if info.st_size > max_bytes and not only_the_head:
                 raise ToolError(
                     f"{self.show(path)} is too large: {info.st_size:,} bytes; the limit is {max_bytes:,}."
                 )
-            return file.read(info.st_size)
+            return file.read(min(info.st_size, max_bytes))
 
     def write(self, path: Path, data: bytes) -> None:
         """Replace a resolved file in one step, so that a crash leaves the old content or the new."""
