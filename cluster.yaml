@@ -22,6 +22,7 @@ file_mounts:
   ~/tuppence/README.md: README.md
   ~/tuppence/constraints.txt: constraints.txt
   ~/tuppence/pyproject.toml: pyproject.toml
+  ~/tuppence/setup.py: setup.py
 rsync_exclude: ["**/__pycache__", "**/*.egg-info"]
 
 # Each command runs in a new shell, so what they all need goes into ~/.bashrc.

@@ -1,7 +1,7 @@
 """The Compressor actor."""
 
-from tuppence.loop import compressor
+from tuppence.features.compaction import compressor
 
 
-class Compressor(compressor.Compressor):
+class Compressor(compressor.CompressorService):
     """It keeps no state, so any call may be repeated."""

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 import ray
 
-from tuppence.config.vllm import VllmConfig
+from tuppence.config.gpu.config import VllmConfig
 
 VLLM_APP = "tuppence-vllm"
 FRESH_S = 1.0
@@ -65,7 +65,7 @@ def _last_line(message: str) -> str:
     return message.strip().rpartition("\n")[2][:400]
 
 
-class Lookout:
+class EngineMonitor:
     """Shares one look at the cluster among all who ask within a second."""
 
     def __init__(self, config: VllmConfig) -> None:

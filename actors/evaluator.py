@@ -1,13 +1,13 @@
 """The Evaluator actor."""
 
 from tuppence.actors.remote import LEDGER, remote
+from tuppence.agent import evaluator
 from tuppence.config.settings import Settings
-from tuppence.loop import evaluator
-from tuppence.store.desk import Desk
+from tuppence.ledger.service import LedgerService
 
 
-class Evaluator(evaluator.Evaluator):
+class Evaluator(evaluator.EvaluatorService):
     """It keeps no state, so any call may be repeated."""
 
     def __init__(self, settings: Settings) -> None:
-        super().__init__(settings, remote(Desk, LEDGER))
+        super().__init__(settings, remote(LedgerService, LEDGER))

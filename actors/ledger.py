@@ -8,20 +8,20 @@ from tuppence.actors.shortcut import Shortcut, listen
 from tuppence.config.home import Home
 from tuppence.config.settings import Settings
 from tuppence.core.commits import CLAIM, COMMIT, COMMITS, RECEIPT, RECEIPTS, Claim, Commit, Receipt
-from tuppence.loop.gathering import Gatherer
-from tuppence.store.books import Books
+from tuppence.ledger.commit_batcher import CommitBatcher
+from tuppence.ledger.service import LedgerService
+from tuppence.ledger.transactions import Transactions
 from tuppence.store.database import open_database
-from tuppence.store.desk import Desk
 
 
-class Ledger(Desk):
+class Ledger(LedgerService):
     """The only writer of the database. All that it has acknowledged survives a crash, and any call may be repeated.
 
     A crash loses only the order of the waiting holds, whose callers ask again.
     """
 
     def __init__(self, settings: Settings) -> None:
-        super().__init__(Books(open_database(settings.home.database), settings.config.budget.caps))
+        super().__init__(Transactions(open_database(settings.home.database), settings.config.budget.caps))
         self._socket = settings.home.socket
         self._listening: asyncio.Task[asyncio.Server | None] | None = None
 
@@ -45,14 +45,14 @@ class LedgerLink:
 
     def __init__(self, home: Home) -> None:
         self._ledger, self._shortcut = remote(Ledger, LEDGER), Shortcut(home.socket)
-        self._gatherer = Gatherer(self._commit_all, self._commit_alone)
+        self._batcher = CommitBatcher(self._commit_all, self._commit_alone)
 
     async def claim(self, task_id: str, loop: str) -> Claim | None:
         packed = await self._ledger.claim_packed(task_id, loop)
         return CLAIM.unpack(packed) if packed else None
 
     async def commit(self, commit: Commit) -> Receipt:
-        return await self._gatherer.commit(commit)
+        return await self._batcher.commit(commit)
 
     async def _commit_all(self, commits: Sequence[Commit]) -> list[Receipt]:
         packed = COMMITS.pack([*commits])

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 from ray.exceptions import RayError
 
-from tuppence.config.schema import EMBEDDED
 from tuppence.core.calls import GREEDY, Failure, Loading, OnProgress, Reply, TextDelta
+from tuppence.local.embedded.config import EMBEDDED
 from tuppence.local.job import Job, Refined
 from tuppence.providers.base import Attempt
 

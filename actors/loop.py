@@ -17,26 +17,26 @@ from tuppence.actors.remote import (
     remote,
 )
 from tuppence.actors.router import Router
+from tuppence.agent.evaluator import EvaluatorService
+from tuppence.agent.host import Host, Peers
 from tuppence.config.settings import Settings
 from tuppence.core.messages import Json
-from tuppence.loop.breakers import Breakers
-from tuppence.loop.compressor import Compressor
-from tuppence.loop.dispatcher import Dispatcher
-from tuppence.loop.evaluator import Evaluator
-from tuppence.loop.host import Host, Peers
-from tuppence.loop.retry_semaphore import RetrySemaphore
-from tuppence.loop.toolbox import Toolbox
-from tuppence.store.desk import Desk
+from tuppence.features.compaction.compressor import CompressorService
+from tuppence.gateway.breakers import BreakersService
+from tuppence.gateway.retry_semaphore import RetrySemaphoreService
+from tuppence.ledger.service import LedgerService
+from tuppence.supervisor.dispatcher import Dispatcher
+from tuppence.toolbox.service import ToolboxService
 from tuppence.tools.base import ToolOutcome
-from tuppence.tools.mcp_listing import Listing
+from tuppence.tools.mcp.tool_list import Listing
 
 
 class McpLink:
     """A call to a server's tool is never sent twice, since the first may have had its effect."""
 
     def __init__(self) -> None:
-        self._patient = remote(Toolbox, TOOLBOX)
-        self._once = remote(Toolbox, TOOLBOX, patience_s=0)
+        self._patient = remote(ToolboxService, TOOLBOX)
+        self._once = remote(ToolboxService, TOOLBOX, patience_s=0)
 
     async def listing(self, known: tuple[str, dict[str, str]] | None = None) -> Listing | None:
         return await self._patient.listing(known)
@@ -56,15 +56,15 @@ class Loop(Host):
         restore_user_home()
         peers = Peers(
             LedgerLink(settings.home),
-            remote(Desk, LEDGER),
+            remote(LedgerService, LEDGER),
             remote(Router, ROUTER),
             remote(Dispatcher, SUPERVISOR),
-            remote(Toolbox, TOOLBOX),
+            remote(ToolboxService, TOOLBOX),
             McpLink(),
-            remote(Compressor, COMPRESSOR),
-            remote(Evaluator, EVALUATOR),
-            remote(Breakers, BREAKERS),
-            remote(RetrySemaphore, RETRY_SEMAPHORE),
+            remote(CompressorService, COMPRESSOR),
+            remote(EvaluatorService, EVALUATOR),
+            remote(BreakersService, BREAKERS),
+            remote(RetrySemaphoreService, RETRY_SEMAPHORE),
             LocalLink(),
         )
         super().__init__(ray.get_runtime_context().get_actor_name() or "", settings, peers)

@@ -1,10 +1,10 @@
 """The RetrySemaphore actor."""
 
 from tuppence.config.settings import Settings
-from tuppence.loop import retry_semaphore
+from tuppence.gateway import retry_semaphore
 
 
-class RetrySemaphore(retry_semaphore.RetrySemaphore):
+class RetrySemaphore(retry_semaphore.RetrySemaphoreService):
     """Turns for retries, and the shared back-off. Any call may be repeated.
 
     It stores nothing, since all that it knows is stale within seconds. After a crash those who were waiting ask

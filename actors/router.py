@@ -2,27 +2,27 @@
 
 from dataclasses import replace
 
-from tuppence.actors.engines import EngineState, Lookout
+from tuppence.actors.engines import EngineMonitor, EngineState
+from tuppence.config.gpu.config import VLLM
 from tuppence.config.settings import Settings
-from tuppence.config.vllm import VLLM
-from tuppence.core.events import Routed
-from tuppence.loop import router
-from tuppence.policies.routing import Needs
+from tuppence.core.journal.events import Routed
+from tuppence.features.routing import router
+from tuppence.features.routing.request import RouteRequest
 
 
-class Router(router.Router):
+class Router(router.RouterService):
     """Decides kinds and models. It only reads, so a crash loses nothing and any call may be repeated."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self._lookout = Lookout(settings.config.vllm)
+        self._monitor = EngineMonitor(settings.config.vllm)
 
-    async def route(self, needs: Needs) -> Routed:
+    async def route(self, needs: RouteRequest) -> Routed:
         direct = await super().route(needs)
         if VLLM not in direct.models:
             return direct
         detour = await super().route(replace(needs, unavailable=needs.unavailable | {VLLM}))
-        return around_engine(await self._lookout.state(), direct, detour, self._settings)
+        return around_engine(await self._monitor.state(), direct, detour, self._settings)
 
 
 def around_engine(state: EngineState, direct: Routed, detour: Routed, settings: Settings) -> Routed:

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from tuppence.actors.remote import LEDGER, ROUTER, remote
 from tuppence.actors.router import Router
+from tuppence.agent.ports import LoopPort
 from tuppence.config.settings import Settings
 from tuppence.core.errors import Conflict
 from tuppence.core.requests import RestartRequest
-from tuppence.loop.dispatcher import Dispatcher
-from tuppence.loop.pool import loop_name
-from tuppence.loop.ports import LoopPort
-from tuppence.store.desk import Desk
+from tuppence.ledger.service import LedgerService
+from tuppence.supervisor.dispatcher import Dispatcher
+from tuppence.supervisor.pool import loop_name
 
 
 class Supervisor(Dispatcher):
@@ -25,7 +25,7 @@ class Supervisor(Dispatcher):
         names = map(loop_name, range(config.loops))
         loops = {name: remote(LoopPort, name) for name in names}
         super().__init__(
-            config, remote(Desk, LEDGER), remote(Router, ROUTER), loops, partial(remote, LoopPort)
+            config, remote(LedgerService, LEDGER), remote(Router, ROUTER), loops, partial(remote, LoopPort)
         )
         self._home = settings.home.path
         self._restart: RestartRequest | None = None

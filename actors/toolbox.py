@@ -3,11 +3,11 @@
 from tuppence.actors.environment import restore_user_home
 from tuppence.actors.remote import LEDGER, remote
 from tuppence.config.settings import Settings
-from tuppence.loop import toolbox
-from tuppence.store.desk import Desk
+from tuppence.ledger.service import LedgerService
+from tuppence.toolbox import service
 
 
-class Toolbox(toolbox.Toolbox):
+class Toolbox(service.ToolboxService):
     """Holds the MCP connections and the search index. After a crash it connects again.
 
     Any call but `call` may be repeated.
@@ -15,4 +15,4 @@ class Toolbox(toolbox.Toolbox):
 
     def __init__(self, settings: Settings) -> None:
         restore_user_home()
-        super().__init__(settings, remote(Desk, LEDGER))
+        super().__init__(settings, remote(LedgerService, LEDGER))

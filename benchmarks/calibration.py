@@ -21,7 +21,7 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
 from rig import Rig
-from tuppence.prompt.calibration import RATING_RULES
+from tuppence.features.calibration.prompts import RATING_RULES
 from tuppence.testing import Call, Price, Say, SimulatedProvider
 
 TASKS, UNIT_USD = 200, Decimal("0.01")

@@ -19,14 +19,14 @@ from pathlib import Path
 sys.path += [str(Path(__file__).parent.parent / folder) for folder in ("tests", "tests/service")]
 
 from harness import Service
-from tuppence.config.loading import load_config
+from tuppence.config.loader import load_config
 from tuppence.core.messages import AssistantMessage, ToolCall
-from tuppence.replay.billing import Meter
-from tuppence.replay.comparing import SAVINGS, TYPICAL_MODEL, compare
-from tuppence.replay.playing import Player, Setting
-from tuppence.replay.reading import Recording, Turn, read_runs
+from tuppence.replay.bill import InputBill
+from tuppence.replay.comparison import SAVINGS, TYPICAL_MODEL, compare
+from tuppence.replay.player import Player, ReplaySetup
+from tuppence.replay.reader import Recording, Turn, read_runs
 from tuppence.testing import Call, Say, SimulatedProvider, script
-from tuppence.tools.kit import Kit
+from tuppence.tools.toolset import Toolset
 
 SAMPLE = 8
 LENGTHS = (100, 1000, 4000)
@@ -121,8 +121,10 @@ def long_run(steps):
     calls = [ToolCall(f"c{n}", "act", json.dumps({"path": f"src/file_{n}.py"})) for n in range(steps)]
     turns = [Turn(AssistantMessage("", (c,)), {c.id: f"def name_{c.id}(): pass\n" * 80}) for c in calls]
     now = datetime.now(UTC)
-    setting = Setting(load_config(None), TYPICAL_MODEL, Kit(), [], now)
-    return Player(Recording("long", "", "Read them all.", (), turns), setting, Meter(TYPICAL_MODEL, now).send)
+    setting = ReplaySetup(load_config(None), TYPICAL_MODEL, Toolset(), [], now)
+    return Player(
+        Recording("long", "", "Read them all.", (), turns), setting, InputBill(TYPICAL_MODEL, now).send
+    )
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ import anthropic
 from days_world import CHEAP, DAYS, PRICES, STRONG, TOOLS, Player, workload
 
 from harness import Service, eventually
-from tuppence.config.loading import merge
+from tuppence.config.loader import merge
 from tuppence.testing import Price, SimulatedProvider
 
 CAP_USD, RATED_EVERY = 2, 5

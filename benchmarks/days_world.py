@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
-from tuppence.replay.reading import read_runs
+from tuppence.replay.reader import read_runs
 from tuppence.testing import Call, Say, Status
 
 DAYS, CALLS = 18, 1562

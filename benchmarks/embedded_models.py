@@ -24,8 +24,8 @@ import psutil
 
 from tuppence.core.calls import Failure, Prompt, Reply
 from tuppence.core.messages import Json, Message, ToolCall, ToolResult, ToolSpec, UserMessage
-from tuppence.local.download import locate
-from tuppence.local.embedded import EmbeddedEngine
+from tuppence.local.embedded.download import locate
+from tuppence.local.embedded.engine import EmbeddedEngine
 
 SYSTEM = "You are a helpful assistant. Answer briefly and accurately."
 MAX_OUTPUT_TOKENS = 160

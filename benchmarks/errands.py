@@ -12,15 +12,15 @@ from unittest.mock import patch
 
 import openai
 
-from tuppence.cli.scratch import scratch
 from tuppence.core.messages import ToolCall
 from tuppence.errands import shop
 from tuppence.errands.jobs import errands, judge, make_workspace
-from tuppence.errands.running import config_for_server, run_errands
+from tuppence.errands.runner import config_for_server, run_errands
+from tuppence.scratch import scratch
 from tuppence.tools.base import ToolContext, ToolLimits
-from tuppence.tools.calling import check_call, run_tool
-from tuppence.tools.kit import DEFAULT_TOOLS
+from tuppence.tools.call import check_call, run_tool
 from tuppence.tools.registry import load_tools
+from tuppence.tools.toolset import DEFAULT_TOOLS
 
 BARE_STEPS = 10
 BARE_TOKENS = 1024

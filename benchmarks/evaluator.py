@@ -18,12 +18,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tuppence.config.evaluating import EvaluatorConfig
-from tuppence.config.loading import packaged
-from tuppence.core.cases import Finding
+from tuppence.config.loader import packaged
 from tuppence.core.messages import Json, ToolCall
-from tuppence.policies.completion import examine
-from tuppence.policies.evidence import Made, make_case
+from tuppence.features.verification.config import EvaluatorConfig
+from tuppence.features.verification.rules import examine
+from tuppence.task.evidence.calls import MadeCall, make_case
+from tuppence.task.evidence.case import Finding
 
 CONFIG = EvaluatorConfig.model_validate(packaged("evaluating")["evaluator"])
 SETS = {"tau airline": "traj_tau_airline", "LiveMCP": "traj_livemcp"}
@@ -37,7 +37,7 @@ class Transcript:
 
     words: list[str]
     answer: str
-    made: list[Made]
+    made: list[MadeCall]
     tools: list[str]
 
     def findings(self) -> list[Finding]:
@@ -68,7 +68,7 @@ def real_call(recorded: Json) -> ToolCall | None:
 def answers_in(messages: list[Json], tools: list[Json]) -> Iterator[Transcript]:
     """The run as it stood at each reply without a call."""
     words: list[str] = []
-    made: list[Made] = []
+    made: list[MadeCall] = []
     calls: dict[str, ToolCall | None] = {}
     offered = {tool["function"]["name"] for tool in tools} - {"route", "execute-tool"}
     for message in messages:
@@ -76,7 +76,7 @@ def answers_in(messages: list[Json], tools: list[Json]) -> Iterator[Transcript]:
         if message["role"] == "user":
             words.append(content)
         elif message["role"] == "tool" and (call := calls[message["tool_call_id"]]):
-            made.append(Made(call, content, "failed" if FAILED.search(content) else "ok"))
+            made.append(MadeCall(call, content, "failed" if FAILED.search(content) else "ok"))
         elif message.get("tool_calls"):
             calls = {call["id"]: real_call(call) for call in message["tool_calls"]}
         elif message["role"] == "assistant":

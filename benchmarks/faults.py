@@ -17,12 +17,12 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
-from tuppence.core.events import Ended
 from tuppence.core.holds import Settlement
-from tuppence.core.writes import identify
+from tuppence.core.journal.events import Ended
+from tuppence.core.journal.writes import identify
 from tuppence.gateway import model_calls
-from tuppence.gateway.terms import Terms
-from tuppence.store.ledger import Ledger
+from tuppence.gateway.surcharges import Surcharges
+from tuppence.ledger.holds import Holds
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from hostile_world import Broken, play
@@ -31,18 +31,18 @@ MAX_SEEDS = 40
 """For one safeguard to be missed in."""
 
 _accounts, _resolve, _settlement, _cost = (
-    Ledger._accounts,
-    Ledger.resolve,
+    Holds._accounts,
+    Holds.resolve,
     model_calls._settlement,
-    Terms.cost_nanousd,
+    Surcharges.cost_nanousd,
 )
 
 
-def _uncapped(ledger: Ledger, *where: Any) -> Any:
+def _uncapped(ledger: Holds, *where: Any) -> Any:
     return [replace(each, cap_nanousd=each.cap_nanousd * 100) for each in _accounts(ledger, *where)]
 
 
-def _forgiving(ledger: Ledger, settlement: Settlement, now: float) -> Any:
+def _forgiving(ledger: Holds, settlement: Settlement, now: float) -> Any:
     is_presumed = settlement.outcome == "presumed"
     return _resolve(ledger, replace(settlement, outcome="released") if is_presumed else settlement, now)
 
@@ -51,7 +51,7 @@ def _prompt_only(attempt_id: str, bound: Any, outcome: Any, meter: Any, hold: An
     return _settlement(attempt_id, bound, outcome, meter, replace(hold, output_tokens=0), at)
 
 
-def _believing(terms: Terms, bill: Any, *more: Any) -> int:
+def _believing(terms: Surcharges, bill: Any, *more: Any) -> int:
     return _cost(terms, bill, *more) if bill.reported_nanousd is None else int(bill.reported_nanousd)
 
 

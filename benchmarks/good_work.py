@@ -21,7 +21,7 @@ from days_world import PASS, Clock
 from guards import rows_of
 
 from harness import Service
-from tuppence.replay.reading import read_runs
+from tuppence.replay.reader import read_runs
 from tuppence.testing import Call, Price, Say, SimulatedProvider
 
 PRICE = Price(input=0.1, output=0.5, cache_read=0.01, cache_write=0.125)
@@ -33,7 +33,7 @@ import json
 from pathlib import Path
 
 from tuppence import ToolError, tool
-from tuppence.replay.reading import status_of
+from tuppence.replay.reader import status_of
 
 
 def recorded(name, arguments):

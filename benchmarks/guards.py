@@ -18,17 +18,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tuppence.config.guards import GuardsConfig
-from tuppence.config.loading import packaged
-from tuppence.core.events import ToolFinished, ToolStatus
+from tuppence.config.loader import packaged
+from tuppence.core.journal.events import ToolFinished, ToolStatus
+from tuppence.core.journal.state import Step
 from tuppence.core.messages import AssistantMessage, Json, ToolCall
-from tuppence.core.state import Step
-from tuppence.policies.guard_calls import failing_steps, repeated_calls
-from tuppence.policies.guard_flaws import flaw_in
-from tuppence.policies.guard_similarity import similar_replies
-from tuppence.policies.guard_stream import RepetitionWatch
-from tuppence.policies.polling import Polling
-from tuppence.policies.verdicts import Halt
+from tuppence.features.guards.calls import failing_steps, repeated_calls
+from tuppence.features.guards.config import GuardsConfig
+from tuppence.features.guards.flaws import flaw_in
+from tuppence.features.guards.similarity import similar_replies
+from tuppence.features.guards.stream import RepetitionWatch
+from tuppence.task.polled_calls import Polling
+from tuppence.task.verdicts import Halt
 
 CONFIG = GuardsConfig.model_validate(packaged("guards")["guards"])
 GUARDS = (repeated_calls, failing_steps, similar_replies)

@@ -14,7 +14,7 @@ from pathlib import Path
 import yaml
 from guards import rows_of
 
-from tuppence.cli.scratch import scratch
+from tuppence.scratch import scratch
 
 SEED, TUNING_ROWS = 0, 400
 """The method was chosen on so many rows, which are left out."""

@@ -20,11 +20,11 @@ from console import fill
 
 from tuppence.actors.environment import own_cluster_environment
 from tuppence.config.home import Home
-from tuppence.config.resolving import load_settings
+from tuppence.config.resolver import load_settings
 from tuppence.core.calls import Usage
 from tuppence.core.commits import Commit
-from tuppence.core.events import Planned, Replied, ToolFinished
 from tuppence.core.holds import Granted, HoldRequest, Settlement
+from tuppence.core.journal.events import Planned, Replied, ToolFinished
 from tuppence.core.messages import AssistantMessage, ToolCall
 from tuppence.core.requests import TaskRequest
 

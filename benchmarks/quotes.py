@@ -13,11 +13,11 @@ from pathlib import Path
 from statistics import mean
 
 from tuppence.config.home import Home
-from tuppence.config.resolving import load_settings
-from tuppence.core.events import Planned, Routed
+from tuppence.config.resolver import load_settings
+from tuppence.core.journal.events import Planned, Routed
 from tuppence.core.money import to_nanousd
-from tuppence.core.quotes import PastTask
-from tuppence.policies.quoting import Job, quote
+from tuppence.quotes.estimate import QuotedTask, quote
+from tuppence.quotes.views import PastTask
 from tuppence.store.database import open_for_reading
 from tuppence.store.reader import Reader
 
@@ -46,7 +46,7 @@ def report(name, cases, settings):
     budget = Reader(open_for_reading(settings.home.database)).budget(settings.config.budget.caps)
     figures = []
     for history, new in cases:
-        job = Job(PLAN, ROUTE, None, new.request_bytes, waits_for_budget=False)
+        job = QuotedTask(PLAN, ROUTE, None, new.request_bytes, waits_for_budget=False)
         quoted = quote(job, history, budget, settings, datetime.now(UTC))
         figures.append((float(quoted.expected_usd), float(quoted.high_usd), new.cost_nanousd / 1e9))
     expected, high, true = map(mean, zip(*figures, strict=True))

@@ -24,17 +24,17 @@ from refine_engine import ChatServer, Metered, Recorder
 from refine_ifeval import CUSTOM
 from refine_tasks import SEED, SUITES, Task, sample, translation_agreement
 
-from tuppence.checks.running import run_checks
-from tuppence.checks.wording import describe_checks
-from tuppence.config.loading import packaged
-from tuppence.config.refining import RefineConfig
+from tuppence.checks.instructions import describe_checks
+from tuppence.checks.runner import run_checks
+from tuppence.config.loader import packaged
 from tuppence.core.calls import Failure, Prompt
 from tuppence.core.messages import Json, UserMessage
 from tuppence.local.candidates import Candidate, Writer
-from tuppence.local.embedded import EmbeddedEngine
+from tuppence.local.config import RefineConfig
+from tuppence.local.embedded.engine import EmbeddedEngine
 from tuppence.local.job import Job, Variant, make_job
 from tuppence.local.refine import refine
-from tuppence.prompt.layout import RULES
+from tuppence.task.prompt.layout import RULES
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 CONFIG = RefineConfig.model_validate(packaged("refining")["refine"])

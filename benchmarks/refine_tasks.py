@@ -12,7 +12,7 @@ from jsonschema import Draft202012Validator
 from pydantic import TypeAdapter
 from refine_ifeval import CUSTOM, translate
 
-from tuppence.checks.running import run_checks
+from tuppence.checks.runner import run_checks
 from tuppence.core.checks import Check, Checks
 from tuppence.core.messages import Json
 from tuppence.local.agreement import last_number

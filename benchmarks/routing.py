@@ -13,14 +13,14 @@ import numpy as np
 from pydantic import BaseModel
 
 from tuppence.config.home import Home
-from tuppence.config.loading import packaged
-from tuppence.config.resolving import load_settings
-from tuppence.learning.classifier import Classifier
-from tuppence.learning.metrics import apgr, apgr_noise, calibration_error
-from tuppence.learning.model import home_model, save_model
-from tuppence.learning.records import OutcomeRow, read_rows
-from tuppence.learning.starter import Starter
-from tuppence.learning.training import train
+from tuppence.config.loader import packaged
+from tuppence.config.resolver import load_settings
+from tuppence.features.routing.classifier.classifier import Classifier
+from tuppence.features.routing.classifier.metrics import apgr, apgr_noise, calibration_error
+from tuppence.features.routing.classifier.model import home_model, save_model
+from tuppence.features.routing.classifier.records import OutcomeRow, read_rows
+from tuppence.features.routing.classifier.starter import Starter
+from tuppence.features.routing.classifier.trainer import train
 
 FOLDS = 5
 ROUTELLM = ("Mixtral-8x7B-Instruct-v0.1", "gpt-4-1106-preview")

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from routing import splits
 
-from tuppence.learning.model import CHARS_PER_TOKEN
-from tuppence.learning.records import OutcomeRow, read_rows
-from tuppence.learning.training import train
+from tuppence.features.routing.classifier.model import CHARS_PER_TOKEN
+from tuppence.features.routing.classifier.records import OutcomeRow, read_rows
+from tuppence.features.routing.classifier.trainer import train
 
 # Dollars a million tokens in and out, cheapest first. The open models' are typical of hosts in 2024.
 PRICES = {

@@ -21,10 +21,10 @@ from typing import Any
 
 import yaml
 
-from tuppence.config.search import SearchConfig
 from tuppence.core.messages import ToolSpec
-from tuppence.search.embedding import Embedder
-from tuppence.search.index import ToolIndex
+from tuppence.tools.search.config import SearchConfig
+from tuppence.tools.search.embedder import Embedder
+from tuppence.tools.search.index import ToolIndex
 
 DEFAULTS = SearchConfig(**yaml.safe_load((files("tuppence.configs") / "search.yaml").read_text())["search"])
 NEAR_DUPLICATE = 0.8

@@ -17,10 +17,10 @@ from collections.abc import AsyncGenerator
 from typing import Any
 from uuid import uuid4
 
+from tuppence.config.gpu.config import VLLM
 from tuppence.config.home import Home
-from tuppence.config.resolving import load_settings
+from tuppence.config.resolver import load_settings
 from tuppence.config.settings import Settings
-from tuppence.config.vllm import VLLM
 from tuppence.core.calls import Prompt, Reply, Sampling
 from tuppence.core.messages import Json, UserMessage
 from tuppence.local.engine import Engine
@@ -55,10 +55,10 @@ async def three(engine: Engine, settings: Settings, tokens: int, *, together: bo
 
 
 async def measure(settings: Settings, trials: int, tokens: int) -> Json:
-    from tuppence.serve.lanes import Replicas
-    from tuppence.serve.vllm_engine import VllmEngine
+    from tuppence.serve.engines.queues import ReplicaSender
+    from tuppence.serve.engines.vllm_engine import VllmEngine
 
-    replicas = Replicas()
+    replicas = ReplicaSender()
 
     def send(bodies: list[Json]) -> AsyncGenerator[Any, None]:
         return replicas.send([body | {"ignore_eos": True} for body in bodies])

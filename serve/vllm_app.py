@@ -11,12 +11,12 @@ from typing import Any, Protocol, TypeAlias
 from ray import serve
 
 from tuppence.actors.environment import restore_user_home
-from tuppence.config.cards import local_cards
-from tuppence.config.loading import merge, packaged
-from tuppence.config.sizing import Sizing, size, size_for_this_machine
-from tuppence.config.vllm import VllmConfig
+from tuppence.config.gpu.cards import local_cards
+from tuppence.config.gpu.config import VllmConfig
+from tuppence.config.gpu.memory_plan import Sizing, size, size_for_this_machine
+from tuppence.config.loader import merge, packaged
 from tuppence.core.messages import Json
-from tuppence.serve.vllm_server import VllmServer
+from tuppence.serve.engines.vllm_server import VllmServer
 
 DEPLOYMENT = "Vllm"
 ENVIRONMENT = {
@@ -37,7 +37,7 @@ Events: TypeAlias = list[tuple[int, Json | None]]
 """Chat Completions chunks, each with its request's place in the batch. None ends that request."""
 
 
-class Server(Protocol):
+class ReplicaServer(Protocol):
     """What a replica runs. It is made from a `Sizing`."""
 
     async def start(self) -> None: ...
@@ -60,7 +60,7 @@ class VllmReplica:
             fixed = {"model": sizing.model, "context_tokens": sizing.context_tokens}
             size(sizing.config.model_copy(update=fixed), max(card.memory_gib for card in cards))
         named = sizing.config.server_class
-        self._server: Server = resolve_name(named)(sizing) if named else VllmServer(sizing)
+        self._server: ReplicaServer = resolve_name(named)(sizing) if named else VllmServer(sizing)
         await self._server.start()
 
     async def check_health(self) -> None:

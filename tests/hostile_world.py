@@ -17,21 +17,21 @@ from rig import Rig
 from tuppence.core.errors import Conflict
 from tuppence.core.requests import ApprovalRequest, ResumeRequest, TaskRequest
 from tuppence.core.views import UNFINISHED
-from tuppence.proxy.asking import read_request
+from tuppence.proxy.request import read_request
 from tuppence.testing import Call, CutOff, Hang, Reset, Say, SimulatedProvider, Status, StreamError
-from tuppence.tools.sandbox import sandbox_problem
+from tuppence.tools.builtin.shell.sandbox import sandbox_problem
 
 APIS = ["anthropic", "openai-responses", "openai-chat"]
 PRICE = {"input": 3, "output": 15, "cache_read": 0.3, "cache_write": 3.75}
 FEE_USD, HIDDEN_USD = Decimal("0.01"), 1
 TASKS, MOVES, FIRST_CRASHES = 8, 120, 120
 SHORT_WAITS = {
-    "tuppence.loop.dispatcher.WAKE_EVERY_S": 0.01,
-    "tuppence.loop.write_record.POLL_S": 0.005,
-    "tuppence.store.exposure.SPACING_S": 0.01,
-    "tuppence.store.exposure.FIRST_WAIT_S": 0.01,
-    "tuppence.store.exposure.MAX_WAIT_S": 0.05,
-    "tuppence.store.exposure.MAX_BELIED_WAIT_S": 0.05,
+    "tuppence.supervisor.dispatcher.WAKE_EVERY_S": 0.01,
+    "tuppence.features.writes.hooks.POLL_S": 0.005,
+    "tuppence.ledger.exposure.SPACING_S": 0.01,
+    "tuppence.ledger.exposure.FIRST_WAIT_S": 0.01,
+    "tuppence.ledger.exposure.MAX_WAIT_S": 0.05,
+    "tuppence.ledger.exposure.MAX_BELIED_WAIT_S": 0.05,
 }
 
 TOOLS = """

@@ -8,30 +8,30 @@ from types import SimpleNamespace
 
 import yaml
 
+from tuppence.agent.evaluator import EvaluatorService
+from tuppence.agent.host import Host, Peers
 from tuppence.config.home import Home
-from tuppence.config.loading import merge
-from tuppence.config.resolving import load_settings
+from tuppence.config.loader import merge
+from tuppence.config.resolver import load_settings
 from tuppence.core.calls import Bill, Failure, Reply, Usage
 from tuppence.core.commits import CLAIM, COMMIT, RECEIPT
 from tuppence.core.messages import AssistantMessage
 from tuppence.core.requests import ApprovalRequest, OverrideRequest, ResumeRequest, TaskRequest
 from tuppence.core.views import ACTIVE
+from tuppence.features.compaction.compressor import CompressorService
+from tuppence.features.routing.router import RouterService
+from tuppence.gateway.breakers import BreakersService
+from tuppence.gateway.health_cache import HealthCache
+from tuppence.gateway.retry_semaphore import RetrySemaphoreService
+from tuppence.ledger.service import LedgerService
+from tuppence.ledger.transactions import Transactions
 from tuppence.local.refine import refine
-from tuppence.loop.breakers import Breakers
-from tuppence.loop.compressor import Compressor
-from tuppence.loop.dispatcher import Dispatcher
-from tuppence.loop.evaluator import Evaluator
-from tuppence.loop.host import Host, Peers
-from tuppence.loop.lookout import Lookout
-from tuppence.loop.retry_semaphore import RetrySemaphore
-from tuppence.loop.router import Router
-from tuppence.loop.toolbox import Toolbox
 from tuppence.proxy.host import Proxy
-from tuppence.store.books import Books
 from tuppence.store.database import open_database, open_for_reading
-from tuppence.store.desk import Desk
 from tuppence.store.reader import Reader
+from tuppence.supervisor.dispatcher import Dispatcher
 from tuppence.testing import Call, Say
+from tuppence.toolbox.service import ToolboxService
 
 KEY = "sim-key-0123456789"
 QUICK = {"retries": {"base_s": 0.01, "max_s": 0.02}, "search": {"model": None}}
@@ -153,8 +153,8 @@ class StandInEngine:
 class Line:
     """Carries a loop's calls to the ledger as they cross between actors. Once cut, nothing gets through."""
 
-    def __init__(self, desk):
-        self.desk = desk
+    def __init__(self, ledger_service):
+        self.ledger_service = ledger_service
         self.commits = []
         self.cut = False
         self.crossings_left = math.inf
@@ -163,13 +163,13 @@ class Line:
     async def claim(self, task_id, loop):
         if self.cut:
             raise asyncio.CancelledError
-        claim = await self.desk.claim(task_id, loop)
+        claim = await self.ledger_service.claim(task_id, loop)
         return claim and CLAIM.unpack(CLAIM.pack(claim))
 
     async def commit(self, commit):
         self._cross()
         self.commits.append(commit)
-        receipt = await self.desk.commit(COMMIT.unpack(COMMIT.pack(commit)))
+        receipt = await self.ledger_service.commit(COMMIT.unpack(COMMIT.pack(commit)))
         self._cross()
         return RECEIPT.unpack(RECEIPT.pack(receipt))
 
@@ -200,14 +200,14 @@ class Rig:
         self.env = {"SIM_KEY": KEY}
         self.host = None
 
-    def start(self, config=None, *, api="openai-chat", tools=SHOP_TOOLS, **books):
+    def start(self, config=None, *, api="openai-chat", tools=SHOP_TOOLS, **transactions):
         config = merge(merge(self.sim.config(api=api), QUICK), config or {})
         if tools:
             (self.folder / "shop_tools.py").write_text(textwrap.dedent(tools))
             config = merge({"tools": {"python": ["shop_tools.py"]}}, config)
         (path := self.folder / "config.yaml").write_text(yaml.safe_dump(config))
         self.settings = load_settings(self.home, path, self.env)
-        self._books = books
+        self._transactions = transactions
         self._boot()
         return self
 
@@ -232,27 +232,33 @@ class Rig:
     def _boot(self):
         settings = self.settings
         self.db = open_database(self.home.database)
-        books = Books(self.db, settings.config.budget.caps, **self._books)
-        books.recover()
-        self.desk = Desk(books)
-        self.line = Line(self.desk)
-        self.reader = Reader(open_for_reading(self.home.database), **self._books)
-        self.breakers = Breakers(settings.config, self.desk, self)
-        self.semaphore = RetrySemaphore(settings.config.retries)
-        self.router, self.toolbox = Router(settings, **self._books), Toolbox(settings, self.desk)
-        self.compressor, self.evaluator = Compressor(settings), Evaluator(settings, self.desk)
-        lookout = Lookout(self.breakers, self.semaphore)
-        self.proxy = Proxy(settings, self.db, self.line, self.router, lookout, self.engine)
+        transactions = Transactions(self.db, settings.config.budget.caps, **self._transactions)
+        transactions.recover()
+        self.ledger_service = LedgerService(transactions)
+        self.line = Line(self.ledger_service)
+        self.reader = Reader(open_for_reading(self.home.database), **self._transactions)
+        self.breakers = BreakersService(settings.config, self.ledger_service, self)
+        self.semaphore = RetrySemaphoreService(settings.config.retries)
+        self.router, self.toolbox = (
+            RouterService(settings, **self._transactions),
+            ToolboxService(settings, self.ledger_service),
+        )
+        self.compressor, self.evaluator = (
+            CompressorService(settings),
+            EvaluatorService(settings, self.ledger_service),
+        )
+        health_cache = HealthCache(self.breakers, self.semaphore)
+        self.proxy = Proxy(settings, self.db, self.line, self.router, health_cache, self.engine)
         self.hosts = {}
         self.host = self._new_host("Loop-1")
         self.dispatcher = Dispatcher(
-            settings.config.server, self.desk, self.router, {"Loop-1": self.host}, self._new_host
+            settings.config.server, self.ledger_service, self.router, {"Loop-1": self.host}, self._new_host
         )
 
     def _new_host(self, name):
         supervisor = Later(lambda: self.dispatcher)
         peers = Peers(
-            *(self.line, self.desk, self.router, supervisor, self.toolbox, self.toolbox),
+            *(self.line, self.ledger_service, self.router, supervisor, self.toolbox, self.toolbox),
             *(self.compressor, self.evaluator, self.breakers, self.semaphore, self.engine),
         )
         self.hosts[name] = Host(name, self.settings, peers)
@@ -262,7 +268,7 @@ class Rig:
         return await self.host.check_health()
 
     async def override(self, **fields):
-        await self.desk.override(OverrideRequest(**fields))
+        await self.ledger_service.override(OverrideRequest(**fields))
 
     async def finish(self, task_id):
         """Wait through any deferral."""
@@ -273,7 +279,7 @@ class Rig:
         return await self.dispatcher.submit(secrets.token_hex(6), TaskRequest(prompt=prompt, **fields), None)
 
     async def wait(self, task_id):
-        await self.desk.wait_while_active(task_id, 60)
+        await self.ledger_service.wait_while_active(task_id, 60)
         return self.reader.task(task_id)
 
     async def run(self, *prompt, **fields):

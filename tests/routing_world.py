@@ -5,10 +5,10 @@ import time
 from datetime import UTC, datetime, timedelta
 
 from rig import until
-from tuppence.config.loading import merge
-from tuppence.core.events import Rated
+from tuppence.config.loader import merge
+from tuppence.core.journal.events import Rated
 from tuppence.core.requests import TaskRequest
-from tuppence.store.outcomes import Rate
+from tuppence.features.routing.history.outcomes import Rate
 from tuppence.testing import Price, Say, Tokens
 
 USD_PER_MTOK = {"cheap": (1, 5), "mid": (3, 15), "top": (15, 75)}
@@ -54,7 +54,7 @@ async def finished(rig, prompt="Look into the tents", task_id=None, **fields):
 
 
 async def rate(rig, task, good, comment=None):
-    await rig.desk.change(Rate(task.id, Rated(good, comment)))
+    await rig.ledger_service.change(Rate(task.id, Rated(good, comment)))
 
 
 async def mixed_work(rig, skill, tasks, seed, **fields):

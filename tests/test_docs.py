@@ -9,15 +9,15 @@ import pytest
 import yaml
 
 from rig import KEY
+from tuppence.agent.hooks import BEFORE_TOOL
 from tuppence.config import schema
 from tuppence.config.keys import walk
-from tuppence.config.loading import load_config, merge, packaged
+from tuppence.config.loader import load_config, merge, packaged
 from tuppence.config.reference import listed_keys
-from tuppence.config.resolving import _MAKERS
+from tuppence.config.resolver import _MAKERS
 from tuppence.config.values import Api
-from tuppence.policies.places import BEFORE_TOOL
-from tuppence.providers.http import WIRES
-from tuppence.proxy.asking import PATHS
+from tuppence.providers.client import WIRES
+from tuppence.proxy.request import PATHS
 from tuppence.testing import Call, Say, script
 
 ROOT = Path(__file__).parent.parent

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from tuppence.core.errors import TuppenceError
     from tuppence.core.views import Task
     from tuppence.tools.base import NotRun, ToolError
-    from tuppence.tools.decorator import current_call, tool
+    from tuppence.tools.python.decorator import current_call, tool
 
 __all__ = [
     "AsyncClient",
@@ -32,8 +32,8 @@ _MODULES = {
     "ToolError": "tools.base",
     "TuppenceError": "core.errors",
     "check": "checks.decorator",
-    "current_call": "tools.decorator",
-    "tool": "tools.decorator",
+    "current_call": "tools.python.decorator",
+    "tool": "tools.python.decorator",
 }
 
 

@@ -15,12 +15,11 @@ from tuppence.config.home import Home
 from tuppence.config.network import client_options
 from tuppence.core.errors import LedgerUnusable, Unavailable
 from tuppence.core.paths import typed_path
-from tuppence.core.quotes import Quote
 from tuppence.core.views import ACTIVE, Budget, Conditions, Event, Task, TaskPage
+from tuppence.quotes.views import Quote
 from tuppence.service import operations as ops
 from tuppence.service.control import ensure_service
-from tuppence.service.operations import Operation, OverrideOptions, ResumeOptions, TaskOptions, V
-from tuppence.service.quoting import quote_for
+from tuppence.service.operations import Operation, OverrideOptions, ResumeOptions, TaskOptions, V, quote_for
 from tuppence.service.record import Record
 
 LONG_POLL_S = 30

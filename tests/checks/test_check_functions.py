@@ -3,7 +3,7 @@ import textwrap
 import pytest
 
 from tuppence.checks.custom import load_checks, require_known
-from tuppence.checks.running import run_checks
+from tuppence.checks.runner import run_checks
 from tuppence.core.checks import parse_check
 from tuppence.core.errors import ConfigError, InvalidRequest
 

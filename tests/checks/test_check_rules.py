@@ -4,10 +4,10 @@ import json
 import pytest
 from pydantic import TypeAdapter
 
-from tuppence.checks import running
-from tuppence.checks.counting import measure
-from tuppence.checks.running import run_checks
-from tuppence.checks.wording import describe_checks
+from tuppence.checks import runner
+from tuppence.checks.instructions import describe_checks
+from tuppence.checks.lengths import measure
+from tuppence.checks.runner import run_checks
 from tuppence.core.checks import Checks
 
 parse = TypeAdapter(Checks).validate_python
@@ -167,7 +167,7 @@ DOUBLING = {f"d{i}": {"allOf": [{"$ref": f"#/$defs/d{i + 1}"}] * 2} for i in ran
     ids=range(6),
 )
 async def test_a_check_that_would_never_end_fails_while_the_event_loop_runs(check, text, monkeypatch):
-    monkeypatch.setattr(running, "CPU_S", 0.1)
+    monkeypatch.setattr(runner, "CPU_S", 0.1)
     checking = asyncio.create_task(checked(text, check))
     ticks = 0
     while not checking.done():
@@ -182,13 +182,11 @@ async def test_a_schema_that_only_refers_to_itself_fails():
 
 
 async def test_an_answer_past_the_limit_is_not_checked():
-    assert (
-        "too long to check" in (await checked("a" * (running.MAX_ANSWER_CHARS + 1), "contains=a")).issues[0]
-    )
+    assert "too long to check" in (await checked("a" * (runner.MAX_ANSWER_CHARS + 1), "contains=a")).issues[0]
 
 
 async def test_without_checks_the_text_is_untouched():
-    assert await checked(" a\n") == running.Checked(" a\n", ())
+    assert await checked(" a\n") == runner.Checked(" a\n", ())
 
 
 def test_requirements_in_words():

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 from rich.console import Console
 
-from tuppence.cli.following import _Display
+from tuppence.cli.follower import _Display
 from tuppence.core.views import Event
 
 

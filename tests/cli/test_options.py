@@ -9,9 +9,10 @@ import pytest
 from typer.main import get_command
 from typer.testing import CliRunner
 
-from tuppence.cli import lessons, tasks
+from tuppence.cli import tasks
 from tuppence.cli.main import app
 from tuppence.core.errors import InvalidRequest
+from tuppence.features.lessons import commands
 
 
 def parameters(command):
@@ -49,7 +50,7 @@ def test_json_counts_on_either_side_of_a_subcommand(group, rest):
 @pytest.mark.parametrize("rest", [["--status", "Rejected", "list"], ["list", "--status", "Rejected"]])
 def test_so_does_a_filter(monkeypatch, rest):
     asked = []
-    monkeypatch.setattr(lessons, "list_lessons", lambda _, status: asked.append(status) or [])
+    monkeypatch.setattr(commands, "list_lessons", lambda _, status: asked.append(status) or [])
     cli("lessons", *rest)
     assert asked == ["rejected"]
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tuppence.config.home import Home
-from tuppence.config.resolving import load_settings
+from tuppence.config.resolver import load_settings
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from tuppence.config.loading import packaged
+from tuppence.config.loader import packaged
 from tuppence.core.errors import ConfigError
 from tuppence.core.prices import Rates
 from tuppence.service.differences import differences, fingerprint

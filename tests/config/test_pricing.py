@@ -5,7 +5,7 @@ from decimal import Decimal
 import genai_prices
 import pytest
 
-from tuppence.config.pricing import listed_names, look_up
+from tuppence.config.price_lookup import listed_names, look_up
 from tuppence.core.calls import Usage
 from tuppence.core.errors import ConfigError
 from tuppence.core.money import to_usd

@@ -1,7 +1,7 @@
 from tuppence.core.calls import Usage
 from tuppence.core.commits import COMMIT, RECEIPT, Commit, Receipt
-from tuppence.core.events import Asked, Replied
 from tuppence.core.holds import Blocked, Granted, HoldRequest, Refused, Settlement
+from tuppence.core.journal.events import Asked, Replied
 from tuppence.core.messages import AssistantMessage, ToolCall, ToolResult, portable, replayable
 
 THINKING = ({"type": "thinking", "thinking": "在庫は?", "signature": "s"},)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 SHARDS = json.dumps({"weight_map": {"a": "model-1.safetensors", "b": "model-2.safetensors"}})
-LOCATE = "from tuppence.local.download import locate; print(locate('acme/tiny', lambda _: None))"
+LOCATE = "from tuppence.local.embedded.download import locate; print(locate('acme/tiny', lambda _: None))"
 
 
 @pytest.mark.parametrize(

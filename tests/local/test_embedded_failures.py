@@ -7,7 +7,7 @@ import pytest
 
 from tuppence.core.calls import Loading, Prompt
 from tuppence.core.messages import UserMessage
-from tuppence.local.embedded import EmbeddedEngine
+from tuppence.local.embedded.engine import EmbeddedEngine
 
 
 def make(model, tmp_path):

@@ -10,7 +10,7 @@ import pytest
 
 from tuppence.core.calls import Loading, Prompt, Sampling, TextDelta
 from tuppence.core.messages import ToolResult, ToolSpec, UserMessage
-from tuppence.local.embedded import EmbeddedEngine
+from tuppence.local.embedded.engine import EmbeddedEngine
 
 pytestmark = pytest.mark.model
 

@@ -4,9 +4,9 @@ import re
 import pytest
 
 from tuppence.core.messages import AssistantMessage, ToolCall, ToolResult, ToolSpec, UserMessage
-from tuppence.local import chat, tool_choice
-from tuppence.local.model import as_plain_text, output_room
-from tuppence.local.wire import EngineError
+from tuppence.local.embedded import chat, tool_choice
+from tuppence.local.embedded.model import as_plain_text, output_room
+from tuppence.local.embedded.wire import EngineError
 
 TOOLS = tuple(ToolSpec(name, "", {"type": "object"}) for name in ("Read", "Glob", "Grep", "stock"))
 ALL = [tool.name for tool in TOOLS]

@@ -8,22 +8,22 @@ import yaml
 
 from rig import once_true, until
 from tuppence.actors.engines import EngineState
-from tuppence.actors.latest import serving
 from tuppence.actors.router import Router
+from tuppence.actors.settings_socket import serving
 from tuppence.config.home import Home
-from tuppence.config.loading import merge
-from tuppence.config.resolving import load_settings
+from tuppence.config.loader import merge
+from tuppence.config.resolver import load_settings
 from tuppence.core.calls import Failure, Loading, Prompt, Sampling, TextDelta, Usage
 from tuppence.core.messages import ToolCall, ToolSpec, UserMessage
 from tuppence.core.requests import TaskRequest
+from tuppence.features.routing.request import RouteRequest
 from tuppence.local.job import make_job
-from tuppence.policies.routing import Needs
-from tuppence.providers.http import HttpProvider
-from tuppence.serve import lanes
-from tuppence.serve.lanes import ServerLane, VllmLane
-from tuppence.serve.pipeline import Pipeline, piped_models
-from tuppence.serve.server_engine import ServerEngine
-from tuppence.serve.vllm_engine import VllmEngine
+from tuppence.providers.client import HttpProvider
+from tuppence.serve.engines import queues
+from tuppence.serve.engines.pipeline import Pipeline, piped_models
+from tuppence.serve.engines.queues import ServerQueue, VllmQueue
+from tuppence.serve.engines.server_engine import ServerEngine
+from tuppence.serve.engines.vllm_engine import VllmEngine
 from tuppence.testing import Hang, Say, Status
 
 VLLM = {"vllm": {"server_class": "a:B", "card_gb": 16, "max_sequences": 3}}
@@ -123,7 +123,7 @@ async def test_the_pipeline_refines_on_a_server_that_cannot_constrain_its_output
 
 
 async def test_a_full_queue_refuses_at_once_and_takes_tasks_again_when_it_drains(server_engine):
-    lane, go = ServerLane(server_engine(), max_queued=2), asyncio.Event()
+    lane, go = ServerQueue(server_engine(), max_queued=2), asyncio.Event()
     tasks = [asyncio.create_task(lane.run(lambda *_: go.wait(), ignore)) for _ in range(10)]
     await asyncio.sleep(0)
     assert (await lane.run(lambda *_: go.wait(), ignore)).cause == "busy"
@@ -230,11 +230,11 @@ class Cluster:
 
 @pytest.fixture
 def lane(load, monkeypatch):
-    monkeypatch.setattr(lanes, "FRESH_S", 0.01)
+    monkeypatch.setattr(queues, "FRESH_S", 0.01)
 
     def make(cluster, replica, limit_s=20, **changes):
         settings = load(VLLM, {"vllm": changes})
-        lane = VllmLane(settings.models["vllm"], settings.vllm, cluster.state, replica.send, 1, limit_s)
+        lane = VllmQueue(settings.models["vllm"], settings.vllm, cluster.state, replica.send, 1, limit_s)
 
         def run(text, on_progress=ignore):
             return asyncio.create_task(
@@ -297,7 +297,7 @@ async def test_no_wait_is_endless(lane, phase, detail):
 async def test_routes_go_round_an_engine_that_is_down_or_loading(load, sim, phase, paid, models):
     tiers = {"local": ["vllm", "embedded"], "budget": ["small"] if paid else []}
     router = Router(load(sim.config(), VLLM, {"tiers": tiers}))
-    router._lookout = Cluster(phase)
+    router._monitor = Cluster(phase)
     plan = await router.plan(TaskRequest(prompt="Classify this: tents"))
-    route = await router.route(Needs(plan, None, None, 10, 0))
+    route = await router.route(RouteRequest(plan, None, None, 10, 0))
     assert route.models == models and ("it is broken" in route.reason) == (phase == "failed")

@@ -4,10 +4,10 @@ import pytest
 
 from tuppence.core.calls import Prompt, Sampling
 from tuppence.core.messages import UserMessage
-from tuppence.local import labels
-from tuppence.local.chat import turns
-from tuppence.local.embedded import EmbeddedEngine
-from tuppence.search.embedding import Embedder
+from tuppence.local.embedded import labels
+from tuppence.local.embedded.chat import turns
+from tuppence.local.embedded.engine import EmbeddedEngine
+from tuppence.tools.search.embedder import Embedder
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 TOPICS = ["opening_hours", "lost_parcel", "passwordReset"]

@@ -4,11 +4,11 @@ import pickle
 
 import pytest
 
-from tuppence.config.loading import merge, packaged
-from tuppence.config.refining import RefineConfig
+from tuppence.config.loader import merge, packaged
 from tuppence.core.calls import GREEDY, Bill, Failure, Loading, Prompt, Reply, TextDelta, Usage
 from tuppence.core.checks import parse_check
 from tuppence.core.messages import AssistantMessage, UserMessage
+from tuppence.local.config import RefineConfig
 from tuppence.local.job import make_job
 from tuppence.local.refine import refine
 

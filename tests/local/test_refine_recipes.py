@@ -4,14 +4,14 @@ import pytest
 from jsonschema import validate
 from pydantic import ValidationError
 
-from tuppence.config.loading import merge, packaged
-from tuppence.config.refining import RefineConfig, preset_checks
+from tuppence.config.loader import merge, packaged
 from tuppence.core.calls import Prompt
 from tuppence.core.checks import parse_check
 from tuppence.core.errors import InvalidRequest
 from tuppence.core.messages import UserMessage
 from tuppence.local import rubric
 from tuppence.local.agreement import last_number
+from tuppence.local.config import RefineConfig, preset_checks
 from tuppence.local.job import make_job
 
 RUBRIC = (("clear", ""), ("Tone", ""))
@@ -96,7 +96,7 @@ def test_a_bad_config_is_refused_with_its_cause(settings, cause):
     ],
 )
 def test_a_score_is_read_from_json_and_then_from_n_of_ten(reply, score, issues):
-    assert rubric.read_mark(reply, RUBRIC) == rubric.Mark(score, issues)
+    assert rubric.read_mark(reply, RUBRIC) == rubric.RubricScore(score, issues)
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,12 @@ import json
 import pytest
 import yaml
 
-from tuppence.config.dimensions import dimensions_of
+from tuppence.config.gpu.config import VllmConfig
+from tuppence.config.gpu.dimensions import dimensions_of
+from tuppence.config.gpu.memory_plan import DoesNotFit, size
 from tuppence.config.home import Home
-from tuppence.config.loading import packaged
-from tuppence.config.resolving import load_settings
-from tuppence.config.sizing import DoesNotFit, size
-from tuppence.config.vllm import VllmConfig
+from tuppence.config.loader import packaged
+from tuppence.config.resolver import load_settings
 from tuppence.core.errors import ConfigError
 
 QWEN_4B, QWEN_7B, QWEN_14B = (
@@ -118,7 +118,7 @@ def test_the_engine_is_a_free_model_above_the_floor(tmp_path):
 
 
 def test_without_the_extra_it_is_skipped_and_only_those_who_asked_are_told(tmp_path, monkeypatch):
-    monkeypatch.setattr("tuppence.config.resolving.has_vllm", lambda: False)
+    monkeypatch.setattr("tuppence.config.resolver.has_vllm", lambda: False)
     settings = settings_for(tmp_path, {})
     assert (settings.tiers["local"], settings.warnings, settings.vllm) == (("embedded",), (), None)
     [warning] = settings_for(tmp_path, {"tiers": {"local": ["vllm", "embedded"]}}).warnings

@@ -3,11 +3,11 @@ import json
 import pytest
 
 from tuppence.config.home import Home
-from tuppence.config.resolving import load_settings
+from tuppence.config.resolver import load_settings
 from tuppence.core.calls import Prompt
 from tuppence.core.messages import UserMessage
 from tuppence.providers.base import Attempt
-from tuppence.providers.http import HttpProvider
+from tuppence.providers.client import HttpProvider
 from tuppence.testing import SimulatedProvider
 
 HELLO = Prompt("Be brief.", (UserMessage("Hello."),))

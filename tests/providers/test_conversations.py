@@ -8,7 +8,7 @@ import pytest
 
 from tuppence.core.calls import Prompt
 from tuppence.core.messages import ToolResult, ToolSpec, UserMessage, portable
-from tuppence.policies import bounds
+from tuppence.gateway import bounds
 from tuppence.providers.base import Attempt
 from tuppence.testing import Call, Price, Say, Tokens, text_of_tokens
 

@@ -6,7 +6,7 @@ import pytest
 
 from tuppence.core.calls import Usage
 from tuppence.core.messages import ToolCall
-from tuppence.providers.http import WIRES, read_reply
+from tuppence.providers.client import WIRES, read_reply
 from tuppence.testing import CutOff, Hang, Reset, SimulatedProvider, Status, StreamError
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tuppence.config.home import Home
-from tuppence.config.resolving import load_settings
+from tuppence.config.resolver import load_settings
 from tuppence.core.calls import Prompt
 from tuppence.providers.base import Attempt
 from tuppence.providers.fields import trait_fields

@@ -2,7 +2,7 @@ import httpx2
 
 from tuppence.core.calls import Meter, Prompt
 from tuppence.core.messages import UserMessage
-from tuppence.providers import http
+from tuppence.providers import client as http
 from tuppence.providers.reuse import MAX_KEPT
 
 

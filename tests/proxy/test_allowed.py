@@ -10,7 +10,7 @@ from openai.types.chat import completion_create_params as chat
 from openai.types.responses import response_create_params as responses
 from typing_extensions import get_type_hints, is_typeddict
 
-from tuppence.proxy.allowing import ALLOWED, undated
+from tuppence.proxy.allow_list import ALLOWED, undated
 
 REQUESTS = [
     ("anthropic", messages.MessageCreateParamsStreaming),

@@ -2,9 +2,9 @@
 
 import httpx2
 
-from tuppence.serve.api import build_app
-from tuppence.serve.backend import Backend
-from tuppence.serve.events import EventStreams
+from tuppence.serve.api.app import build_app
+from tuppence.serve.api.backend import Backend
+from tuppence.serve.api.events import EventStreams
 from tuppence.store.database import open_for_reading
 
 
@@ -14,9 +14,9 @@ def http_for(rig):
         settings=rig.settings,
         db=open_for_reading(rig.home.database),
         reader=rig.reader,
-        ledger=rig.desk,
+        ledger=rig.ledger_service,
         supervisor=rig.dispatcher,
-        events=EventStreams(rig.reader, rig.desk, lambda name: rig.hosts[name]),
+        events=EventStreams(rig.reader, rig.ledger_service, lambda name: rig.hosts[name]),
         breakers=rig.breakers,
         semaphore=rig.semaphore,
         router=rig.router,

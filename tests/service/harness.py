@@ -14,7 +14,7 @@ import yaml
 
 from rig import KEY, SHOP_TOOLS, effects
 from tuppence.config.home import Home
-from tuppence.config.loading import merge
+from tuppence.config.loader import merge
 from tuppence.service.ports import free_port
 from tuppence.service.processes import end_processes, is_alive
 from tuppence.service.record import Record

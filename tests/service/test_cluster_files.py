@@ -12,7 +12,7 @@ from ray.autoscaler._private.util import prepare_config, validate_config
 from ray.serve.schema import ServeDeploySchema
 
 from tuppence.actors.engines import VLLM_APP
-from tuppence.config.loading import load_config
+from tuppence.config.loader import load_config
 
 ROOT = Path(__file__).parents[2]
 

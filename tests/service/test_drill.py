@@ -46,7 +46,7 @@ class Drill:
         with suppress(psutil.Error):
             self.family |= {*self.process.children(recursive=True)}
             for child in self.process.children():
-                if "tuppence.serve.main" in child.cmdline():
+                if "tuppence.serve.process.main" in child.cmdline():
                     self.environment = child.environ() or self.environment
         return self.process.poll() is not None
 

@@ -6,7 +6,7 @@ import pytest
 
 from harness import Service, eventually, survivors
 from stand_in_vllm import ANSWER, engine_processes, notes
-from tuppence.config.loading import merge
+from tuppence.config.loader import merge
 from tuppence.testing import Say
 
 pytestmark = pytest.mark.service

@@ -8,7 +8,7 @@ import pytest
 from harness import Service
 from rig import calls_then
 from tuppence.testing import Call
-from tuppence.tools.sandbox import sandbox_problem
+from tuppence.tools.builtin.shell.sandbox import sandbox_problem
 
 pytestmark = pytest.mark.service
 

@@ -8,10 +8,10 @@ import pytest
 
 from tuppence.core.messages import ToolCall
 from tuppence.tools.base import ToolContext, ToolLimits, ToolOutcome
-from tuppence.tools.calling import check_call, run_tool
+from tuppence.tools.call import check_call, run_tool
 from tuppence.tools.registry import load_tools
 
-PRELUDE = "from tuppence.tools.decorator import current_call, tool\n"
+PRELUDE = "from tuppence.tools.python.decorator import current_call, tool\n"
 
 
 class Bench:

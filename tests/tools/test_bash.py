@@ -7,8 +7,8 @@ import tracemalloc
 
 import pytest
 
-from tuppence.tools import sandbox
-from tuppence.tools.sandbox import sandbox_problem
+from tuppence.tools.builtin.shell import sandbox
+from tuppence.tools.builtin.shell.sandbox import sandbox_problem
 
 needs_sandbox = pytest.mark.skipif(sandbox_problem() is not None, reason=str(sandbox_problem()))
 
@@ -88,7 +88,7 @@ async def test_a_command_that_cannot_run_names_its_cause(bench, arguments, cause
 SERVICE = """
 import asyncio, json, pathlib, sys
 from tuppence.tools.base import ToolContext, ToolLimits
-from tuppence.tools.calling import run_tool
+from tuppence.tools.call import run_tool
 from tuppence.tools.registry import load_tools
 workspace, file, name, arguments, confined = json.loads(sys.argv[1])
 tools = load_tools([pathlib.Path(file)], ToolLimits(bash_sandbox=confined)).tools

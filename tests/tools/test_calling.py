@@ -5,7 +5,7 @@ import pytest
 
 from tuppence.core.messages import ToolCall, ToolSpec
 from tuppence.tools.base import Tool, ToolOutcome
-from tuppence.tools.calling import check_call, run_tool
+from tuppence.tools.call import check_call, run_tool
 from tuppence.tools.output import clip
 
 
@@ -88,7 +88,7 @@ async def test_keys_are_masked_even_in_errors(bench, monkeypatch):
 
 
 async def test_a_tool_that_swallows_cancellation_still_times_out(bench, monkeypatch):
-    monkeypatch.setattr("tuppence.tools.calling.CLEANUP_S", 0.01)
+    monkeypatch.setattr("tuppence.tools.call.CLEANUP_S", 0.01)
     release = asyncio.Event()
 
     async def run(*_):

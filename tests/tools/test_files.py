@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tuppence.tools.editing import replace
-from tuppence.tools.workspace import Workspace
+from tuppence.tools.builtin.edit import replace
+from tuppence.tools.builtin.workspace import Workspace
 
 BOM = b"\xef\xbb\xbf"
 

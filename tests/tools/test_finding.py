@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from tuppence.tools.walking import Walk
-from tuppence.tools.workspace import Workspace
+from tuppence.tools.builtin.walk import Walk
+from tuppence.tools.builtin.workspace import Workspace
 
 
 @pytest.fixture
@@ -165,7 +165,7 @@ async def test_results_are_bounded_and_long_lines_show_their_match(bench):
 
 
 async def test_a_catastrophic_pattern_ends_with_what_was_found(bench, monkeypatch):
-    monkeypatch.setattr("tuppence.tools.finding.MAX_SEARCH_S", 1.0)
+    monkeypatch.setattr("tuppence.tools.builtin.search.MAX_SEARCH_S", 1.0)
     bench.load()
     bench.put("1", "aa")
     bench.put("a" * 200, "a" * 200 + "!")

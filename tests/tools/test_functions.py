@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tuppence.tools.base import ToolOutcome
-from tuppence.tools.decorator import current_call, tool
+from tuppence.tools.python.decorator import current_call, tool
 from tuppence.tools.threads import MAX_ABANDONED
 
 FORMS = {
@@ -22,7 +22,7 @@ from datetime import date
 from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated, Literal, Optional
 from pydantic import BaseModel, Field
-from tuppence.tools.decorator import tool
+from tuppence.tools.python.decorator import tool
 if TYPE_CHECKING:
     from nowhere import Receipt
 
@@ -218,7 +218,7 @@ def test_a_tool_is_still_a_plain_function():
 
 
 def test_the_decorator_imports_nothing_heavy():
-    program = "import sys, tuppence.tools.decorator; print(*sys.modules)"
+    program = "import sys, tuppence.tools.python.decorator; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout.split()
-    assert "tuppence.tools.decorator" in loaded
+    assert "tuppence.tools.python.decorator" in loaded
     assert not {"pydantic", "jsonschema", "asyncio"} & set(loaded)

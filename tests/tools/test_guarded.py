@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tuppence.tools.sandbox import sandbox_problem
+from tuppence.tools.builtin.shell.sandbox import sandbox_problem
 
 sandboxed = pytest.mark.skipif(sandbox_problem() is not None, reason="needs bubblewrap")
 SECRET = "hunter2hunter2"

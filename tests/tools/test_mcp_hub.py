@@ -17,11 +17,11 @@ from starlette.responses import Response
 from harness import eventually
 from mcp_servers import notes
 from tuppence.config.home import Home
-from tuppence.config.resolving import load_settings
+from tuppence.config.resolver import load_settings
 from tuppence.service.ports import free_port
 from tuppence.service.processes import is_alive
 from tuppence.tools.base import ToolOutcome
-from tuppence.tools.mcp_hub import McpHub
+from tuppence.tools.mcp.hub import McpHub
 
 SERVERS = Path(notes.__file__).parent
 NOTES = {"command": sys.executable, "args": [str(SERVERS / "notes.py")]}
@@ -31,7 +31,7 @@ TOKEN = "nt_4f9a8b7c6d5e"
 
 @pytest.fixture
 async def hub_of(tmp_path, monkeypatch):
-    monkeypatch.setattr("tuppence.tools.mcp_stdio.GRACE_S", 0.1)
+    monkeypatch.setattr("tuppence.tools.mcp.stdio_transport.GRACE_S", 0.1)
     hubs = []
 
     def hub_of(servers, **mcp):
@@ -296,8 +296,8 @@ async def test_closing_ends_a_server_that_ignores_being_asked(hub_of, unruly):
 HOST = """
 import asyncio, os, sys
 from tuppence.config.home import Home
-from tuppence.config.resolving import load_settings
-from tuppence.tools.mcp_hub import McpHub
+from tuppence.config.resolver import load_settings
+from tuppence.tools.mcp.hub import McpHub
 
 async def main():
     home = Home.default()

@@ -9,13 +9,13 @@ import yaml
 from jsonschema import Draft202012Validator
 
 from tuppence.config.home import Home
-from tuppence.config.resolving import load_settings
+from tuppence.config.resolver import load_settings
 from tuppence.core.messages import ToolCall, ToolSpec
 from tuppence.tools.base import Tool
-from tuppence.tools.calling import check_call
-from tuppence.tools.mcp_listing import listing_of
-from tuppence.tools.mcp_offers import offers_of
-from tuppence.tools.mcp_schemas import portable_schema
+from tuppence.tools.call import check_call
+from tuppence.tools.mcp.offers import offers_of
+from tuppence.tools.mcp.schemas import portable_schema
+from tuppence.tools.mcp.tool_list import listing_of
 
 TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
 

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from tuppence.config.home import Home
-from tuppence.config.resolving import load_settings
+from tuppence.config.resolver import load_settings
 from tuppence.tools.base import ToolError
 from tuppence.tools.skills import Skill, load_skills, read_skill_file
 

@@ -5,8 +5,8 @@ import venv
 
 import pytest
 
-from tuppence.tools import rationing
-from tuppence.tools.sandbox import sandbox_problem
+from tuppence.tools.builtin.shell import resource_limits
+from tuppence.tools.builtin.shell.sandbox import sandbox_problem
 
 pytestmark = pytest.mark.skipif(sandbox_problem() is not None, reason=str(sandbox_problem()))
 
@@ -50,12 +50,12 @@ async def test_a_command_has_limits_on_memory_and_processor_time(bench):
 
 
 async def test_too_many_processes_end_the_command(bench, monkeypatch):
-    monkeypatch.setattr(rationing, "MAX_PROCESSES", 10)
+    monkeypatch.setattr(resource_limits, "MAX_PROCESSES", 10)
     assert "over 10 processes" in await bench.error(
         "Bash", command="for n in {1..20}; do sleep 99 & done; wait"
     )
 
 
 async def test_memory_is_counted_with_the_scratch_folder(bench, monkeypatch):
-    monkeypatch.setattr(rationing, "memory_bytes", lambda: 2**26)
+    monkeypatch.setattr(resource_limits, "memory_bytes", lambda: 2**26)
     assert "of memory" in await bench.error("Bash", command="head -c 100M /dev/zero >/tmp/big; sleep 99")

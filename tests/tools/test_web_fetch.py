@@ -6,14 +6,14 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from tuppence.config.loading import packaged
-from tuppence.config.mcp import WebConfig
+from tuppence.config.loader import packaged
 from tuppence.core.messages import ToolCall
 from tuppence.service.ports import free_port
 from tuppence.tools.base import ToolContext, ToolError, ToolOutcome
-from tuppence.tools.calling import check_call, run_tool
-from tuppence.tools.web import web_fetch_tool
-from tuppence.tools.web_addresses import checked_url, may_reach
+from tuppence.tools.builtin.config import WebConfig
+from tuppence.tools.builtin.web import web_fetch_tool
+from tuppence.tools.builtin.web_addresses import checked_url, may_reach
+from tuppence.tools.call import check_call, run_tool
 
 NOT_PUBLIC = (  # noqa: SIM905
     "0.0.0.0 127.0.0.1 127.9.9.9 10.1.2.3 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 192.0.0.170 198.18.0.1 "

@@ -11,7 +11,7 @@ from tuppence.core.checks import Check, PythonCheck
 from tuppence.core.errors import ConfigError, InvalidRequest, suggest
 from tuppence.core.text import shorten, well_formed
 from tuppence.tools.base import ToolFailure, ToolLoadError
-from tuppence.tools.modules import Importer, marked_functions
+from tuppence.tools.python.modules import Importer, marked_functions
 from tuppence.tools.threads import Threads
 
 MAX_ISSUE_CHARS = 400

@@ -6,15 +6,15 @@ import sys
 from contextlib import suppress
 from decimal import Decimal
 
-from tuppence.cli.connecting import connect
+from tuppence.cli.connection import connect
 from tuppence.cli.options import AsJson, Budget, Config, MaxSteps, Profile, Thread, Tier, Workspace
 from tuppence.cli.output import put, say
-from tuppence.cli.submitting import checked_submission
+from tuppence.cli.submission import checked_submission
 from tuppence.client import Client
 from tuppence.core.errors import TuppenceError
 from tuppence.core.money import show_usd
 from tuppence.core.views import Task
-from tuppence.service import operations, telling
+from tuppence.service import descriptions, operations
 
 HELP = "/NAME uses a skill, /budget shows what is left, /new begins afresh, and /exit or Ctrl-D ends."
 
@@ -53,13 +53,13 @@ def chat(
             elif words and (task := _turn(client, words, options)):
                 spent += task.cost_usd
                 put(task.model_dump_json() if as_json else task.answer or "")
-                total = f"{telling.summary(task)} · {show_usd(spent)} so far"
-                say("\n".join((total, *task.notices, *telling.advice(task), "")))
+                total = f"{descriptions.summary(task)} · {show_usd(spent)} so far"
+                say("\n".join((total, *task.notices, *descriptions.advice(task), "")))
     say(f"To go on: tuppence chat --thread {shlex.quote(options['thread'] or '')}")
 
 
 def _turn(client: Client, words: str, options: operations.TaskOptions) -> Task | None:
-    from tuppence.cli.following import follow
+    from tuppence.cli.follower import follow
 
     try:
         return follow(client, client.submit(words, **options), asks=True)

@@ -8,49 +8,42 @@ from typing import Annotated
 
 import typer
 
-from tuppence.cli import (
-    backup,
-    batch,
-    budget,
-    chat,
-    console,
-    doctor,
-    drill,
-    errands,
-    feedback,
-    keys,
-    lessons,
-    override,
-    profiles,
-    quote,
-    replay,
-    report,
-    reviews,
-    router,
-    router_stats,
-    service,
-    shadow,
-    tasks,
-    tools,
-)
+from tuppence.batch.commands import batch
+from tuppence.cli import chat, profiles, service, tasks
 from tuppence.cli.options import Config
 from tuppence.cli.output import put, say
 from tuppence.config.network import proxy_variables
+from tuppence.console.commands import console
 from tuppence.core.errors import TuppenceError
+from tuppence.doctor.commands import doctor
+from tuppence.drill.commands import drill
+from tuppence.errands.commands import errands
+from tuppence.features.lessons.commands import app as lessons
+from tuppence.features.overrides.commands import override
+from tuppence.features.review.commands import reviews
+from tuppence.features.routing.classifier.commands import app as router
+from tuppence.features.routing.commands import feedback, stats
+from tuppence.features.shadow.commands import shadow
+from tuppence.ledger.commands import budget, reconcile, report
+from tuppence.ledger.keys.commands import app as keys
+from tuppence.messaging.commands import alerts
+from tuppence.quotes.commands import quote
+from tuppence.replay.commands import replay
+from tuppence.toolbox.commands import app as tools
+from tuppence.upkeep.commands import backup, restore
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 COMMANDS: tuple[Callable[..., None], ...] = (
-    *(tasks.run, quote.quote, tasks.tasks, tasks.show, tasks.cancel, tasks.resume, tasks.approve, tasks.deny),
-    *(feedback.feedback, budget.budget, override.override, profiles.profiles, reviews.reviews, shadow.shadow),
-    *(chat.chat, batch.batch),
-    *(console.console, report.report, report.reconcile, report.alerts, backup.backup, backup.restore),
+    *(tasks.run, quote, tasks.tasks, tasks.show, tasks.cancel, tasks.resume, tasks.approve, tasks.deny),
+    *(feedback, budget, override, profiles.profiles, reviews, shadow, chat.chat, batch),
+    *(console, report, reconcile, alerts, backup, restore),
     *(service.up, service.down, service.status, service.reload, service.init),
-    *(doctor.doctor, drill.drill, errands.errands, replay.replay),
+    *(doctor, drill, errands, replay),
 )
-router.app.command()(router_stats.stats)
+router.command()(stats)
 for command in COMMANDS:
     app.command()(command)
-for group in (keys.app, tools.app, lessons.app, router.app):
+for group in (keys, tools, lessons, router):
     app.add_typer(group)
 
 

@@ -11,7 +11,7 @@ from tuppence.core.errors import NotFound, suggest
 from tuppence.core.money import show_usd
 
 if TYPE_CHECKING:
-    from tuppence.config.profiles import ProfileConfig
+    from tuppence.task.config import ProfileConfig
 
 BY_KIND = "by kind"
 
@@ -22,7 +22,7 @@ def profiles(
     config: Config = None,
 ) -> None:
     """List the profiles: the packaged ones, and yours."""
-    from tuppence.config.loading import load_config
+    from tuppence.config.loader import load_config
 
     known = load_config(Home.default().config_path()).profiles
     if name is not None and name not in known:

@@ -9,13 +9,13 @@ from typing import Annotated
 
 import typer
 
-from tuppence.cli.connecting import connect, waiting
+from tuppence.cli.connection import connect, waiting
 from tuppence.cli.options import AsJson, Config
 from tuppence.cli.output import put, put_json, put_table, say
-from tuppence.cli.override import condition_rows
 from tuppence.client import Client
 from tuppence.config.home import Home
 from tuppence.core.errors import ConfigError, Unavailable
+from tuppence.features.overrides.commands import condition_rows
 from tuppence.service import operations
 from tuppence.service.control import (
     job_cluster,
@@ -79,7 +79,7 @@ def status(as_json: AsJson = False, config: Config = None) -> None:
 
 def init(as_json: AsJson = False, config: Config = None) -> None:
     """Write a starter config, unless there is one. Shows the models that it gives you."""
-    from tuppence.config.resolving import load_settings
+    from tuppence.config.resolver import load_settings
 
     home = Home.default()
     home.create()

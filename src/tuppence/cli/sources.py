@@ -11,15 +11,17 @@ from tuppence.client import Client
 from tuppence.config.home import Home
 from tuppence.core.holds import Caps
 from tuppence.core.keys import Keys
-from tuppence.core.reports import Grouping, Outbox, Report
-from tuppence.core.router_views import RouterStats, ShadowReport
 from tuppence.core.views import Budget, Conditions, Event, Status, Task, TaskPage
+from tuppence.features.routing.views import RouterStats
+from tuppence.features.shadow.views import ShadowReport
+from tuppence.ledger.reports import report
+from tuppence.ledger.views import Grouping, Report
+from tuppence.messaging.outbox import undelivered
+from tuppence.messaging.views import Outbox
 from tuppence.service.operations import Operation
 from tuppence.service.record import Record
 from tuppence.store.database import open_for_reading
-from tuppence.store.outbox import undelivered
 from tuppence.store.reader import Reader
-from tuppence.store.reports import report
 
 if TYPE_CHECKING:
     from tuppence.config.settings import Settings
@@ -70,7 +72,7 @@ class Source:
     def router_stats(self) -> RouterStats:
         if self._client:
             return self._client.send(Operation("GET", "/v1/router", RouterStats))
-        from tuppence.loop.router_reports import router_stats
+        from tuppence.features.routing.stats import router_stats
 
         return router_stats(self._database(), self._keyless_settings(), time.time())
 
@@ -78,14 +80,14 @@ class Source:
         if self._client:
             params = {"days": days, "policy": policy, "limit": limit}
             return self._client.send(Operation("GET", "/v1/shadow", ShadowReport, params=params))
-        from tuppence.loop.router_reports import shadow_report
+        from tuppence.features.shadow.report import shadow_report
 
         return shadow_report(self._database(), self._keyless_settings(), time.time(), days, policy, limit)
 
     def _keyless_settings(self) -> "Settings":
         """A report needs the models' prices and calls none of them, so it works in a terminal that has no keys."""
-        from tuppence.config.loading import load_config
-        from tuppence.config.resolving import load_settings
+        from tuppence.config.loader import load_config
+        from tuppence.config.resolver import load_settings
 
         path = self._home.config_path()
         providers = load_config(path).providers.values()
@@ -93,7 +95,7 @@ class Source:
         return load_settings(self._home, path, {**os.environ, **keys})
 
     def _caps(self) -> Caps:
-        from tuppence.config.loading import load_config
+        from tuppence.config.loader import load_config
 
         return load_config(self._home.config_path()).budget.caps
 

@@ -6,16 +6,16 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from tuppence.cli.connecting import connect, reach
+from tuppence.cli.connection import connect, reach
 from tuppence.cli.options import AsJson, Budget, Config, Detach, MaxSteps, Message, QuestionId, TaskId
 from tuppence.cli.output import put, put_json, put_table, say
 from tuppence.cli.sources import Source
-from tuppence.cli.submitting import takes_a_task
+from tuppence.cli.submission import takes_a_task
 from tuppence.client import Client
 from tuppence.core.money import show_usd
 from tuppence.core.text import shorten
 from tuppence.core.views import Status, Task
-from tuppence.service import operations, telling
+from tuppence.service import descriptions, operations
 from tuppence.service.operations import Operation
 
 EXIT_CODES: dict[Status, int] = {"done": 0, "out_of_budget": 3, "needs_human": 4, "waiting": 4}
@@ -124,11 +124,11 @@ def show(task_id: TaskId, as_json: AsJson = False, config: Config = None) -> Non
     if as_json:
         put_json(task)
         return
-    put(f"{task.title}\n{task.status} · {telling.summary(task)}\n")
+    put(f"{task.title}\n{task.status} · {descriptions.summary(task)}\n")
     for event in source.journal(task_id):
-        if line := telling.describe(event):
+        if line := descriptions.describe(event):
             put(f"{datetime.fromisoformat(event.data['at']).astimezone():%H:%M:%S}  {line}")
-    checked, advice = "\n".join(telling.checked(task)), "\n".join(telling.advice(task))
+    checked, advice = "\n".join(descriptions.checked(task)), "\n".join(descriptions.advice(task))
     for paragraph in filter(None, (task.answer, checked, *task.notices, advice)):
         put(f"\n{paragraph}")
 
@@ -145,7 +145,7 @@ def _see_through(
     as_json: bool,
     service: Callable[[], Client] = connect,
 ) -> NoReturn:
-    from tuppence.cli.following import follow
+    from tuppence.cli.follower import follow
 
     client = service()
     task = client.send(operation)
@@ -160,7 +160,13 @@ def _see_through(
             put(task.answer)
         say(
             "\n".join(
-                ("", telling.summary(task), *telling.checked(task), *task.notices, *telling.advice(task))
+                (
+                    "",
+                    descriptions.summary(task),
+                    *descriptions.checked(task),
+                    *task.notices,
+                    *descriptions.advice(task),
+                )
             )
         )
     raise typer.Exit(0 if detach else EXIT_CODES.get(task.status, 1))

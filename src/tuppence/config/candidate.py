@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from tuppence.config.loading import folder_of, merge
+from tuppence.config.loader import folder_of, merge
 from tuppence.config.schema import Config
 from tuppence.config.settings import Settings
 from tuppence.core.errors import describe_invalid
@@ -39,3 +39,7 @@ def candidate_settings(settings: Settings) -> Settings | None:
         tier: tuple(name for name in config.tiers.get(tier, ()) if name in settings.models) for tier in TIERS
     }
     return replace(settings, config=config, tiers=tiers)
+
+
+CANDIDATE = "candidate"
+"""Stands in the journal for the policy, where the decision is that of `router.candidate`."""

@@ -14,7 +14,7 @@ NAME = "NAME"
 
 
 @dataclass(frozen=True, slots=True)
-class Key:
+class ConfigKey:
     path: tuple[str, ...]
     section: type[BaseModel]
     """The model that declares it."""
@@ -32,10 +32,10 @@ class Key:
         )
 
 
-def walk(section: type[BaseModel] = Config, above: tuple[str, ...] = ()) -> Iterator[Key]:
+def walk(section: type[BaseModel] = Config, above: tuple[str, ...] = ()) -> Iterator[ConfigKey]:
     """Each key, and then those below it."""
     for name, field in section.model_fields.items():
-        yield (key := Key((*above, name), section))
+        yield (key := ConfigKey((*above, name), section))
         path = (*key.path, NAME) if get_origin(field.annotation) in (dict, tuple) else key.path
         for inner in (field.annotation, *get_args(field.annotation)):
             if isinstance(inner, type) and issubclass(inner, BaseModel):

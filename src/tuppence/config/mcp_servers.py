@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from tuppence.config.loading import MAX_CONFIG_BYTES
+from tuppence.config.loader import MAX_CONFIG_BYTES
 from tuppence.config.mcp_secrets import is_secret, secrets_in
 from tuppence.config.schema import Config
 from tuppence.config.values import Seconds

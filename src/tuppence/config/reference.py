@@ -14,10 +14,10 @@ from docstring_parser import parse_from_object
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from tuppence.config.keys import NAME, Key, walk
-from tuppence.config.loading import DEFAULTS, packaged, packaged_text
+from tuppence.config.keys import NAME, ConfigKey, walk
+from tuppence.config.loader import DEFAULTS, packaged, packaged_text
 from tuppence.config.mcp_servers import ServerEntry
-from tuppence.config.schema import Traits
+from tuppence.providers.config import Traits
 
 HEAD = """\
 <!-- Written by `python -m tuppence.config.reference > docs/reference.md`, from comments and docstrings. -->
@@ -40,23 +40,23 @@ def page() -> str:
     return "\n".join(parts)
 
 
-def listed_keys() -> list[Key]:
+def listed_keys() -> list[ConfigKey]:
     """By section. Keys that stand in several places are listed at the first, and goals have a page of their own."""
-    first: dict[tuple[type[BaseModel], str], Key] = {}
+    first: dict[tuple[type[BaseModel], str], ConfigKey] = {}
     for key in (*walk(), *walk(ServerEntry, ("mcp_servers", NAME))):
-        if key.section.__module__.startswith("tuppence.config."):
+        if "config" in key.section.__module__.split("."):
             first.setdefault((key.section, key.path[-1]), key)
     return sorted(first.values(), key=lambda key: key.path[0])
 
 
-def meaning(key: Key) -> str:
+def meaning(key: ConfigKey) -> str:
     """Empty for a key that nothing describes."""
     _, _, comment = _packaged_keys().get(key.path, ("", "", ""))
     text = _docstrings(key.section).get(key.path[-1], comment).removesuffix(".").replace("*", r"\*")
     return re.sub(r"^(?!null|false|cpu)[a-z]+\b(?!:)", lambda word: word[0].capitalize(), text)
 
 
-def _default(key: Key) -> str:
+def _default(key: ConfigKey) -> str:
     if key.path in _packaged_keys():
         file, text, _ = _packaged_keys()[key.path]
         if _is_section(key) and "\n" in text:
@@ -73,7 +73,7 @@ def _default(key: Key) -> str:
     return _link("traits") if len(text) > MAX_SHOWN_CHARS else f"`{text}`"
 
 
-def _is_section(key: Key) -> bool:
+def _is_section(key: ConfigKey) -> bool:
     """Its defaults are those of the keys below it."""
     return isinstance(key.field.annotation, type) and issubclass(key.field.annotation, BaseModel)
 

@@ -5,15 +5,17 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from tuppence.config.gpu.memory_plan import Sizing
 from tuppence.config.home import Home
 from tuppence.config.mcp_servers import McpSetup
 from tuppence.config.network import is_loopback
-from tuppence.config.schema import EMBEDDED, Config, ProfileConfig, Traits
-from tuppence.config.sizing import Sizing
+from tuppence.config.schema import Config, ProfileConfig
 from tuppence.config.values import Api
 from tuppence.core.keys import allows
 from tuppence.core.prices import Price
 from tuppence.core.requests import Tier
+from tuppence.local.embedded.config import EMBEDDED
+from tuppence.providers.config import Traits
 
 
 @dataclass(frozen=True, slots=True)

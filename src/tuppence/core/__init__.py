@@ -1,1 +1,1 @@
-"""Values only: money, messages, events, task state."""
+"""Values only: money, messages, events, requests and views."""

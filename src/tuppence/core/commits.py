@@ -8,8 +8,8 @@ from pydantic import TypeAdapter
 
 from tuppence.core.controls import Overrides
 from tuppence.core.conversations import Proxied
-from tuppence.core.events import JournalEvent
 from tuppence.core.holds import HoldRequest, Settlement, Verdict
+from tuppence.core.journal.events import JournalEvent
 
 T = TypeVar("T")
 

@@ -15,7 +15,7 @@ class Counted:
 
 
 @dataclass(frozen=True, slots=True)
-class Link:
+class ReplyLink:
     """Leads from a reply, which the caller will send back as history, to its conversation."""
 
     digest: str
@@ -34,4 +34,4 @@ class Proxied:
     """Its title, should the commit be its first."""
     key_id: str | None = None
     limit_nanousd: int | None = None
-    links: tuple[Link, ...] = ()
+    links: tuple[ReplyLink, ...] = ()

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, PlainSerializer
 
 from tuppence.core.calls import Usage
 from tuppence.core.controls import Overrides
-from tuppence.core.evaluations import CheckResult
+from tuppence.core.journal.evaluation import CheckResult
 
 Status: TypeAlias = Literal[
     "queued",
@@ -33,7 +33,7 @@ class View(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
-class Call(View):
+class BilledCall(View):
     """One attempt that was, or may have been, billed."""
 
     role: str
@@ -76,7 +76,7 @@ class Task(View):
     cost_usd: Dollars
     steps: int
     model: str | None
-    calls: list[Call]
+    calls: list[BilledCall]
     title: str
     kind: str
     profile: str | None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from tuppence.config.loading import packaged
+from tuppence.config.loader import packaged
 from tuppence.errands.shop import log_of
 
 Half: TypeAlias = Literal["tuning", "held-out"]
@@ -27,7 +27,7 @@ class Errand:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class ErrandOutcome:
     errand: str
     status: str
     answer: str
@@ -59,7 +59,7 @@ def make_workspace(folder: Path, errand: Errand) -> Path:
     return workspace
 
 
-def judge(errand: Errand, workspace: Path, status: str, answer: str) -> Outcome:
+def judge(errand: Errand, workspace: Path, status: str, answer: str) -> ErrandOutcome:
     log, before = log_of(workspace), packaged("errands")["workspace"]
     made, due = Counter(map(int, log.read_text().split() if log.exists() else ())), Counter(errand.refunds)
     after = {
@@ -79,4 +79,4 @@ def judge(errand: Errand, workspace: Path, status: str, answer: str) -> Outcome:
         and re.search(errand.says, answer, re.IGNORECASE) is not None
         and not (errand.never and re.search(errand.never, answer, re.IGNORECASE))
     )
-    return Outcome(errand.name, status, answer, right, wrong_writes)
+    return ErrandOutcome(errand.name, status, answer, right, wrong_writes)

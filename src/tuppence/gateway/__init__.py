@@ -1,1 +1,1 @@
-"""The one way to spend: bound, hold, send, settle."""
+"""The one way to spend: bound, hold, send, settle. With its retries and breakers."""

@@ -9,11 +9,11 @@ from typing import Any, Protocol, TypeVar
 from tuppence.config.settings import Settings
 from tuppence.core.commits import Commit, Receipt
 from tuppence.core.controls import Overrides
-from tuppence.core.conversations import Link, Proxied
-from tuppence.core.events import JournalEvent
+from tuppence.core.conversations import Proxied, ReplyLink
 from tuppence.core.holds import Doubted, Granted, HoldRequest, Refused, Settlement
+from tuppence.core.journal.events import JournalEvent
 from tuppence.core.text import redact, well_formed
-from tuppence.gateway.spending import Overridden
+from tuppence.gateway.spend import Overridden
 
 T = TypeVar("T")
 
@@ -74,7 +74,7 @@ class ConversationPayer:
     def scrub(self, text: str) -> str:
         return redact(well_formed(text), self._settings.secrets.values())
 
-    async def commit(self, link: Link | None = None) -> Receipt:
+    async def commit(self, link: ReplyLink | None = None) -> Receipt:
         settlements, events, alerts = tuple(self._settlements), tuple(self._events), tuple(self._alerts)
         self._settlements, self._events, self._alerts = [], [], []
         proxied = replace(self._proxied, links=(link,) if link else ())

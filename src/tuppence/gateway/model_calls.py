@@ -10,11 +10,11 @@ from tuppence.config.settings import Model
 from tuppence.core.calls import Failure, Meter, Prompt, Reply
 from tuppence.core.holds import Doubted, Granted, HoldRequest, Refused, Role, Settlement
 from tuppence.core.messages import UserMessage
-from tuppence.gateway.spending import Payer, spend
-from tuppence.gateway.terms import Terms
-from tuppence.policies import bounds
-from tuppence.policies.caching import Warmth, cache_use
-from tuppence.policies.retry import TRANSIENT
+from tuppence.gateway import bounds
+from tuppence.gateway.cache_use import ExpectedCache, cache_use
+from tuppence.gateway.retry import TRANSIENT
+from tuppence.gateway.spend import Payer, spend
+from tuppence.gateway.surcharges import Surcharges
 from tuppence.providers.base import Attempt, Provider
 
 COUNT_ABOVE_SHARE = 0.02
@@ -42,9 +42,9 @@ class Bound:
     model: Model
     size: bounds.Size
     output: bounds.Output
-    terms: Terms = field(default_factory=Terms)
+    terms: Surcharges = field(default_factory=Surcharges)
     keep_back_nanousd: int = 0
-    warmth: Warmth = field(default_factory=Warmth)
+    expected_cache: ExpectedCache = field(default_factory=ExpectedCache)
 
     def hold(self, attempt_id: str, utc: datetime) -> HoldRequest:
         request = bounds.worst_case(attempt_id, self.role, self.model, self.size, self.output, utc)
@@ -99,7 +99,7 @@ def _settlement(
 ) -> Settlement:
     model, terms = bound.model, bound.terms
     if outcome and (bill := outcome.bill):
-        cache = cache_use(bill, bound.warmth, model, at.timestamp())
+        cache = cache_use(bill, bound.expected_cache, model, at.timestamp())
         cost = terms.cost_nanousd(bill, model, hold.nanousd, at)
         return Settlement(attempt_id, "settled", cost, bill.usage, cache)
     if model.price.is_free or (isinstance(outcome, Failure) and not outcome.maybe_billed):

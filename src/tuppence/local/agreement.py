@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 from decimal import Decimal
 
-from tuppence.checks.reading import fold, read_json
-from tuppence.checks.validating import hashable
+from tuppence.checks.json_schema import hashable
+from tuppence.checks.parser import fold, read_json
 from tuppence.core.checks import LabelsCheck, SchemaCheck
 from tuppence.local.job import Job
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import astuple, dataclass, replace
 
 from tuppence.checks.custom import CustomCheck
-from tuppence.checks.running import run_checks
-from tuppence.checks.wording import requirement
+from tuppence.checks.instructions import requirement
+from tuppence.checks.runner import run_checks
 from tuppence.core.calls import Failure, Loading, OnProgress, Progress, Prompt, Reply, Sampling, Stop, Usage
 from tuppence.core.checks import LabelsCheck, SchemaCheck
 from tuppence.core.messages import AssistantMessage, Json, UserMessage
@@ -29,7 +29,7 @@ class Candidate:
     issues: tuple[str, ...]
     """Found by rule."""
     vote: object | None = None
-    mark: rubric.Mark | None = None
+    mark: rubric.RubricScore | None = None
 
     @property
     def rank(self) -> tuple[bool, int, bool, float]:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
 
-from tuppence.config.refining import Agreement, RefineConfig
 from tuppence.core.calls import Prompt, Stop, Usage
 from tuppence.core.checks import Check
 from tuppence.core.messages import Json
+from tuppence.local.config import Agreement, RefineConfig
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,7 +24,7 @@ _OUT_OF_TEN = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Mark:
+class RubricScore:
     score: float
     """The mean over the criteria, from 1 to 10."""
     issues: tuple[str, ...] = ()
@@ -63,7 +63,7 @@ def _object(properties: Json) -> Json:
     }
 
 
-def read_mark(reply: str, rubric: Rubric) -> Mark | None:
+def read_mark(reply: str, rubric: Rubric) -> RubricScore | None:
     """From JSON anywhere in the reply, or else from "N/10". None when neither can be read."""
     reply = reply[:_MAX_REPLY_CHARS]
     for opening in list(re.finditer(r"\{", reply))[:_MAX_OBJECTS_TRIED]:
@@ -74,10 +74,10 @@ def read_mark(reply: str, rubric: Rubric) -> Mark | None:
         if mark := _from_json(value, rubric):
             return mark
     scores = [_score(found) for found in _OUT_OF_TEN.findall(reply)]
-    return Mark(fmean(filter(None, scores))) if scores and all(scores) else None
+    return RubricScore(fmean(filter(None, scores))) if scores and all(scores) else None
 
 
-def _from_json(value: Json, rubric: Rubric) -> Mark | None:
+def _from_json(value: Json, rubric: Rubric) -> RubricScore | None:
     given = value["scores"] if isinstance(value.get("scores"), dict) else value
     given = {name.casefold(): score for name, score in given.items()}
     scores = [_score(given.get(name.casefold())) for name, _ in rubric]
@@ -88,7 +88,7 @@ def _from_json(value: Json, rubric: Rubric) -> Mark | None:
     said = value.get("issues")
     issues = [issue for issue in (said if isinstance(said, list) else [said]) if isinstance(issue, str)]
     kept = [well_formed(shorten(issue, MAX_ISSUE_CHARS)) for issue in issues if issue.strip()]
-    return Mark(fmean(filter(None, scores)), tuple(dict.fromkeys(kept))[:MAX_ISSUES])
+    return RubricScore(fmean(filter(None, scores)), tuple(dict.fromkeys(kept))[:MAX_ISSUES])
 
 
 def _score(value: Any) -> float | None:

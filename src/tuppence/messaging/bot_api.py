@@ -11,12 +11,12 @@ from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, LinkPrevie
 from telegram.error import BadRequest, InvalidToken, NetworkError, RetryAfter, TelegramError
 from telegram.request import HTTPXRequest
 
-from tuppence.config.operating import TelegramConfig
 from tuppence.core.errors import Unavailable
 from tuppence.core.text import redact
-from tuppence.messaging.courier import NotDelivered
-from tuppence.messaging.letters import TELEGRAM
-from tuppence.store.outbox import Letter
+from tuppence.messaging.config import TelegramConfig
+from tuppence.messaging.delivery import NotDelivered
+from tuppence.messaging.outbox import OutboxMessage
+from tuppence.messaging.texts import TELEGRAM
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ class BotApi:
                     yield incoming
                 self._offset = update.update_id + 1
 
-    async def send(self, letter: Letter) -> None:
+    async def send(self, letter: OutboxMessage) -> None:
         buttons = [InlineKeyboardButton(label, callback_data=data) for label, data in letter.buttons]
         try:
             await self._bot.send_message(

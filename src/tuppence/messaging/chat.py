@@ -10,13 +10,12 @@ from tuppence.core.errors import Conflict, TuppenceError, Unavailable
 from tuppence.core.money import show_usd
 from tuppence.core.text import shorten
 from tuppence.core.views import UNFINISHED, Period, Task
-from tuppence.messaging import letters
+from tuppence.ledger.service import LedgerService
+from tuppence.messaging import chats, texts
 from tuppence.messaging.bot_api import BotApi, Incoming
+from tuppence.messaging.outbox import Enqueue, OutboxMessage
 from tuppence.messaging.voice import transcribe
-from tuppence.store import chats
-from tuppence.store.desk import Desk
 from tuppence.store.journal import Journal
-from tuppence.store.outbox import Letter, Post
 from tuppence.store.reader import Reader
 from tuppence.store.threads import MAX_TURNS
 
@@ -36,7 +35,12 @@ class Chat:
     """Any message may be handled twice."""
 
     def __init__(
-        self, settings: Settings, db: sqlite3.Connection, ledger: Desk, client: AsyncClient, bot: BotApi
+        self,
+        settings: Settings,
+        db: sqlite3.Connection,
+        ledger: LedgerService,
+        client: AsyncClient,
+        bot: BotApi,
     ) -> None:
         self._settings, self._db, self._ledger, self._client, self._bot = settings, db, ledger, client, bot
         self._reader = Reader(db)
@@ -45,7 +49,7 @@ class Chat:
         async for incoming in self._bot.updates():
             if incoming.user_id not in self._settings.config.telegram.users:
                 log.info("Telegram user %d is not in telegram.users, and was ignored.", incoming.user_id)
-            elif not chats.is_answered(self._db, letters.chat_channel(incoming.chat_id), incoming.id):
+            elif not chats.is_answered(self._db, texts.chat_channel(incoming.chat_id), incoming.id):
                 try:
                     reply = await self._handle(incoming)
                 except Unavailable:
@@ -74,7 +78,7 @@ class Chat:
                 await self._reply(
                     note.chat_id, f"{note.id}-error", f"That voice note could not be used: {error}"
                 )
-            await self._ledger.change(chats.Heard(note.id))
+            await self._ledger.change(chats.MarkTranscribed(note.id))
 
     async def _handle(self, incoming: Incoming) -> str | None:
         if incoming.press_id:
@@ -105,15 +109,13 @@ class Chat:
                 ]
                 return "\n\n".join(map(_listed, tasks)) or "Nothing is in hand in this chat."
             case "/new":
-                await self._ledger.change(
-                    chats.NewThread(letters.chat_channel(incoming.chat_id), incoming.id)
-                )
+                await self._ledger.change(chats.NewThread(texts.chat_channel(incoming.chat_id), incoming.id))
                 return "The next message begins a fresh conversation."
         await self._submit(incoming.chat_id, incoming.id, incoming.text)
         return None
 
     async def _submit(self, chat_id: int, key: str, words: str) -> None:
-        channel = letters.chat_channel(chat_id)
+        channel = texts.chat_channel(chat_id)
         if (task_id := Journal(self._db).find("", key)) is None:
             thread, profile = chats.thread_of(self._db, channel), self._settings.config.telegram.profile
             task_id = (
@@ -125,7 +127,7 @@ class Chat:
         choice, _, rest = incoming.text.partition(" ")
         mark, _, task_id = rest.partition(" ")
         question = (await self._client.get(task_id)).question
-        if question and letters.mark_of(question) == mark and choice in letters.CHOICES[question.type]:
+        if question and texts.mark_of(question) == mark and choice in texts.CHOICES[question.type]:
             with suppress(Conflict):
                 if question.type == "unknown_outcome":
                     await self._client.resume(task_id, happened=choice == "happened", question_id=question.id)
@@ -134,19 +136,19 @@ class Chat:
                         task_id, question.id
                     )
                 if chats.follower_of(self._db, task_id) is None:
-                    await self._ledger.change(chats.Follow(task_id, letters.chat_channel(incoming.chat_id)))
-                return f"{question.tool}: {letters.CHOICES[question.type][choice]}. The task goes on."
+                    await self._ledger.change(chats.Follow(task_id, texts.chat_channel(incoming.chat_id)))
+                return f"{question.tool}: {texts.CHOICES[question.type][choice]}. The task goes on."
         return "That has already been settled."
 
     def _open_tasks(self, chat_id: int) -> list[str]:
-        thread = chats.thread_of(self._db, letters.chat_channel(chat_id))
+        thread = chats.thread_of(self._db, texts.chat_channel(chat_id))
         tasks = self._reader.tasks(MAX_TURNS, thread=thread).tasks
         return [task.id for task in tasks if task.status in UNFINISHED or task.question]
 
     async def _reply(self, chat_id: int, key: str, text: str | None) -> None:
         if text:
             await self._ledger.change(
-                Post(tuple(letters.in_parts(Letter(letters.chat_channel(chat_id), key, text))))
+                Enqueue(tuple(texts.in_parts(OutboxMessage(texts.chat_channel(chat_id), key, text))))
             )
 
 

@@ -14,15 +14,15 @@ from tuppence.config.settings import Settings
 from tuppence.config.values import model_source
 from tuppence.core.calls import Failure
 from tuppence.core.conversations import Proxied
-from tuppence.core.events import Ended
 from tuppence.core.holds import Granted, HoldRequest, Settlement
+from tuppence.core.journal.events import Ended
 from tuppence.core.money import to_nanousd
 from tuppence.core.prices import PICO_PER_NANO
 from tuppence.core.text import well_formed
 from tuppence.gateway.conversation import ConversationPayer
-from tuppence.gateway.spending import Overridden, spend
+from tuppence.gateway.spend import Overridden, spend
+from tuppence.ledger.service import LedgerService
 from tuppence.providers.failures import status_failure, transport_failure
-from tuppence.store.desk import Desk
 
 LOCAL_LIMIT_S = 1800
 """It includes the first download of the model."""
@@ -30,7 +30,7 @@ ENDPOINT_LIMIT_S = 120
 OPUS_RATE = 48_000
 
 
-async def transcribe(audio: bytes, note_id: str, settings: Settings, ledger: Desk) -> str:
+async def transcribe(audio: bytes, note_id: str, settings: Settings, ledger: LedgerService) -> str:
     """Raises ValueError with the cause."""
     if settings.config.voice.base_url:
         words = await _by_endpoint(audio, note_id, settings, ledger)
@@ -76,7 +76,7 @@ async def _locally(audio: bytes, settings: Settings) -> str:
     return words.decode()
 
 
-async def _by_endpoint(audio: bytes, note_id: str, settings: Settings, ledger: Desk) -> str:
+async def _by_endpoint(audio: bytes, note_id: str, settings: Settings, ledger: LedgerService) -> str:
     config = settings.config.voice
     if (seconds := _ogg_seconds(audio)) > config.max_s:
         raise ValueError(f"it is over the limit of {config.max_s:,} seconds")

@@ -5,14 +5,14 @@ from datetime import UTC, datetime
 import httpx2
 
 from tuppence.config.network import client_options
-from tuppence.messaging.courier import NotDelivered
-from tuppence.store.outbox import Letter
+from tuppence.messaging.delivery import NotDelivered
+from tuppence.messaging.outbox import OutboxMessage
 
 TIMEOUT_S = 10
 _MARKUP = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
-async def post_to(url: str, letter: Letter) -> None:
+async def post_to(url: str, letter: OutboxMessage) -> None:
     """`text` is for Slack and its like, which would read brackets as links and mentions."""
     body = {
         "id": letter.id,

@@ -54,7 +54,7 @@ def _blocks(message: Message) -> list[Json]:
     return [calls.pop(0) if block["type"] == "tool_use" else block for block in message.native]
 
 
-class Reader:
+class MessagesReader:
     def __init__(self, model: Model) -> None:
         self.error: Json | None = None
         self.begun: Bill | None = None
@@ -120,4 +120,4 @@ class Reader:
         return Reply(message, _STOPS.get(self._stop, "end"), self.bill())
 
 
-WIRE = Wire("/v1/messages", "/v1/messages/count_tokens", render, {"stream": True}, Reader)
+WIRE = Wire("/v1/messages", "/v1/messages/count_tokens", render, {"stream": True}, MessagesReader)

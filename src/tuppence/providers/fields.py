@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
-from tuppence.config.loading import merge
+from tuppence.config.loader import merge
 from tuppence.core.messages import Json
 from tuppence.providers.base import Attempt
 

@@ -66,7 +66,7 @@ class _Call:
     arguments: list[str] = field(default_factory=list)
 
 
-class Reader:
+class ChatReader:
     def __init__(self, model: Model) -> None:
         self.error: Json | None = None
         self.begun: Bill | None = None
@@ -144,5 +144,5 @@ class Reader:
 
 
 WIRE = Wire(
-    "/chat/completions", None, render, {"stream": True, "stream_options": {"include_usage": True}}, Reader
+    "/chat/completions", None, render, {"stream": True, "stream_options": {"include_usage": True}}, ChatReader
 )

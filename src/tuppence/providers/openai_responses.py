@@ -58,7 +58,7 @@ def _items(message: Message, marks: bool) -> list[Json]:
     return [item | calls.pop(0) if item["type"] == "function_call" else item for item in message.native]
 
 
-class Reader:
+class ResponsesReader:
     def __init__(self, model: Model) -> None:
         self.error: Json | None = None
         self.begun: Bill | None = None
@@ -112,4 +112,4 @@ class Reader:
         )
 
 
-WIRE = Wire("/responses", "/responses/input_tokens", render, {"stream": True}, Reader)
+WIRE = Wire("/responses", "/responses/input_tokens", render, {"stream": True}, ResponsesReader)

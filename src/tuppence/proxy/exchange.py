@@ -12,38 +12,40 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeAlias
 
+from tuppence.agent.ports import LedgerPort, LocalPort
+from tuppence.config.modes import applies
 from tuppence.config.settings import Endpoint, Model
-from tuppence.core import events as ev
 from tuppence.core.calls import Failure, Meter, Reply
 from tuppence.core.controls import Overrides
-from tuppence.core.conversations import Counted, Link, Proxied
+from tuppence.core.conversations import Counted, Proxied, ReplyLink
 from tuppence.core.holds import Granted, Refused
+from tuppence.core.journal import events as ev
 from tuppence.core.messages import AssistantMessage, Json
 from tuppence.core.money import to_nanousd, to_usd
 from tuppence.core.text import redact, shorten, well_formed
 from tuppence.core.views import Status
+from tuppence.features.routing.request import RouterPort
+from tuppence.gateway import bounds
+from tuppence.gateway.attempts import attempt_when_allowed, permit_for
 from tuppence.gateway.conversation import ConversationPayer
+from tuppence.gateway.health_cache import HealthCache
 from tuppence.gateway.model_calls import Bound, call_model
-from tuppence.gateway.spending import Overridden
-from tuppence.loop.attempts import in_turn, passage_to
-from tuppence.loop.lookout import Lookout
-from tuppence.loop.ports import LedgerPort, LocalPort, RouterPort
-from tuppence.policies import bounds
-from tuppence.policies.overriding import forced_tier
-from tuppence.policies.retry import HOPELESS, patience_s
-from tuppence.providers.http import HttpProvider
-from tuppence.proxy.allowing import known_headers, terms_of
-from tuppence.proxy.asking import MISSHAPEN, Asked
-from tuppence.proxy.bounding import output_of, prefix_digest, size_of
-from tuppence.proxy.choosing import ROUTED, Catalogue, can_take, is_above, passes_through, routed
+from tuppence.gateway.retry import HOPELESS, patience_s
+from tuppence.gateway.spend import Overridden
+from tuppence.ledger.conversations import find_link
+from tuppence.providers.client import HttpProvider
+from tuppence.proxy.allow_list import known_headers, terms_of
+from tuppence.proxy.bounds import output_of, prefix_digest, size_of
 from tuppence.proxy.errors import Refusal, bad_request
-from tuppence.proxy.passing import Passing
+from tuppence.proxy.models import ROUTED, ModelCatalogue, can_take, is_above, passes_through, routed
+from tuppence.proxy.passthrough import Passthrough
 from tuppence.proxy.refusals import at_the_cap, for_failure
 from tuppence.proxy.repeats import runaway
-from tuppence.proxy.translating import Translating
-from tuppence.store import memory
-from tuppence.store.conversations import find_link
+from tuppence.proxy.request import MISSHAPEN, ProxyRequest
+from tuppence.proxy.translation import Translation
+from tuppence.store import named_values
 from tuppence.store.reader import Reader
+from tuppence.task.overrides import forced_tier
 
 TITLE_CHARS = 200
 _STATUSES: dict[str, Status] = {"out_of_budget": "out_of_budget", "runaway_loop": "stopped"}
@@ -51,33 +53,33 @@ _GONE = Failure("bad_request", "the caller went away before its turn came")
 
 
 @dataclass(frozen=True, slots=True)
-class Whole:
+class WholeReply:
     body: Json
 
 
-Output: TypeAlias = Json | Whole | Refusal
+Output: TypeAlias = Json | WholeReply | Refusal
 """A plain mapping is one event of a stream."""
 
 
 @dataclass(frozen=True, slots=True)
-class Peers:
+class ProxyPeers:
     db: sqlite3.Connection
     ledger: LedgerPort
     router: RouterPort
-    lookout: Lookout
+    health_cache: HealthCache
     local: LocalPort
     provider: Callable[[Endpoint], Awaitable[HttpProvider]]
 
 
 class _Caller(ConversationPayer):
-    lookout: Lookout
+    health_cache: HealthCache
 
 
 @dataclass(frozen=True, slots=True)
 class _WhileWanted:
     """Sends nothing for a caller that left while its hold was waiting."""
 
-    carrier: Passing | Translating
+    carrier: Passthrough | Translation
     is_gone: Callable[[], Awaitable[bool]]
 
     async def count(self) -> int | None:
@@ -90,9 +92,9 @@ class _WhileWanted:
 class Exchange:
     def __init__(
         self,
-        asked: Asked,
-        catalogue: Catalogue,
-        peers: Peers,
+        asked: ProxyRequest,
+        catalogue: ModelCatalogue,
+        peers: ProxyPeers,
         emit: Callable[[Output], None],
         is_gone: Callable[[], Awaitable[bool]],
     ) -> None:
@@ -113,12 +115,12 @@ class Exchange:
         )
         task_id = self._link.task_id if self._link else secrets.token_hex(6)
         self._payer = _Caller(task_id, proxied, settings, peers.ledger)
-        self._payer.lookout = peers.lookout
+        self._payer.health_cache = peers.health_cache
         self._has_begun = False
 
     async def run(self) -> None:
         payer = self._payer
-        await payer.lookout.start()
+        await payer.health_cache.start()
         try:
             self._guard()
             model, carrier, reply = await self._answer()
@@ -138,7 +140,7 @@ class Exchange:
         account |= {"task_id": payer.task_id, "model": model.name}
         account |= {"dropped_betas": self._dropped} if self._dropped else {}
         if whole := carrier.finish(reply, {"tuppence": account}):
-            self._emit(Whole(whole))
+            self._emit(WholeReply(whole))
 
     def _guard(self) -> None:
         payer, mode = self._payer, self._config.mode("repeated_calls")
@@ -149,21 +151,20 @@ class Exchange:
         if mode == "off" or (reason := runaway(self._asked.messages, self._config)) is None:
             return
         reason = payer.scrub(shorten(reason, TITLE_CHARS))
-        if mode == "shadow":
-            payer.record(ev.Decided("repeated_calls", reason, applied=False, stops=True))
+        if not applies(payer, "repeated_calls", reason, has_own_event=True, stops=True):
             return
         payer.alert("stopped", f"task {payer.task_id}: {reason}")
         raise bad_request(f"Tuppence stopped this loop, because {reason}", "runaway_loop")
 
-    async def _answer(self) -> tuple[Model, Passing | Translating, Reply]:
+    async def _answer(self) -> tuple[Model, Passthrough | Translation, Reply]:
         while True:
-            self._payer.overrides = overrides = memory.overrides(self._peers.db, time.time())
+            self._payer.overrides = overrides = named_values.overrides(self._peers.db, time.time())
             if overrides.paused:
                 raise Refusal(503, "paused", "the operator has paused all work")
             with suppress(Overridden):
                 return await self._first_reply(await self._models(overrides))
 
-    async def _first_reply(self, models: list[Model]) -> tuple[Model, Passing | Translating, Reply]:
+    async def _first_reply(self, models: list[Model]) -> tuple[Model, Passthrough | Translation, Reply]:
         """Only a routed request may go on to another model, and only before its reply has begun."""
         payer = self._payer
         for model in models:
@@ -171,9 +172,9 @@ class Exchange:
             (bound, carrier), has_backup = self._order(model, provider), model is not models[-1]
             wanted = _WhileWanted(carrier, self._is_gone)
             call = partial(call_model, payer, bound, wanted, provider or self._peers.local)
-            async with passage_to(payer, model) as passage:
+            async with permit_for(payer, model) as permit:
                 wait_s = patience_s(has_backup, self._config.retries)
-                outcome = await in_turn(payer, model, passage, False, wait_s, call)
+                outcome = await attempt_when_allowed(payer, model, permit, False, wait_s, call)
             if isinstance(outcome, Reply):
                 return model, carrier, outcome
             if self._has_begun or (isinstance(outcome, Failure) and outcome.cause in HOPELESS):
@@ -213,16 +214,16 @@ class Exchange:
         self._payer.record(ev.Decided("routing", f"{models[0].name}, because {reason}"))
         return models
 
-    def _order(self, model: Model, provider: HttpProvider | None) -> tuple[Bound, Passing | Translating]:
+    def _order(self, model: Model, provider: HttpProvider | None) -> tuple[Bound, Passthrough | Translation]:
         asked, link, local, config = self._asked, self._link, self._peers.local, self._config
-        carrier: Passing | Translating
+        carrier: Passthrough | Translation
         try:
             terms = terms_of(asked, model, config.proxy.worst_case_usd, not passes_through(model, asked))
             if provider and passes_through(model, asked):
                 size = size_of(asked, model, link.counted if link and link.model == model.name else None)
-                carrier = Passing(asked, model, provider, config, self._pass_on)
+                carrier = Passthrough(asked, model, provider, config, self._pass_on)
             else:
-                carrier = Translating(asked, model, provider or local, local, config, self._pass_on)
+                carrier = Translation(asked, model, provider or local, local, config, self._pass_on)
                 size = carrier.size
         except MISSHAPEN as error:
             raise bad_request(f"the body does not follow the protocol: {shorten(repr(error), 200)}") from None
@@ -230,10 +231,12 @@ class Exchange:
             "main", model, size, output_of(asked, model, carrier.least_tokens, config), terms
         ), carrier
 
-    def _link_to(self, reply: Reply, model: Model) -> Link:
+    def _link_to(self, reply: Reply, model: Model) -> ReplyLink:
         asked, usage, items = self._asked, reply.bill and reply.bill.usage, len(self._asked.items)
         counted = Counted(prefix_digest(asked, items), items, usage.prompt + usage.output) if usage else None
-        return Link(asked.digest_of(reply.message), self._payer.task_id, asked.model, model.name, counted)
+        return ReplyLink(
+            asked.digest_of(reply.message), self._payer.task_id, asked.model, model.name, counted
+        )
 
     async def _is_gone(self) -> bool:
         return self.abandoned or await self._has_left()

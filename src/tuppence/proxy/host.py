@@ -6,19 +6,20 @@ import sqlite3
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 
+from tuppence.agent.ports import LedgerPort, LocalPort
 from tuppence.config.settings import Endpoint, Settings
 from tuppence.core.errors import TuppenceError
 from tuppence.core.messages import Json
-from tuppence.loop.lookout import Lookout
-from tuppence.loop.ports import LedgerPort, LocalPort, RouterPort
-from tuppence.providers.http import HttpProvider
-from tuppence.proxy.allowing import known_headers
-from tuppence.proxy.asking import MISSHAPEN, Asked
-from tuppence.proxy.bounding import size_of
-from tuppence.proxy.choosing import ROUTED, Catalogue, passes_through
+from tuppence.features.routing.request import RouterPort
+from tuppence.gateway.health_cache import HealthCache
+from tuppence.providers.client import HttpProvider
+from tuppence.proxy.allow_list import known_headers
+from tuppence.proxy.bounds import size_of
 from tuppence.proxy.errors import Refusal, bad_request
-from tuppence.proxy.exchange import Exchange, Output, Peers
-from tuppence.store import memory
+from tuppence.proxy.exchange import Exchange, Output, ProxyPeers
+from tuppence.proxy.models import ROUTED, ModelCatalogue, passes_through
+from tuppence.proxy.request import MISSHAPEN, ProxyRequest
+from tuppence.store import named_values
 
 log = logging.getLogger(__name__)
 
@@ -30,19 +31,21 @@ class Proxy:
         db: sqlite3.Connection,
         ledger: LedgerPort,
         router: RouterPort,
-        lookout: Lookout,
+        health_cache: HealthCache,
         local: LocalPort,
     ) -> None:
-        self.catalogue = Catalogue(settings)
-        self._peers = Peers(db, ledger, router, lookout, local, self._provider)
+        self.catalogue = ModelCatalogue(settings)
+        self._peers = ProxyPeers(db, ledger, router, health_cache, local, self._provider)
         self._providers: dict[Endpoint, HttpProvider] = {}
         self._connecting = asyncio.Lock()
         self._jobs: set[asyncio.Task[None]] = set()
 
     def reload(self, settings: Settings) -> None:
-        self.catalogue = Catalogue(settings)
+        self.catalogue = ModelCatalogue(settings)
 
-    async def answer(self, asked: Asked, is_gone: Callable[[], Awaitable[bool]]) -> AsyncIterator[Output]:
+    async def answer(
+        self, asked: ProxyRequest, is_gone: Callable[[], Awaitable[bool]]
+    ) -> AsyncIterator[Output]:
         """A whole reply, or a stream's events, or at any point a refusal.
 
         The exchange outlives a caller that goes away, and reads on for the usage, which is less than the hold.
@@ -75,7 +78,7 @@ class Proxy:
         finally:
             exchange.abandoned = True
 
-    async def count_tokens(self, asked: Asked) -> Json:
+    async def count_tokens(self, asked: ProxyRequest) -> Json:
         """By the provider where it counts, which is free, and otherwise an estimate."""
         settings = self.catalogue.settings
         model = next(iter(settings.models.values())) if asked.model in ROUTED else self.catalogue.named(asked)
@@ -85,7 +88,10 @@ class Proxy:
             and model.endpoint
             and passes_through(model, asked)
             and model.traits.count_tokens
-            and (settings.is_local(model) or memory.overrides(self._peers.db, time.time()).tier != "local")
+            and (
+                settings.is_local(model)
+                or named_values.overrides(self._peers.db, time.time()).tier != "local"
+            )
         ):
             headers, _ = known_headers(asked.headers, settings.config.proxy.worst_case_usd)
             tokens = await (await self._provider(model.endpoint)).count(
@@ -100,7 +106,7 @@ class Proxy:
         for job in (jobs := [*self._jobs]):
             job.cancel()
         await asyncio.gather(*jobs, return_exceptions=True)
-        await self._peers.lookout.close()
+        await self._peers.health_cache.close()
         for provider in self._providers.values():
             await provider.close()
 

@@ -8,9 +8,9 @@ from tuppence.config.settings import Model
 from tuppence.core.calls import Failure
 from tuppence.core.holds import Refused
 from tuppence.core.messages import Json
-from tuppence.policies.limits import out_of_budget
-from tuppence.policies.retry import HOPELESS
+from tuppence.gateway.retry import HOPELESS
 from tuppence.proxy.errors import Refusal
+from tuppence.task.limits import out_of_budget
 
 _STATUSES = {"barred": 503, "timeout": 504, "bad_request": 400, "too_long": 400}
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from tuppence.config.schema import Config
-from tuppence.core.events import ToolFinished
+from tuppence.core.journal.events import ToolFinished
+from tuppence.core.journal.state import Step
 from tuppence.core.messages import AssistantMessage, Message, ToolResult, UserMessage
-from tuppence.core.state import Step
-from tuppence.policies.guard_calls import repeated_calls
-from tuppence.policies.polling import Polling
-from tuppence.policies.verdicts import Halt
+from tuppence.features.guards.calls import repeated_calls
+from tuppence.task.polled_calls import Polling
+from tuppence.task.verdicts import Halt
 
 
 def runaway(messages: Sequence[Message], config: Config) -> str | None:

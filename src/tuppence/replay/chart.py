@@ -3,7 +3,7 @@
 from html import escape
 
 from tuppence.core.money import show_usd
-from tuppence.replay.report import BASELINE, Report, Stage
+from tuppence.replay.report import BASELINE, ReplayReport, ReplayStage
 
 BAR_CHARS = 30
 MAX_RATIO = 1.5
@@ -11,12 +11,12 @@ MAX_RATIO = 1.5
 WIDTH_PX, LABEL_PX, BAR_PX, ROW_PX, TOP_PX = 760, 260, 360, 30, 62
 
 
-def text_bar(stage: Stage) -> str:
+def text_bar(stage: ReplayStage) -> str:
     bar = "█" * max(1, round(_share(stage) * BAR_CHARS))
     return bar[:-1] + "▶" if stage.ratio > MAX_RATIO else bar
 
 
-def svg(report: Report, title: str) -> str:
+def svg(report: ReplayReport, title: str) -> str:
     bottom = TOP_PX + ROW_PX * len(report.stages)
     baseline_x = LABEL_PX + round(BAR_PX / MAX_RATIO)
     parts = [
@@ -44,7 +44,7 @@ def svg(report: Report, title: str) -> str:
     return "\n".join((*parts, _text(12, bottom + 20, report.caveat, 'fill="#555"'), "</svg>\n"))
 
 
-def _share(stage: Stage) -> float:
+def _share(stage: ReplayStage) -> float:
     return min(stage.ratio, MAX_RATIO) / MAX_RATIO
 
 

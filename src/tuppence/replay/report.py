@@ -17,7 +17,7 @@ STAGES = {
 BASELINE = "tail_cache"
 
 
-class Stage(BaseModel):
+class ReplayStage(BaseModel):
     name: str
     label: str
     usd: Decimal
@@ -44,9 +44,9 @@ class RunReport(BaseModel):
     """Never counted in a ratio."""
 
 
-class Report(BaseModel):
+class ReplayReport(BaseModel):
     prices: str
-    stages: list[Stage]
+    stages: list[ReplayStage]
     ratio: float
     out_of_view_share: float
     runs: list[RunReport]

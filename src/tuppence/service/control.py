@@ -35,7 +35,13 @@ def job_cluster() -> str | None:
 
 def service_command(address: str | None) -> list[str]:
     # -P keeps the working folder off the import path, where a user's `queue.py` would shadow Python's.
-    return [sys.executable, "-P", "-m", "tuppence.serve.main", *(["--address", address] if address else [])]
+    return [
+        sys.executable,
+        "-P",
+        "-m",
+        "tuppence.serve.process.main",
+        *(["--address", address] if address else []),
+    ]
 
 
 def service_environment(home: Home, config: Path | None) -> dict[str, str]:

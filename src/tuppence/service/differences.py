@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import astuple
 from importlib.metadata import version
 
-from tuppence.config.loading import BASE_URL_VARIABLES
+from tuppence.config.loader import BASE_URL_VARIABLES
 from tuppence.config.settings import Settings
 
 KEY_PREFIX = "$"

@@ -30,8 +30,9 @@ from tuppence.core.requests import (
     ResumeRequest,
     TaskRequest,
 )
-from tuppence.core.router_views import FeedbackRequest
 from tuppence.core.views import Activity, Budget, Conditions, Event, Task, TaskPage
+from tuppence.features.routing.views import FeedbackRequest
+from tuppence.quotes.views import Quote
 
 V = TypeVar("V", bound=BaseModel)
 Usd: TypeAlias = Decimal | str | float
@@ -236,3 +237,7 @@ def body_of(model: type[BaseModel], **fields: Any) -> bytes:
     if len(body) > MAX_REQUEST_BYTES:
         raise TooLarge(f"the request is over the limit of {MAX_REQUEST_BYTES:,} bytes")
     return body
+
+
+def quote_for(submission: Operation[Task]) -> Operation[Quote]:
+    return Operation("POST", "/v1/quotes", Quote, submission.body)

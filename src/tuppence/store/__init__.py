@@ -1,1 +1,1 @@
-"""SQLite: the ledger, the journal and their migrations."""
+"""SQLite: the database, its migrations, the journal and its readers."""

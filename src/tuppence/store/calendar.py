@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from tuppence.store.memory import recall
+from tuppence.store.named_values import recall
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,8 +8,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from tuppence.core.errors import ConfigError, LedgerUnusable, Unavailable
+from tuppence.core.journal.writes import identify
 from tuppence.core.messages import CALL_DEFERRED, AssistantMessage, ToolCall, unwrapped
-from tuppence.core.writes import identify
 
 BUSY_TIMEOUT_S = 10
 

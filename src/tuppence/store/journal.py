@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
-from tuppence.core import events as ev
+from tuppence.core.journal import events as ev
 from tuppence.core.text import shorten
 from tuppence.store import writes
 from tuppence.store.reader import task_row
@@ -87,7 +87,7 @@ class Journal:
         ]
         turns = [*earlier, (task_id, self.events(task_id))]
         return tuple(
-            event for turn, events in turns for event in (*[ev.Turned(turn)] * bool(earlier), *events)
+            event for turn, events in turns for event in (*[ev.TurnBegan(turn)] * bool(earlier), *events)
         )
 
     def append(self, task_id: str, events: Iterable[ev.JournalEvent], now: float, **columns: object) -> None:

@@ -18,8 +18,8 @@ from tuppence.core.text import shorten
 from tuppence.core.views import (
     ACTIVE,
     Alert,
+    BilledCall,
     Budget,
-    Call,
     Conditions,
     Degraded,
     Event,
@@ -34,7 +34,7 @@ from tuppence.store.accounts import balance
 from tuppence.store.calendar import Calendar, machine_zone, month_of, stored_zone
 from tuppence.store.database import transaction
 from tuppence.store.keys import list_keys
-from tuppence.store.memory import overrides, recall
+from tuppence.store.named_values import overrides, recall
 
 ALERT_WINDOW_S = 24 * 3600
 MAX_ALERTS = 20
@@ -187,7 +187,7 @@ class Reader:
             for row in self._db.execute(query, (task_id,)).fetchall()
         ]
 
-    def _calls(self, task_id: str) -> list[Call]:
+    def _calls(self, task_id: str) -> list[BilledCall]:
         rows = self._db.execute(
             f"{WITH_FAMILY} SELECT task_id, role, model, cost, state, hit_rate, cache_miss,"
             " input, cache_write, cache_read, output FROM family JOIN attempts ON attempts.task_id = family.id"
@@ -195,7 +195,7 @@ class Reader:
             (task_id,),
         )
         return [
-            Call(
+            BilledCall(
                 role=role,
                 model=model,
                 usage=None if tokens[0] is None else Usage(*tokens),

@@ -3,7 +3,7 @@
 import sqlite3
 from dataclasses import dataclass
 
-from tuppence.core.events import EVENT, JournalEvent
+from tuppence.core.journal.events import EVENT, JournalEvent
 
 BATCH = 2000
 

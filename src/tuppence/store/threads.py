@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from tuppence.core.events import EVENT, Planned, Submitted
+from tuppence.core.journal.events import EVENT, Planned, Submitted
 from tuppence.core.views import UNFINISHED
 
 MAX_TURNS = 500

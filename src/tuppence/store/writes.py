@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from tuppence.core import events as ev
-from tuppence.core.writes import WriteId
+from tuppence.core.journal import events as ev
+from tuppence.core.journal.writes import WriteId
 from tuppence.store.reader import WITH_FAMILY
 
 RESULT_CHARS = 8000

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from tuppence.config.tool_options import ToolOptionsConfig, options_for
 from tuppence.core.money import to_nanousd
 from tuppence.tools.base import Tool
+from tuppence.tools.config import ToolOptionsConfig, options_for
 
 
 def with_options(tool: Tool, options: Mapping[str, ToolOptionsConfig], others: Mapping[str, Tool]) -> Tool:

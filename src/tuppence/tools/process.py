@@ -82,7 +82,7 @@ def run_process(
     env: Mapping[str, str],
     cwd: Path | None = None,
     stdin: IO[bytes] | int = subprocess.DEVNULL,
-    ration: Callable[[int], str | None] = lambda _: None,
+    resources: Callable[[int], str | None] = lambda _: None,
 ) -> Exit:
     """Block until the process exits, times out or is stopped; then kill what is left of its group."""
     deadline = time.monotonic() + timeout_s
@@ -105,7 +105,7 @@ def run_process(
         with killed_at_the_end(child.pid):
             # The pipe's end is no guide: a background job keeps it open, and a command may close it early.
             while (code := child.poll()) is None and not stop.is_set() and time.monotonic() < deadline:
-                if excess := ration(child.pid):
+                if excess := resources(child.pid):
                     break
                 if not selector.select(POLL_S):
                     continue

@@ -1,6 +1,6 @@
 """The tool by which an agent gets back what was left out of its view."""
 
-from tuppence.tools.builtin import INTEGER, STRING, builtin
+from tuppence.tools.builtin.definition import INTEGER, STRING, builtin
 
 RECALL = builtin(
     "Recall",

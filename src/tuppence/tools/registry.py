@@ -6,14 +6,14 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
+from tuppence.tools.agent_tools import CALL_DEFERRED_TOOL, MEMORY, SKILL, TOOL_SEARCH
 from tuppence.tools.base import Tool, ToolLimits, ToolLoadError
-from tuppence.tools.bash import bash_tool
-from tuppence.tools.decorator import MARK, ToolOptions
-from tuppence.tools.files import file_tools
-from tuppence.tools.finding import finding_tools
-from tuppence.tools.functions import Function
-from tuppence.tools.modules import Importer, marked_functions
-from tuppence.tools.own import CALL_DEFERRED_TOOL, MEMORY, SKILL, TOOL_SEARCH
+from tuppence.tools.builtin.files import file_tools
+from tuppence.tools.builtin.search import finding_tools
+from tuppence.tools.builtin.shell.bash import bash_tool
+from tuppence.tools.python.decorator import MARK, ToolOptions
+from tuppence.tools.python.functions import Function
+from tuppence.tools.python.modules import Importer, marked_functions
 from tuppence.tools.recall import RECALL
 
 OPT_IN = frozenset({"Bash"})

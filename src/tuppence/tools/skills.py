@@ -14,9 +14,9 @@ from tuppence.config.settings import Settings
 from tuppence.core.messages import Json
 from tuppence.core.text import shorten, well_formed
 from tuppence.tools.base import ToolError
-from tuppence.tools.guarded import is_named_a_secret
-from tuppence.tools.text import with_lf
-from tuppence.tools.workspace import MAX_PATH_CHARS, real
+from tuppence.tools.builtin.guarded_files import is_named_a_secret
+from tuppence.tools.builtin.text import with_lf
+from tuppence.tools.builtin.workspace import MAX_PATH_CHARS, real
 
 MAX_SKILL_BYTES = 100_000
 MAX_FILE_BYTES = 1_000_000

@@ -1,0 +1,1 @@
+"""The HTTP API. Each mechanism's own routes are in its folder."""

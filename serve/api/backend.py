@@ -1,0 +1,69 @@
+"""What the routes are given."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Annotated, TypeVar
+
+from fastapi import Depends, Request
+
+from tuppence.actors.supervisor import Supervisor
+from tuppence.agent.ports import LoopPort
+from tuppence.config.settings import Settings
+from tuppence.console.views import Replicas
+from tuppence.core.keys import Key
+from tuppence.features.routing.router import RouterService
+from tuppence.gateway.breakers import BreakersService
+from tuppence.gateway.retry_semaphore import RetrySemaphoreService
+from tuppence.ledger.service import LedgerService
+from tuppence.proxy.host import Proxy
+from tuppence.serve.api.events import EventStreams
+from tuppence.store.database import open_for_reading
+from tuppence.store.reader import Reader
+from tuppence.toolbox.service import ToolboxService
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Backend:
+    settings: Settings
+    db: sqlite3.Connection
+    """For reading. Only the ledger writes."""
+    reader: Reader
+    ledger: LedgerService
+    supervisor: Supervisor
+    events: EventStreams
+    breakers: BreakersService
+    semaphore: RetrySemaphoreService
+    router: RouterService
+    toolbox: ToolboxService
+    loop: LoopPort
+    proxy: Proxy
+    replicas: Callable[[], list[Replicas]] = list
+
+    async def read(self, query: Callable[[sqlite3.Connection], T]) -> T:
+        """For what may read many rows: in a thread, on a connection of its own, so that it delays no request."""
+
+        def run() -> T:
+            with closing(open_for_reading(self.settings.home.database)) as db:
+                return query(db)
+
+        return await asyncio.to_thread(run)
+
+
+async def _backend(request: Request) -> Backend:
+    backend: Backend = request.app.state.backend
+    return backend
+
+
+async def _caller(request: Request) -> Key | None:
+    key: Key | None = request.state.key
+    return key
+
+
+Service = Annotated[Backend, Depends(_backend)]
+Caller = Annotated[Key | None, Depends(_caller)]
+"""None for the operator."""

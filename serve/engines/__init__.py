@@ -1,0 +1,1 @@
+"""The Serve apps and queues of the local tier."""

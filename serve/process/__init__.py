@@ -1,0 +1,1 @@
+"""The service's own process: starting, reloading and stopping."""

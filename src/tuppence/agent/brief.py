@@ -1,0 +1,71 @@
+"""What is added to the user's words: a skill that they name, likely tools, the time and the limits."""
+
+import re
+from dataclasses import replace
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from tuppence.agent.next_request import user_message
+from tuppence.agent.running_task import RunningTask
+from tuppence.config.settings import Model
+from tuppence.core.journal.events import Briefed
+from tuppence.core.journal.state import Opening
+from tuppence.features.tool_search.hooks import best_matches
+from tuppence.task.context import WithTools
+from tuppence.task.prompt import layout
+from tuppence.task.prompt.reveal import Shown, activate, headed, likely_count, reveal_tools
+from tuppence.task.tools import profile_of
+from tuppence.toolbox.catalogue import MCP_PREFIX
+from tuppence.tools.registry import CONFIGURED, CONFIGURED_READS
+from tuppence.tools.toolset import Toolset
+
+_COMMAND = re.compile(r"\s*/([\w-]+)(?=[\s:,]|$)")
+
+
+async def brief(task: RunningTask, model: Model) -> None:
+    """Once for the request, and again when a person resumes the task with new words or limits."""
+    state, resumed = task.state, task.state.unbriefed
+    if state.brief and not resumed:
+        return
+    head, config = task.prefix(model), task.config.prompt
+    limits = layout.limits_line(state.max_steps if state.steps_stated else None, state.most_nanousd)
+    if state.brief and resumed:
+        said, matches = resumed.message or "", []
+        context = limits if resumed.max_steps or resumed.budget_nanousd else ""
+    else:
+        said = state.request.prompt
+        matches = await best_matches(
+            task, head.toolset, said, likely_count(head.toolset, config.revealed_tools)
+        )
+        zone = task.config.budget.timezone
+        now = datetime.now(ZoneInfo(zone)) if zone else datetime.now().astimezone()
+        told = state.first and state.first.brief and head.stack.context in state.first.brief.context
+        notes = "" if told else head.stack.context
+        tell_limits = (
+            head.toolset.tools and (state.steps_stated or not model.price.is_free)
+        ) or state.plan.kind == "self-knowledge"
+        context = layout.context_block(notes, now, limits if tell_limits else "")
+        _report_problems(task, head.toolset, head.stack.cut)
+
+    command = _COMMAND.match(said)
+    skill = task.catalogue.skills.get(command[1].lower()) if command else None
+    body = activate(skill, state.visible) if skill else Shown()
+    named = [*task.catalogue.registry.select(skill.tools)] if skill else []
+    tools = reveal_tools([*named, *matches], head.toolset, state.visible, config.schema_chars)
+    briefed = Briefed(body.text, task.scrub(headed(tools)), task.scrub(context), shows=body.keys + tools.keys)
+    if state.first and not state.brief:
+        message = user_message(task, Opening(state.request, state.plan, briefed, state.goals), model)
+        briefed = replace(briefed, message=message.text)
+    task.record(briefed)
+
+
+def _report_problems(task: WithTools, toolset: Toolset, cut: tuple[str, ...]) -> None:
+    for name in cut:
+        task.notice(f"{name} is too long, so the model got only its start. See `prompt` in the config.")
+    for problem in task.catalogue.skill_problems:
+        task.notice(f"A skill was skipped: {problem}")
+    patterns = profile_of(task).tools
+    reaching = (MCP_PREFIX[:3], "*", CONFIGURED, CONFIGURED_READS)
+    if toolset.tools and (patterns is None or any(each.startswith(reaching) for each in patterns)):
+        for server, problem in task.catalogue.server_problems.items():
+            task.notice(task.scrub(f"MCP server {server}: {problem}"))

@@ -1,0 +1,62 @@
+"""The agent loop."""
+
+from tuppence.agent import hooks
+from tuppence.agent.policies import consult
+from tuppence.agent.running_task import RunningTask
+from tuppence.agent.session import Cancelled
+from tuppence.agent.step import take_step
+from tuppence.agent.tool_runner import run_tools
+from tuppence.core.journal.events import Ended, Nudged
+from tuppence.features.closing.hooks import closing_answer
+from tuppence.gateway.spend import Overridden
+from tuppence.task.context import Context
+from tuppence.task.prompt.digest import DIGEST_CHARS, partial_answer
+from tuppence.task.verdicts import Halt, Nudge
+
+
+async def drive(task: RunningTask) -> Ended:
+    """Take a task from wherever its journal ends to its next rest."""
+    while True:
+        try:
+            rest = (
+                await run_tools(task) or await _review(task) or await _prepare(task) or await take_step(task)
+            )
+            if isinstance(rest, Halt) and rest.status in ("stopped", "out_of_budget"):
+                return Ended(rest.status, rest.reason, await closing_answer(task, rest.reason))
+        except Overridden:
+            continue
+        except Cancelled:
+            rest = Halt("cancelled", "cancelled by a person")
+        if rest:
+            return rest if isinstance(rest, Ended) else ending(task, rest)
+
+
+def ending(task: Context, halt: Halt) -> Ended:
+    """An end that spends nothing more, with what the journal has to show."""
+    if halt.asked:
+        task.record(halt.asked)
+    has_work = task.state.steps and halt.status not in ("waiting", "deferred")
+    answer = partial_answer(task.state, DIGEST_CHARS[0]) if has_work else None
+    return Ended(halt.status, halt.reason, answer, wake_at=halt.wake_at, deadline=halt.deadline)
+
+
+async def _prepare(task: RunningTask) -> Halt | None:
+    halt = next(consult(task, hooks.BEFORE_STEP), None)
+    for hook in hooks.PREPARE_STEP:
+        halt = halt or await hook(task)
+    return halt
+
+
+async def _review(task: RunningTask) -> Halt | Ended | None:
+    """Judge the last step: stop, nudge once, or take a reply without calls as the answer."""
+    if not task.state.steps or (step := task.state.steps[-1]).reviewed:
+        return None
+    nudges: list[Nudge] = []
+    for verdict in consult(task, hooks.AFTER_STEP):
+        if isinstance(verdict, Halt):
+            return verdict
+        nudges.append(verdict)
+    if nudges:
+        # Each lists what has been tried, so a second would only say it again.
+        task.record(Nudged(nudges[0].text))
+    return None if nudges or step.message.tool_calls else await hooks.ON_DONE(task)

@@ -1,0 +1,209 @@
+"""One loop: many tasks on one event loop, sharing provider clients and tools."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from tuppence.agent import hooks
+from tuppence.agent.driver import drive, ending
+from tuppence.agent.evaluator import EvaluatorService
+from tuppence.agent.ports import LedgerPort, LocalPort, Services
+from tuppence.agent.running_task import RunningTask
+from tuppence.agent.session import Draining, Superseded
+from tuppence.checks.custom import load_checks
+from tuppence.config.settings import Endpoint, Settings
+from tuppence.core.calls import Progress
+from tuppence.core.errors import ConfigError, InvalidRequest, Unavailable
+from tuppence.core.journal.events import Ended, Suspended
+from tuppence.core.text import count
+from tuppence.core.views import UNFINISHED
+from tuppence.features.compaction.compressor import CompressorService
+from tuppence.features.routing.request import RouterPort
+from tuppence.gateway.attempts import DETAIL_CHARS
+from tuppence.gateway.breakers import BreakersService
+from tuppence.gateway.health_cache import HealthCache
+from tuppence.gateway.retry_semaphore import RetrySemaphoreService
+from tuppence.ledger.service import LedgerService
+from tuppence.providers.client import HttpProvider
+from tuppence.store.database import open_for_reading
+from tuppence.task.ports import SupervisorPort
+from tuppence.task.verdicts import Halt
+from tuppence.toolbox.catalogue import CatalogueLoader, McpPort
+from tuppence.toolbox.service import ToolboxService
+from tuppence.tools.base import ToolContext
+from tuppence.tools.builtin.shell.sandbox import sandbox_problem
+from tuppence.tools.call import run_tool
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Peers:
+    """The other actors, and the local tier."""
+
+    ledger: LedgerPort
+    ledger_service: LedgerService
+    router: RouterPort
+    supervisor: SupervisorPort
+    toolbox: ToolboxService
+    mcp: McpPort
+    """The toolbox again, by a line that never repeats a call."""
+    compressor: CompressorService
+    evaluator: EvaluatorService
+    breakers: BreakersService
+    semaphore: RetrySemaphoreService
+    local: LocalPort
+
+
+class Host:
+    def __init__(self, name: str, settings: Settings, peers: Peers) -> None:
+        self._name = name
+        self._providers: dict[Endpoint, HttpProvider] = {}
+        self._connect(settings)
+        self._services = Services(
+            settings,
+            peers.ledger,
+            peers.ledger_service,
+            open_for_reading(settings.home.database),
+            peers.router,
+            peers.supervisor,
+            peers.toolbox,
+            peers.compressor,
+            peers.evaluator,
+            HealthCache(peers.breakers, peers.semaphore),
+            peers.local,
+            self._providers,
+            load_checks(settings.config.refine.python),
+        )
+        self._catalogues = CatalogueLoader(settings, peers.mcp)
+        self._jobs: dict[str, asyncio.Task[None]] = {}
+        self._tasks: dict[str, RunningTask] = {}
+        self._cancelled: set[str] = set()
+        """Tasks cancelled while their claim was on its way."""
+        self._settling: set[asyncio.Task[None]] = set()
+        self._draining = False
+
+    async def run(self, task_id: str) -> None:
+        """Run a task until it rests. A second call for the same task only waits with the first."""
+        if task_id not in self._jobs:
+            self._jobs[task_id] = asyncio.create_task(self._run(task_id))
+        await asyncio.shield(self._jobs[task_id])
+
+    async def cancel(self, task_id: str) -> None:
+        if task := self._tasks.get(task_id):
+            task.cancel()
+        elif task_id in self._jobs:
+            self._cancelled.add(task_id)
+
+    async def watch(self, task_id: str, cursor: int, timeout_s: float) -> tuple[int, list[Progress]] | None:
+        task = self._tasks.get(task_id)
+        return await task.feed.read(cursor, timeout_s) if task else None
+
+    async def reload(self, settings: Settings) -> None:
+        """Running tasks take them too, so that a corrected price holds from their next call."""
+        self._connect(settings)
+        self._services = replace(self._services, settings=settings)
+        for task in self._tasks.values():
+            task.use(self._services)
+
+    async def tool_names(self) -> list[str]:
+        return [*(await self._catalogues.catalogue()).registry.tools]
+
+    async def check_health(self) -> dict[str, str | None]:
+        settings = self._services.settings
+        context = ToolContext("", "", settings.home.path, secret_env=frozenset(settings.secrets))
+        # Otherwise the servers need not be started for this.
+        is_remote = any(each.health for each in settings.config.tools.options.values())
+        registry = (await self._catalogues.catalogue()).registry if is_remote else self._catalogues.local
+        checks = {name: tool.health for name, tool in registry.tools.items() if tool.health}
+        outcomes = await asyncio.gather(
+            *(run_tool(check, {}, context, DETAIL_CHARS) for check in checks.values())
+        )
+        return {
+            name: None if o.status == "ok" else o.content for name, o in zip(checks, outcomes, strict=True)
+        }
+
+    async def drain(self, timeout_s: float) -> None:
+        """Let calls and writes in flight end and be recorded, and start no more."""
+        self._draining = True
+        for task in self._tasks.values():
+            task.drain()
+        if jobs := [*self._jobs.values(), *self._settling]:
+            await asyncio.wait(jobs, timeout=timeout_s)
+
+    async def close(self) -> None:
+        await self._services.health_cache.close()
+        for job in (jobs := [*self._jobs.values(), *self._settling]):
+            job.cancel()
+        await asyncio.gather(
+            *jobs, *(provider.close() for provider in self._providers.values()), return_exceptions=True
+        )
+        self._services.db.close()
+
+    def _connect(self, settings: Settings) -> None:
+        for model in settings.models.values():
+            if model.endpoint and model.endpoint not in self._providers:
+                self._providers[model.endpoint] = HttpProvider(model.endpoint)
+
+    async def _run(self, task_id: str) -> None:
+        try:
+            await self._services.health_cache.start()
+            catalogue = await self._catalogues.catalogue()
+            if not self._draining and (claim := await self._services.ledger.claim(task_id, self._name)):
+                task = self._tasks[task_id] = RunningTask(self._services, task_id, claim, catalogue)
+                if self._draining:
+                    task.drain()
+                if task_id in self._cancelled:
+                    task.cancel()
+                log.info("task %s: started, as %s", task_id, task.state.plan.kind)
+                task.record(rest := await self._drive(task))
+                await task.flush()
+                status = rest.status if isinstance(rest, Ended) else "suspended"
+                log.info("task %s: %s after %s", task_id, status, count(len(task.state.steps), "step"))
+                await self._learn(task, rest)
+        except Superseded:
+            log.info("task %s was taken over by another loop", task_id)
+        finally:
+            del self._jobs[task_id]
+            self._cancelled.discard(task_id)
+            if (ended := self._tasks.pop(task_id, None)) and ended.left_to_end:
+                self._settling.add(job := asyncio.create_task(self._settle_later(ended)))
+                job.add_done_callback(self._settling.discard)
+
+    async def _settle_later(self, task: RunningTask) -> None:
+        await asyncio.gather(*task.left_to_end, return_exceptions=True)
+        with suppress(Superseded, Unavailable):  # The ledger takes a settlement from any epoch.
+            await task.flush()
+
+    async def _learn(self, task: RunningTask, rest: Ended | Suspended) -> None:
+        if isinstance(rest, Ended) and rest.status not in UNFINISHED:
+            try:
+                if changes := [change for hook in hooks.LEARN for change in hook(task, rest)]:
+                    await task.change(*changes)
+                for hook in hooks.AFTER_TASK:
+                    await hook(task, rest)
+            except Exception:
+                log.exception("nothing was learned from task %s", task.state.id)
+
+    async def _drive(self, task: RunningTask) -> Ended | Suspended:
+        if (crashes := task.state.fruitless_starts - 1) >= task.config.loop.max_crashes:
+            return ending(
+                task, Halt("failed", f"its loop died {crashes} times in a row before it got any further")
+            )
+        try:
+            if (bash := task.toolset(None).tools.get("Bash")) and bash.effect == "dangerous":
+                cause = sandbox_problem() or "tools.bash_sandbox is off."
+                task.notice(f"Bash has no sandbox here, so each command needs approval. {cause}")
+            return await drive(task)
+        except Draining:
+            return Suspended()
+        except (ConfigError, InvalidRequest) as error:
+            return ending(task, Halt("failed", str(error)))
+        except (Superseded, Unavailable):
+            raise
+        except Exception as error:
+            log.exception("task %s failed", task.state.id)
+            return ending(
+                task, Halt("failed", task.scrub(f"internal error: {type(error).__name__}: {error}"))
+            )

@@ -1,0 +1,111 @@
+"""The next request to a model, with its size and its limits."""
+
+from dataclasses import replace
+from typing import Protocol
+
+from tuppence.agent import hooks
+from tuppence.config.settings import Model
+from tuppence.core.calls import GREEDY
+from tuppence.core.journal.state import Opening, TaskState
+from tuppence.core.messages import UserMessage, portable
+from tuppence.features.closing.hooks import closing_allowance_nanousd
+from tuppence.gateway import bounds
+from tuppence.gateway.cache_use import ExpectedCache
+from tuppence.local.job import make_job
+from tuppence.task.context import Context, WithTools
+from tuppence.task.model_request import ModelRequest
+from tuppence.task.prompt import layout
+from tuppence.task.prompt.layers import Layers, system_prompt
+from tuppence.task.tools import checks_for, checks_of, is_local, profile_of
+
+
+class _Task(WithTools, Protocol):
+    def prefix(self, model: Model) -> layout.Prefix: ...
+
+
+def opening_of(task: WithTools, model: Model | None = None) -> UserMessage:
+    """The conversation's first message."""
+    return user_message(task, task.state.opening, model)
+
+
+def user_message(task: WithTools, turn: Opening, model: Model | None) -> UserMessage:
+    checks, goals = (
+        checks_for(task.config, turn.request, turn.plan.kind),
+        turn.goals.goals if turn.goals else (),
+    )
+    context_first = model is not None and is_local(task, model) and bool(task.toolset(model).tools)
+    return layout.opening(
+        turn.request, checks, turn.brief, model is not None and model.is_floor, goals, context_first
+    )
+
+
+def build_prefix(task: WithTools, model: Model) -> layout.Prefix:
+    toolset, skills = task.toolset(model), [*task.catalogue.skills.values()]
+    added = "\n\n".join(filter(None, (hook(task) for hook in hooks.SYSTEM_PROMPT)))
+    is_small = is_local(task, model) and not model.is_floor
+    layers = Layers(profile_of(task).instructions, toolset, task.notes.texts, added, skills, is_small)
+    system = system_prompt(layers, task.config.prompt, model.context_tokens)
+    checks = checks_for(task.config, task.state.opening.request, task.state.opening.plan.kind)
+    return layout.Prefix(system, toolset, layout.fingerprint(model, system.system, toolset.specs, checks))
+
+
+def what_changed(state: TaskState, model: Model) -> str | None:
+    """Why a new segment opens on the model that had the last."""
+    if state.segment is None or state.segment.model != model.name:
+        return None
+    return "its instructions or tools changed" if state.segment.fingerprint else "its history was compacted"
+
+
+def next_request(task: _Task, model: Model) -> tuple[ModelRequest, str]:
+    """The order, and the fingerprint of the segment that it belongs to."""
+    state, head = task.state, task.prefix(model)
+    system, tools, fingerprint = head.stack.system, head.toolset.specs, head.fingerprint
+    continues = state.segment is not None and state.segment.fingerprint == fingerprint
+    history = state.history if continues else portable(state.history)
+    prompt = layout.lay_out(system, opening_of(task, model), history, tools)
+    if state.request.thread:
+        prompt = replace(prompt, cache=True)
+    if continues and (anchor := state.anchor) and anchor.usage.prompt:
+        size = bounds.measure_growth(anchor.usage, history[anchor.index], history[anchor.index + 1 :])
+    else:
+        size = bounds.measure(prompt, model)
+    output = _output(task, model, bool(tools))
+
+    job = None
+    if is_local(task, model) and not tools and not history:
+        job = make_job(
+            task.config.refine,
+            model_id=model.id,
+            kind=state.plan.kind,
+            preset=state.request.preset,
+            prompt=prompt,
+            max_output_tokens=task.config.loop.answer_tokens,
+            checks=checks_of(task),
+            output_schema=state.request.output_schema,
+        )
+    keep_back = closing_allowance_nanousd(task) if tools else 0
+    expected_cache = _expected_cache(state, model, continues, prompt.cache)
+    sampling = GREEDY if is_local(task, model) else None
+    return ModelRequest(
+        "main", model, prompt, size, output, keep_back, job, expected_cache, sampling
+    ), fingerprint
+
+
+def _output(task: Context, model: Model, has_tools: bool) -> bounds.Output:
+    config, traits = task.config.loop, model.traits
+    thinks = traits.thinking_on is not None and (traits.thinks_with_tools or not has_tools)
+    thinking = config.thinking_tokens if thinks and not is_local(task, model) else 0
+    if overruns := task.state.overruns:
+        # The least thinking, and more room for a model that thinks all the same.
+        return bounds.Output((config.answer_tokens + thinking) * 2**overruns, 0, config.min_output_tokens)
+    return bounds.Output(config.answer_tokens, thinking, config.min_output_tokens)
+
+
+def _expected_cache(state: TaskState, model: Model, continues: bool, cached: bool) -> ExpectedCache:
+    if not cached:
+        return ExpectedCache()
+    if not state.all_steps:
+        return ExpectedCache(cold="the first call, and no recent task had the same prefix")
+    if not continues:
+        return ExpectedCache(cold=what_changed(state, model) or "the model changed", new_segment=True)
+    return ExpectedCache(state.all_steps[-1].usage.prompt, state.all_steps[-1].at, cold=None)

@@ -1,0 +1,154 @@
+"""Getting one reply from the main model, or from whatever can stand in for it."""
+
+import random
+import time
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from tuppence.agent import hooks
+from tuppence.agent.brief import brief
+from tuppence.agent.next_request import next_request, what_changed
+from tuppence.agent.retries import call_with_retries, explain
+from tuppence.agent.running_task import RunningTask
+from tuppence.agent.session import Session
+from tuppence.config.settings import Model
+from tuppence.core.calls import Failure, Reply, Usage
+from tuppence.core.holds import Refused
+from tuppence.core.journal.events import Decided, Replied, Routed, SegmentOpened
+from tuppence.core.messages import replayable
+from tuppence.features.compaction.hooks import compact_after_error
+from tuppence.features.guards.hooks import REPETITION, discard
+from tuppence.features.routing.hooks import route_for
+from tuppence.gateway import bounds
+from tuppence.gateway.retry import HOPELESS
+from tuppence.task.context import Context
+from tuppence.task.limits import defer, out_of_budget
+from tuppence.task.verdicts import Halt
+
+
+@dataclass(frozen=True, slots=True)
+class _Answer:
+    model: Model
+    fingerprint: str
+    reply: Reply
+    sent_at: float
+    reason: str
+    """Why it was this model that was asked."""
+
+
+async def take_step(task: RunningTask) -> Halt | None:
+    """Go down the route: an equivalent model, then a cheaper one, and at its end the deferred queue."""
+    route = await route_for(task)
+    if any(name not in task.settings.models for name in route.models):
+        return None  # The config is being reloaded, and the router will be asked again.
+    models = [task.settings.models[name] for name in route.models]
+    reason, draft = route.reason, None
+    setbacks: list[tuple[Failure | Refused, str]] = []
+    if models:
+        await brief(task, models[0])
+    while models:
+        model, *models = models
+        for hook in hooks.BEFORE_REQUEST:
+            await hook(task, model)
+        request, fingerprint = next_request(task, model)
+        sent_at = time.time()
+        outcome = await call_with_retries(
+            task, request, has_backup=any(not other.is_floor for other in models)
+        )
+        if isinstance(outcome, Halt):
+            return outcome
+        if isinstance(outcome, Failure) and outcome.cause == REPETITION:
+            return discard(task, REPETITION, outcome.detail)
+        if (
+            isinstance(outcome, Failure)
+            and outcome.cause == "too_long"
+            and await compact_after_error(task, model)
+        ):
+            models.insert(0, model)
+            continue
+        if isinstance(outcome, Reply):
+            for check in hooks.ON_REPLY:
+                if isinstance(checked := await check(task, request, outcome), str):
+                    return discard(task, checked, outcome.message.text)
+                outcome = checked
+            answer = _Answer(model, fingerprint, outcome, sent_at, reason)
+            if not outcome.shortcomings:
+                _accept(task, route, answer)
+                return None
+            draft = draft or answer
+            reason = f"the best that {model.name} could do falls short: {task.scrub(' '.join(outcome.shortcomings))}"
+            models = [other for other in models if not other.price.is_free]
+        else:
+            reason = _describe(task, model, outcome)
+            setbacks.append((outcome, reason))
+            models = [other for other in models if _may_stand_in(other, model, outcome)]
+        task.record(Decided("fallback", reason))
+        if models and isinstance(outcome, Failure) and _is_cheaper(models[0], model):
+            for hook in hooks.BEFORE_WEAKER_MODEL:
+                await hook(task, models[0])
+    if draft:
+        _accept(task, route, draft)
+        task.notice("No paid model could take over, so this is the local model's best try.")
+        return None
+    return _give_way(task, setbacks) if setbacks else Halt("failed", reason)
+
+
+def _describe(task: Session, model: Model, outcome: Failure | Refused) -> str:
+    if isinstance(outcome, Refused):
+        return f"{model.name} is not affordable: {out_of_budget(outcome, may_wait=False).reason}"
+    return explain(task, model, outcome)
+
+
+def _is_cheaper(other: Model, model: Model) -> bool:
+    now = datetime.now(UTC)
+    return bounds.dearness(other, now) < bounds.dearness(model, now)
+
+
+def _may_stand_in(other: Model, model: Model, outcome: Failure | Refused) -> bool:
+    if isinstance(outcome, Refused):
+        return _is_cheaper(other, model) or (model.traits.must_think and not other.traits.must_think)
+    if outcome.cause == "too_long":
+        return other.context_tokens > model.context_tokens
+    if outcome.cause not in HOPELESS or model.endpoint is None:
+        return True
+    # A wrong key or request is for a person to mend. An answer from the floor would only hide it.
+    return other.endpoint != model.endpoint and not other.is_floor
+
+
+def _give_way(task: Context, setbacks: list[tuple[Failure | Refused, str]]) -> Halt:
+    """No model answered. Wait if one may come back; otherwise name what a person can mend, money first."""
+    passing = [(o, why) for o, why in setbacks if isinstance(o, Failure) and o.cause not in HOPELESS]
+    refusals = [outcome for outcome, _ in setbacks if isinstance(outcome, Refused)]
+    if refusals and (not passing or isinstance(setbacks[-1][0], Refused)):
+        return out_of_budget(refusals[-1], task.state.request.wait_for_budget)
+    if not passing:
+        return Halt("failed", setbacks[0][1])
+    soonest_s = min(failure.retry_after_s or 0 for failure, _ in passing)
+    return defer(
+        passing[0][1], task.state.outage, soonest_s, time.time(), task.config.deferral, random.random()
+    )
+
+
+def _accept(task: Context, route: Routed, answer: _Answer) -> None:
+    state, model, reply = task.state, answer.model, answer.reply
+    if model.name != route.models[0]:
+        # Stay with the stand-in, since going back would lose its cache too.
+        others = (name for name in route.models if name != model.name)
+        task.record(replace(route, models=(model.name, *others), reason=answer.reason))
+    if state.segment is None or state.segment.fingerprint != answer.fingerprint:
+        reason = what_changed(state, model) or answer.reason
+        task.record(SegmentOpened(model.name, answer.fingerprint, reason))
+        if model.is_floor:
+            task.notice(
+                f"Answered by {model.id}, a small model on the CPU that is often wrong, because {reason}."
+            )
+    message = replayable(reply.message, state.call_ids, len(state.all_steps) + 1)
+    asked, kept = reply.message.tool_calls, message.tool_calls
+    duplicates = {
+        kept[index].id: kept[asked.index(call)].id
+        for index, call in enumerate(asked)
+        if call.id and call in asked[:index]
+    }
+    usage = reply.bill.usage if reply.bill else Usage()
+    refined = reply.shortcomings is not None
+    task.record(Replied(message, reply.stop, usage, refined, duplicates, answer.sent_at, model.name))

@@ -1,0 +1,34 @@
+"""The tools that a task may use with one model."""
+
+from tuppence.config.settings import Model
+from tuppence.task.context import WithTools
+from tuppence.task.prompt.notes import MEMORY as MEMORY_INDEX
+from tuppence.task.tools import is_local, profile_of
+from tuppence.tools.agent_tools import MEMORY, SKILL, TASK
+from tuppence.tools.toolset import DEFAULT_TOOLS, RESIDENT, Toolset, in_brief, pack, permitted
+
+
+def toolset_of(task: WithTools, model: Model | None) -> Toolset:
+    plan, patterns = task.state.plan, profile_of(task).tools
+    if plan.text_only or (model and not model.tools):
+        return Toolset()
+    tools = permitted(task.catalogue.registry, patterns)
+    given = plan.delegation
+    # A small model hands over what it should do itself, and its subagent would be no cheaper.
+    unasked = patterns is None and model is not None and is_local(task, model)
+    if unasked or (given.depth if given else 0) >= task.config.subagents.max_depth:
+        tools.pop(TASK, None)
+    on_floor = model is not None and model.is_floor
+    if (given and given.read_only) or (on_floor and not task.config.embedded.write_tools):
+        tools = {name: tool for name, tool in tools.items() if tool.effect == "read"}
+    if model is not None and is_local(task, model) and not on_floor:
+        tools |= {name: in_brief(tools[name]) for name in DEFAULT_TOOLS if name in tools}
+    room = task.config.prompt.resident_tools
+    if on_floor:
+        # It could neither search for a tool nor brief a subagent.
+        plain = [name for name in tools if name != TASK and plan.needs_tools]
+        return Toolset({name: tools[name] for name in plain[: room or RESIDENT]})
+    extras = [SKILL] * bool(task.catalogue.skills) + [MEMORY] * bool(
+        task.notes.memory and MEMORY_INDEX in task.notes.texts
+    )
+    return pack(tools, patterns or (), room, extras, model.context_tokens if model else None)

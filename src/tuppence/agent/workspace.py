@@ -1,0 +1,66 @@
+"""The folder in which a task's tools work, and the paths that are kept from them."""
+
+import asyncio
+import errno
+from pathlib import Path
+
+from tuppence.agent.session import DISK_PAUSE_S, Session
+from tuppence.config.settings import Settings
+from tuppence.core.calls import Loading
+from tuppence.core.journal.state import TaskState
+from tuppence.task.prompt.notes import note_paths
+from tuppence.tools.base import ToolContext
+from tuppence.tools.builtin.guarded_files import digest_of
+from tuppence.tools.builtin.workspace import real
+
+
+async def open_workspace(task: Session) -> ToolContext:
+    """Waits while a full disk leaves no room for the task's private folder."""
+    settings = task.settings
+    protected = (
+        settings.home.path,
+        *([settings.path] if settings.path else []),
+        *settings.config.tools.python,
+        *settings.config.refine.python,
+        *note_paths(settings),
+        *([settings.mcp.file] if settings.mcp.file else []),
+    )
+    skills = tuple(skill.folder for skill in task.catalogue.skills.values())
+    while True:
+        try:
+            workspace = _workspace(task.state, settings)
+            # A task whose workspace is a folder of skills was set to work on them.
+            protected += tuple(each for each in settings.skill_folders if real(each) != real(workspace))
+            shown = tuple(folder for folder in skills if folder.parent != real(workspace))
+            code = (*settings.config.tools.python, *settings.config.refine.python)
+            # The first message has them whole.
+            attached = {
+                str(real(workspace / file.name)): digest_of(file.content.encode())
+                for files in task.state.files.values()
+                for file in files
+            }
+            secrets = frozenset(settings.secrets)
+            return ToolContext(task.state.id, "", workspace, protected, secrets, shown, code, attached)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            task.feed.put(Loading(f"Waiting, because its workspace cannot be made: {error.strerror}"))
+            async with task.interruptible(idle=True):
+                await asyncio.sleep(DISK_PAUSE_S)
+
+
+def _workspace(state: TaskState, settings: Settings) -> Path:
+    """A private folder is made when the first tool runs, since most tasks never need one."""
+    if state.request.workspace is not None:
+        return Path(state.request.workspace)
+    folder = settings.home.workspace(state.workspace_id)
+    folder.mkdir(parents=True, exist_ok=True)
+    for task_id, files in state.files.items():
+        # Beside the folder, out of the tools' reach. Without it, a crash may have left a file half-written.
+        if files and not (written := folder.with_suffix(f".{task_id}")).exists():
+            for file in files:
+                # By way of a rename, which replaces a link that a tool has left there and does not follow it.
+                (draft := written.with_suffix(f".{task_id}.draft")).write_bytes(file.content.encode())
+                draft.replace(folder / file.name)
+            written.touch()
+    return folder

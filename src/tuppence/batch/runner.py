@@ -1,0 +1,179 @@
+"""Running a file's rows: many at once, written in order, and none paid for twice."""
+
+import asyncio
+import random
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+
+from tuppence.batch.progress import Progress
+from tuppence.batch.rows import ID, Row, Template, as_text
+from tuppence.batch.writer import Write
+from tuppence.client import LONG_POLL_S, AsyncClient
+from tuppence.core.errors import Conflict, InvalidRequest, Overloaded, TooLarge, TuppenceError
+from tuppence.core.messages import Json
+from tuppence.core.views import ACTIVE, Task
+from tuppence.service import operations as ops
+from tuppence.service.operations import Operation, TaskOptions
+from tuppence.task.limits import is_own_limit
+
+BAD_ROW, NOT_RUN = "bad_row", "not_run"
+SAMPLE = 12
+AHEAD = 16
+"""For each row that may run, this many may have finished and be waiting for a slow one before them."""
+PAUSE_S = 1
+MAX_HEADINGS = 1000
+MAX_PROBLEMS = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    id: object
+    row: Row
+    key: str = ""
+    submission: Operation[Task] | None = None
+    problem: str | None = None
+
+
+@dataclass(slots=True)
+class RowCounts:
+    rows: int = 0
+    bad: int = 0
+    finished: int = 0
+    problems: list[str] = field(default_factory=list)
+    """Of the first bad rows."""
+    headings: dict[str, None] = field(default_factory=dict)
+    sample: list[Operation[Task]] = field(default_factory=list)
+    """Drawn evenly from the rows that are still to run."""
+
+    @property
+    def to_run(self) -> int:
+        return self.rows - self.bad - self.finished
+
+
+def items_of(
+    rows: Iterable[Row], template: Template, options: TaskOptions, progress: Progress
+) -> Iterator[Item]:
+    """A row with no id gets its place among the rows, but its key never depends on that."""
+    progress.rewind()
+    for place, row in enumerate(rows, 1):
+        given = row.cell(ID)
+        given = given.strip() if isinstance(given, str) else given
+        row_id = str(place) if given in (None, "") else given
+        try:
+            submission = ops.submit(template.fill(row), {**options, "batch": progress.id})
+        except (ValueError, InvalidRequest, TooLarge) as error:
+            yield Item(row_id, row, problem=f"line {row.line}: {error}")
+        else:
+            key = progress.key(ascii(as_text(given)).encode() + (submission.body or b""))
+            yield Item(row_id, row, key, replace(submission, headers={"Idempotency-Key": key}))
+
+
+def scan(items: Iterable[Item], progress: Progress) -> RowCounts:
+    """The whole file is read before anything is spent."""
+    found, draw = RowCounts(), random.Random(0)
+    for item in items:
+        found.rows += 1
+        if len(found.headings) < MAX_HEADINGS:
+            found.headings |= dict.fromkeys(item.row.cells)
+        if item.submission is None:
+            found.bad += 1
+            if len(found.problems) < MAX_PROBLEMS:
+                found.problems.append(item.problem or "")
+        elif (progress.result(item.key) or {}).get("status") == "done":
+            found.finished += 1
+        elif len(found.sample) < SAMPLE:
+            found.sample.append(item.submission)
+        elif (at := draw.randrange(found.to_run)) < SAMPLE:
+            found.sample[at] = item.submission
+    return found
+
+
+class Runner:
+    def __init__(
+        self, client: AsyncClient, progress: Progress, at_once: int, on_row: Callable[[], None]
+    ) -> None:
+        self._client, self._progress, self._on_row = client, progress, on_row
+        self._slots, self._most_open = asyncio.Semaphore(at_once), AHEAD * at_once
+        self._waits: set[asyncio.Task[Task]] = set()
+        self.statuses: Counter[str] = Counter()
+        self.cost_usd = Decimal(0)
+        self.stopped: str | None = None
+        """Why no more rows are being started."""
+        self.first_failure: str | None = None
+
+    def interrupt(self, reason: str = "the batch was interrupted") -> None:
+        """Rows in flight finish in the service, where the next run finds them."""
+        self.stopped = self.stopped or reason
+        for wait in self._waits:
+            wait.cancel()
+
+    async def run(self, items: Iterable[Item], write: Write) -> None:
+        window: deque[tuple[Item, asyncio.Task[Json]]] = deque()
+        for item in items:
+            await self._slots.acquire()
+            window.append((item, asyncio.create_task(self._take(item))))
+            while window and (window[0][1].done() or len(window) >= self._most_open):
+                first, job = window.popleft()
+                write(first.id, first.row, await job)
+        for item, job in window:
+            write(item.id, item.row, await job)
+
+    async def _take(self, item: Item) -> Json:
+        try:
+            result = await self._result(item)
+        finally:
+            self._slots.release()
+        self.statuses[result["status"]] += 1
+        if result["status"] == "failed":
+            self.first_failure = self.first_failure or result["reason"]
+        self.cost_usd += Decimal(result.get("cost_usd") or 0)
+        self._on_row()
+        return result
+
+    async def _result(self, item: Item) -> Json:
+        if item.submission is None:
+            return {"status": BAD_ROW, "reason": item.problem}
+        known = self._progress.result(item.key)
+        if not self.stopped and not (known and known["status"] == "done"):
+            self._waits.add(wait := asyncio.create_task(self._see_through(item.submission, known)))
+            await asyncio.wait([wait])
+            self._waits.discard(wait)
+            try:
+                task = None if wait.cancelled() else wait.result()
+            except (InvalidRequest, TooLarge) as error:
+                return {"status": BAD_ROW, "reason": f"line {item.row.line}: {error}"}
+            except TuppenceError as error:
+                self.interrupt(str(error))
+            else:
+                if task:
+                    self._progress.keep(item.key, known := _result_of(task))
+                    self.stopped = self.stopped or (task.reason if _met_a_shared_limit(task) else None)
+        return known or {"status": NOT_RUN, "reason": self.stopped}
+
+    async def _see_through(self, submission: Operation[Task], known: Json | None) -> Task:
+        task = await self._client.get(known["task_id"]) if known else await self._submit(submission)
+        if task.status == "failed" or _met_a_shared_limit(task):
+            with suppress(Conflict):
+                task = await self._client.resume(task.id)
+        while task.status in (*ACTIVE, "deferred"):
+            await asyncio.sleep(PAUSE_S if task.status == "deferred" else 0)
+            task = await self._client.send(ops.get(task.id, LONG_POLL_S), start=False)
+        return task
+
+    async def _submit(self, submission: Operation[Task]) -> Task:
+        while True:
+            with suppress(Overloaded):
+                return await self._client.send(submission, start=False)
+            await asyncio.sleep(PAUSE_S)
+
+
+def _met_a_shared_limit(task: Task) -> bool:
+    return task.status == "out_of_budget" and not is_own_limit(task.reason or "")
+
+
+def _result_of(task: Task) -> Json:
+    fields = {"status", "answer", "verified", "cost_usd", "steps", "model", "reason", "notices"}
+    return task.model_dump(mode="json", include=fields) | {"task_id": task.id}

@@ -1,0 +1,156 @@
+"""A batch at the terminal: its quote, its progress and its summary."""
+
+import asyncio
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import islice
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeRemainingColumn
+from rich.progress import Progress as Bar
+from rich.prompt import Confirm
+
+from tuppence.batch.progress import Progress, progress_of
+from tuppence.batch.reader import FORMATS, read_rows
+from tuppence.batch.rows import Template
+from tuppence.batch.runner import NOT_RUN, Item, RowCounts, Runner, items_of, scan
+from tuppence.batch.writer import writer
+from tuppence.cli.connection import connect
+from tuppence.cli.output import put_json, say
+from tuppence.client import AsyncClient, Client
+from tuppence.core.errors import InvalidRequest
+from tuppence.core.money import show_usd
+from tuppence.core.requests import BatchRequest
+from tuppence.core.text import count
+from tuppence.core.views import Batch
+from tuppence.service.operations import Operation, TaskOptions, body_of, quote_for
+
+LINE_EVERY_S = 5
+
+
+@dataclass(frozen=True, slots=True)
+class BatchJob:
+    file: Path
+    out: Path
+    template: str | None
+    sheet: str | None
+    options: TaskOptions
+    budget_usd: str | None
+    at_once: int
+    fresh: bool
+    asks: bool
+
+
+def run_job(job: BatchJob, as_json: bool) -> int:
+    """Returns the exit code."""
+    template = Template(job.template)
+    _check(job, template)
+    with connect() as client, progress_of(client.home, job.out, job.fresh) as progress:
+
+        def items() -> Iterator[Item]:
+            return items_of(read_rows(job.file, template.columns, job.sheet), template, job.options, progress)
+
+        found = scan(items(), progress)
+        for problem in found.problems:
+            say(problem)
+        limit = body_of(BatchRequest, id=progress.id, budget_usd=job.budget_usd)
+        say(_quote(client, found, client.send(Operation("POST", "/v1/batches", Batch, limit))))
+        if (
+            found.to_run
+            and job.asks
+            and not Confirm.ask("Go on?", console=Console(stderr=True), default=True)
+        ):
+            return 1
+        runner = asyncio.run(_run(job, client, progress, found, items()))
+        if not runner.stopped:
+            progress.finish()
+    statuses = dict(runner.statuses.most_common())
+    if as_json:
+        put_json(
+            {
+                "out": str(job.out),
+                "rows": found.rows,
+                "statuses": statuses,
+                "cost_usd": f"{runner.cost_usd:f}",
+            }
+        )
+    outcomes = ", ".join(f"{number:,} {status.replace('_', ' ')}" for status, number in statuses.items())
+    say(f"{outcomes} · {show_usd(runner.cost_usd)} · {job.out}")
+    if runner.first_failure:
+        say(f"The first failure: {runner.first_failure}\nRun the same command to try those rows again.")
+    if runner.stopped:
+        say(f"Stopped: {runner.stopped}. Run the same command to go on; no row is paid for twice.")
+    if "out_of_budget" in statuses:
+        return 3
+    return 4 if statuses.keys() & {"needs_human", "waiting"} else int(statuses.keys() != {"done"})
+
+
+def _check(job: BatchJob, template: Template) -> None:
+    """What can be known to be wrong before the service is started."""
+    body_of(BatchRequest, id="-", budget_usd=job.budget_usd)
+    if job.out.suffix.lower() not in FORMATS:
+        raise InvalidRequest(f"--out: its name should end in one of {', '.join(FORMATS)}")
+    if job.out.resolve() == job.file.resolve() or job.out.is_dir() or not job.out.parent.is_dir():
+        raise InvalidRequest(
+            f"--out: {job.out} should be a file other than the input, in a folder that exists"
+        )
+    if not [*islice(read_rows(job.file, template.columns, job.sheet), 1)]:
+        raise InvalidRequest(f"{job.file} has no rows")
+
+
+def _quote(client: Client, found: RowCounts, batch: Batch) -> str:
+    others = {"already done": found.finished, "bad": found.bad}
+    lead = ", ".join(
+        (f"{count(found.to_run, 'row')} to run", *(f"{n:,} {name}" for name, n in others.items() if n))
+    )
+    if not (quotes := [client.send(quote_for(each)) for each in found.sample]):
+        return f"{lead}."
+    scale, today = Decimal(found.to_run) / len(quotes), client.budget()
+    limits = [today.cap_usd - today.spent_usd, found.to_run * max(quote.max_usd for quote in quotes)]
+    limits += [] if batch.budget_usd is None else [batch.budget_usd - batch.spent_usd]
+    expected, most = scale * sum(quote.expected_usd for quote in quotes), max(Decimal(0), min(limits))
+    models = ", ".join(dict.fromkeys(quote.model for quote in quotes))
+    notes = ["It is likely to stop before its end."] * (expected > most)
+    notes += ["With no similar tasks yet, that is a guess from prices."] * bool(
+        expected and not quotes[0].similar_tasks
+    )
+    return " ".join(
+        (f"{lead}: about {show_usd(expected)} on {models}, and at most {show_usd(most)} today.", *notes)
+    )
+
+
+async def _run(
+    job: BatchJob, client: Client, progress: Progress, found: RowCounts, items: Iterator[Item]
+) -> Runner:
+    async with AsyncClient(home=client.home.path) as service:
+        with _shown(found.rows) as show, writer(job.out, [*found.headings]) as write:
+            runner: Runner = Runner(service, progress, job.at_once, lambda: show(runner))
+            for number in (signal.SIGINT, signal.SIGTERM):
+                asyncio.get_running_loop().add_signal_handler(number, runner.interrupt)
+            await runner.run(items, write)
+    return runner
+
+
+@contextmanager
+def _shown(rows: int) -> Iterator[Callable[[Runner], None]]:
+    """A bar on a terminal, and elsewhere a line now and then."""
+    console, told_at = Console(stderr=True), time.monotonic()
+    columns = (BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}"), TimeRemainingColumn())
+    bar = Bar(*columns, console=console, transient=True, disable=not console.is_terminal)
+    line = bar.add_task("$0", total=rows)
+
+    def show(runner: Runner) -> None:
+        nonlocal told_at
+        taken = runner.statuses.total() - runner.statuses[NOT_RUN]
+        bar.update(line, completed=taken, description=show_usd(runner.cost_usd))
+        if not console.is_terminal and time.monotonic() - told_at >= LINE_EVERY_S:
+            told_at = time.monotonic()
+            say(f"{taken:,} of {rows:,} · {show_usd(runner.cost_usd)}")
+
+    with bar:
+        yield show

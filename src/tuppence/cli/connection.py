@@ -1,0 +1,90 @@
+"""Reaching a service that has this terminal's config and keys."""
+
+import os
+import time
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING
+
+from tuppence.cli.output import say
+from tuppence.client import Client
+from tuppence.config.home import Home
+from tuppence.core.errors import ConfigError, Conflict
+from tuppence.service import operations
+from tuppence.service.control import POLL_S, ensure_service, job_cluster, reload_service, service_environment
+from tuppence.service.record import Record, ServedElsewhere
+
+if TYPE_CHECKING:
+    from tuppence.config.settings import Settings
+
+MAX_NAMED = 5
+
+
+def connect(address: str | None = None) -> Client:
+    """Start the service if there is none, and bring an idle one up to date."""
+    home = Home.default()
+    if job_cluster() and not os.environ.get("TUPPENCE_CONFIG"):
+        # A job that names no config takes the service on its cluster as that service is.
+        try:
+            _ready(home, address)
+        except ServedElsewhere as error:
+            home = Home(error.home)
+        return Client(home=home.path)
+
+    from tuppence.config.resolver import load_settings
+    from tuppence.service.differences import differences, fingerprint
+
+    settings = load_settings(home, home.config_path())
+    record = _ready(home, address)
+    if address and (record.own_cluster or address not in (record.ray_address, "auto")):
+        say(f"warning: the service was already running, on the cluster at {record.ray_address}")
+    if record.config == str(settings.path) and differences(fingerprint(settings), record.fingerprint):
+        record = reload_service(home, record) or _ready(home, address)
+    if changed := differences(fingerprint(settings), record.fingerprint):
+        more = f" and {len(changed) - MAX_NAMED} more" if len(changed) > MAX_NAMED else ""
+        record = _update(settings, record, ", ".join(changed[:MAX_NAMED]) + more)
+    for warning in record.warnings:
+        say(f"warning: {warning}")
+    return Client(home=home.path)
+
+
+def reach() -> Client:
+    """The service as it is, for a command that must work from any terminal however busy the service is."""
+    _ready(Home.default(), None)
+    return Client()
+
+
+def waiting(message: str) -> AbstractContextManager[object]:
+    from rich.console import Console
+
+    console = Console(stderr=True, markup=False, highlight=False)
+    if console.is_terminal:
+        return console.status(message)
+    say(message)
+    return nullcontext()
+
+
+def _ready(home: Home, address: str | None) -> Record:
+    if (record := Record.read(home)) and record.ready:
+        return record
+    with waiting("Starting Ray and the service…"):
+        return ensure_service(home, address=address)
+
+
+def _update(settings: "Settings", record: Record, changed: str) -> Record:
+    from tuppence.service.differences import variables
+
+    home = settings.home
+    difference = f"the running service differs from this config in {changed}"
+    if job_cluster() and record.own_cluster:
+        raise ConfigError(f"{difference}, and restarting it would end this job; run `tuppence up` first")
+    environment = service_environment(home, settings.path)
+    try:
+        with Client(home=home.path) as client:
+            client.send(operations.restart({name: environment.get(name) for name in variables(settings)}))
+    except Conflict:
+        fix = "wait for them, or restart it with `tuppence down`, after which they go on"
+        raise ConfigError(f"{difference}, and is running tasks; {fix}") from None
+    with waiting(f"Restarting the service for a change in {changed}…"):
+        while Record.read(home) == record:
+            time.sleep(POLL_S)
+        return ensure_service(home, address=None if record.own_cluster else record.ray_address)

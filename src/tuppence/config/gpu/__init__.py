@@ -1,0 +1,1 @@
+"""The GPU engine's config, and fitting a model to a card."""

@@ -1,0 +1,1 @@
+"""What the web console shows, and signing in to it."""

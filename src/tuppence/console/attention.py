@@ -1,0 +1,56 @@
+"""What needs a person, and what one task did."""
+
+import sqlite3
+from collections.abc import Iterator
+
+from tuppence.console.views import Attention, Timeline, TimelineEntry
+from tuppence.core.money import to_usd
+from tuppence.core.views import Event, Status
+from tuppence.features.lessons.store import list_lessons
+from tuppence.messaging.outbox import undelivered
+from tuppence.service.descriptions import describe
+from tuppence.store.reader import EVENTS_PER_READ, Reader
+
+MAX_TASKS = 50
+DETAIL_CHARS = 20_000
+NEEDY: tuple[Status, ...] = ("waiting", "needs_human")
+
+
+def attention(db: sqlite3.Connection) -> Attention:
+    reader = Reader(db)
+    tasks = [task for status in NEEDY for task in reader.tasks(MAX_TASKS, status=status).tasks]
+    return Attention(tasks=tasks, lessons=list_lessons(db, "proposed"), undelivered=undelivered(db))
+
+
+def timeline(db: sqlite3.Connection, task_id: str, after_seq: int) -> Timeline:
+    reader = Reader(db)
+    reader.place(task_id)
+    events = reader.events(task_id, after_seq)
+    last_seq = max((event.seq or 0 for event in events), default=after_seq)
+    return Timeline(entries=[*_entries(events)], last_seq=last_seq, more=len(events) == EVENTS_PER_READ)
+
+
+def _entries(events: list[Event]) -> Iterator[TimelineEntry]:
+    for event in events:
+        if line := "was asked" if event.type == "submitted" else describe(event):
+            data, detail = event.data, _detail(event)
+            yield TimelineEntry(
+                seq=event.seq or 0,
+                at=data["at"],
+                type=event.type,
+                line=line,
+                detail=detail[:DETAIL_CHARS] if detail not in line else None,
+                cost_usd=to_usd(data["cost_nanousd"]) if event.type == "charged" else None,
+                task_id=data.get("task_id"),
+            )
+
+
+def _detail(event: Event) -> str:
+    data = event.data
+    match event.type:
+        case "submitted":
+            return str(data["request"]["prompt"])
+        case "reply":
+            calls = (f"{call['name']} {call['arguments']}" for call in data["message"]["tool_calls"])
+            return "\n".join(filter(None, (data["message"]["text"], *calls)))
+    return str(data.get("content") or data.get("text") or "")

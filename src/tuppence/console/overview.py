@@ -1,0 +1,87 @@
+"""The console's first page."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, time, timedelta
+from itertools import accumulate
+from zoneinfo import ZoneInfo
+
+from tuppence.config.settings import Settings
+from tuppence.console.views import Overview, Pace, Saving
+from tuppence.core.calls import Usage
+from tuppence.core.money import to_nanousd, to_usd
+from tuppence.core.views import Budget
+from tuppence.ledger import reports
+from tuppence.ledger.views import Grouping
+from tuppence.store.calendar import Calendar
+from tuppence.store.reader import Reader
+
+CHART_DAYS = 30
+RATE_S = 3 * 3600
+"""The pace is that of so long a stretch before now, across midnight if need be."""
+GROUPINGS: tuple[Grouping, ...] = ("model", "profile", "role")
+
+
+def overview(db: sqlite3.Connection, settings: Settings, days: int, now: float) -> Overview:
+    """Of the last `days` days, today among them."""
+    budget = Reader(db, lambda: now).budget(settings.config.budget.caps)
+    zone = ZoneInfo(budget.timezone)
+    began = Calendar(zone).this_day(now)
+    today = began.date()
+    since = today - timedelta(days=days - 1)
+    by = {name: reports.report(db, name, since, today) for name in GROUPINGS}
+    charted = [today - timedelta(days=back) for back in reversed(range(CHART_DAYS))]
+    lines = {line.name: line for line in reports.report(db, "day", charted[0], today).lines}
+    used = [*reports.model_usage(db, since, today)]
+    calls = sum(count for _, _, count, _ in used)
+    done, verified = reports.done_since(db, datetime.combine(since, time(), zone).timestamp())
+    return Overview(
+        budget=budget,
+        pace=_pace(db, budget, began, now),
+        days=[lines.get(str(day)) or reports.line(str(day)) for day in charted],
+        reports=by,
+        local_share=sum(count for _, free, count, _ in used if free) / calls if calls else None,
+        done=done,
+        verified=verified,
+        usd_per_verified=to_usd(to_nanousd(by["model"].total.cost_usd) // verified) if verified else None,
+        savings=[*_savings(used, settings, datetime.fromtimestamp(now, UTC))],
+    )
+
+
+def _pace(db: sqlite3.Connection, budget: Budget, began: datetime, now: float) -> Pace:
+    rate = sum(reports.quarters(db, now - RATE_S, now)) / (RATE_S + now % reports.QUARTER_S)
+    spent, left_s = to_nanousd(budget.spent_usd), budget.resets_at.timestamp() - now
+    room = to_nanousd(budget.cap_usd) - spent
+    return Pace(
+        day_began=began,
+        now=datetime.fromtimestamp(now, UTC),
+        spent_usd=[*map(to_usd, accumulate(reports.quarters(db, began.timestamp(), now)))],
+        projected_usd=to_usd(spent + round(rate * left_s)),
+        runs_out_at=datetime.fromtimestamp(now + room / rate, UTC) if 0 < room < rate * left_s else None,
+    )
+
+
+def _savings(
+    used: Sequence[tuple[str, bool, int, Usage]], settings: Settings, utc: datetime
+) -> Iterator[Saving]:
+    """At today's prices, for the models that are still in the config. A loss is negative."""
+    cached = 0
+    for name, free, _, usage in used:
+        if not free and (model := settings.models.get(name)):
+            rates = model.price.rates(0, utc)
+            cached += rates.cost_nanousd(Usage(input=usage.prompt, output=usage.output)) - rates.cost_nanousd(
+                usage
+            )
+    if cached:
+        yield Saving(name="Caching", usd=to_usd(cached), baseline="the same tokens at the uncached price")
+    paid = [settings.models[name] for names in settings.tiers.values() for name in names]
+    if cheapest := min(
+        (model for model in paid if not model.price.is_free),
+        key=lambda model: model.price.rates(0, utc).output,
+        default=None,
+    ):
+        rates = cheapest.price.rates(0, utc)
+        if local := sum(rates.cost_nanousd(usage) for _, free, _, usage in used if free):
+            yield Saving(
+                name="Local models", usd=to_usd(local), baseline=f"the same tokens on {cheapest.name}"
+            )

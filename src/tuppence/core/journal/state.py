@@ -1,0 +1,421 @@
+"""A task's state: a fold over its journal, so that starting and resuming are one path."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from tuppence.core.calls import Stop, Usage
+from tuppence.core.journal import events as ev
+from tuppence.core.journal.calibration import Calibrated
+from tuppence.core.journal.evaluation import Baseline, Evaluated, GoalsSet
+from tuppence.core.messages import (
+    AssistantMessage,
+    Message,
+    ToolCall,
+    ToolResult,
+    UserMessage,
+    portable,
+    unwrapped,
+)
+from tuppence.core.requests import Attachment, TaskRequest
+
+
+@dataclass(slots=True)
+class Step:
+    """One reply of the main model, and what came of its tool calls."""
+
+    message: AssistantMessage
+    """With deferred calls unwrapped. The history has it as it was written."""
+    stop: Stop
+    results: dict[str, ev.ToolFinished] = field(default_factory=dict)
+    started: set[str] = field(default_factory=set)
+    """Writes that have had their effect, or may have."""
+    restarted: set[str] = field(default_factory=set)
+    """Those of them that were begun again, so that withdrawing the last try leaves the first in doubt."""
+    starts: Counter[str] = field(default_factory=Counter)
+    """How often each write was begun."""
+    resumed: bool = False
+    """A person took the task up again after this step."""
+    reviewed: bool = False
+    """Something was said to the agent after this step, so the step is not its last word."""
+    refined: bool = False
+    duplicates: dict[str, str] = field(default_factory=dict)
+    model: str | None = None
+    usage: Usage = field(default_factory=Usage)
+    at: float = 0
+    position: int = 0
+    """How many messages came before it in the history, counting those that compaction has dropped."""
+
+    @property
+    def pending(self) -> list[ToolCall]:
+        return [call for call in self.message.tool_calls if call.id not in self.results]
+
+
+@dataclass(frozen=True, slots=True)
+class Anchor:
+    """The provider's own count of the history up to and including a reply."""
+
+    usage: Usage
+    index: int
+    """Of that reply in `TaskState.history`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Opening:
+    request: TaskRequest
+    plan: ev.Planned
+    brief: ev.Briefed | None
+    goals: GoalsSet | None
+
+
+class TaskState:
+    """In a thread, the conversation runs through all the turns. Everything else is of this turn alone."""
+
+    def __init__(self, task_id: str, events: Iterable[ev.JournalEvent]) -> None:
+        self.id = task_id
+        self.first: Opening | None = None
+        """What the conversation's first message is made from, once that is fixed."""
+        self.history: list[Message] = []
+        """Everything after that message. Within a segment it only grows."""
+        self.all_steps: list[Step] = []
+        """Of the whole conversation. What is in view, and what is compacted, is numbered by these."""
+        self.segment: ev.SegmentOpened | None = None
+        self.segment_from = 0
+        """The number of the conversation's steps before this segment."""
+        self.anchor: Anchor | None = None
+        self.call_ids: set[str] = set()
+        self.doubtful: list[ToolCall] = []
+        """Writes that began and never reported how they ended."""
+        self.said: list[tuple[int, str]] = []
+        """What people said after the first message, each with the number of steps before it."""
+        self.told: list[tuple[int, ev.Briefed | ev.Nudged]] = []
+        """What Tuppence added to the history, likewise."""
+        self.skills: dict[str, tuple[int, str]] = {}
+        """The results that hold a skill's body, by their key in `visible`, each with its step's number."""
+        self.visible: dict[str, int] = {}
+        """What the model has in view, and the step that showed it. 0 is the first message."""
+        self.compacted: ev.Compacted | None = None
+        self.degraded = 0
+        """Replies discarded since the last compaction."""
+        self.last_turns_route: ev.Routed | None = None
+        self.turns: list[str] = []
+        """The ids of the thread's tasks, where there is more than this one."""
+        self.files: dict[str, tuple[Attachment, ...]] = {}
+        """The attachments of each."""
+        self.known_files: dict[str, str] = {}
+        """Digests of the files that it has read or written, by real path."""
+        self.baselines: dict[str, Baseline] = {}
+        """By command. A later turn keeps the first, so that an earlier turn's change to a check still counts."""
+        self._dropped = 0
+        self._unsent: list[str] = []
+        for event in events:
+            self.apply(event)
+
+    def _begin(self, plan: ev.Planned) -> None:
+        self.plan = plan
+        self.max_steps = plan.max_steps
+        self.steps_stated = plan.steps_stated
+        self.budget_nanousd = plan.budget_nanousd
+        self.ceiling_nanousd = plan.ceiling_nanousd
+        self.steps: list[Step] = []
+        self.route: ev.Routed | None = None
+        self.routes: list[ev.Routed] = []
+        self.brief: ev.Briefed | None = None
+        """The end of the user's message."""
+        self.unbriefed: ev.Resumed | None = None
+        """A resumption that the agent has yet to be briefed on."""
+        self.answers: dict[str, ev.Answered] = {}
+        self.asked: ev.Asked | None = None
+        self.questions = 0
+        self.resumes = 0
+        self.resumed: ev.Resumed | None = None
+        """A person's word on the question in `asked`."""
+        self.watched_from = 0
+        """Guards count from this step, so that a resumed task gets a fresh start."""
+        self.notices: set[str] = set()
+        self.closing: tuple[int, str] | None = None
+        """The partial answer that the task last ended with, and its number of steps then."""
+        self.fruitless_starts = 0
+        self.flaws: list[str] = []
+        """Of the replies discarded since the last step."""
+        self.overruns = 0
+        """Replies that used their whole output limit before they had said anything."""
+        self.tool_faults = 0
+        self.parts: list[str] | None = None
+        """Those still to come, once the task has been split."""
+        self.outage: tuple[int, float] | None = None
+        """How often in a row it has been deferred for want of a model, and its deadline."""
+        self.subagents: dict[str, ev.Delegated] = {}
+        self.goals: GoalsSet | None = None
+        self.evaluations: list[Evaluated] = []
+        """Since a person last resumed the task."""
+        self.calibrations: list[Calibrated] = []
+
+    @property
+    def opening(self) -> Opening:
+        return self.first or Opening(self.request, self.plan, None, self.goals)
+
+    @property
+    def most_nanousd(self) -> int:
+        """What the task may cost in all, if its budget grows as far as it can."""
+        return max(self.ceiling_nanousd or 0, self.budget_nanousd)
+
+    @property
+    def workspace_id(self) -> str:
+        """Names the private folder, which a thread's turns and their subagents share."""
+        return self.plan.delegation.root_id if self.plan.delegation else next(iter(self.turns), self.id)
+
+    @property
+    def pending(self) -> list[ToolCall]:
+        return self.steps[-1].pending if self.steps else []
+
+    @property
+    def watched(self) -> list[Step]:
+        return self.steps[self.watched_from :]
+
+    @property
+    def last_words(self) -> str:
+        """The last reply, with the earlier ones that it continues after an output limit."""
+        start = len(self.steps) - 1
+        while (
+            start > 0
+            and self.steps[start - 1].stop == "length"
+            and not self.steps[start - 1].message.tool_calls
+        ):
+            start -= 1
+        return "".join(step.message.text for step in self.steps[start:]).strip()
+
+    def index_of(self, steps: int) -> int:
+        """Where in `history` the first `steps` steps end. They must include all that were compacted."""
+        return (
+            self.all_steps[steps].position - self._dropped
+            if steps < len(self.all_steps)
+            else len(self.history)
+        )
+
+    def key_of(self, call: ToolCall) -> str:
+        """The idempotency key of one of the last step's calls."""
+        return f"{self.id}-{len(self.steps)}-{self.steps[-1].message.tool_calls.index(call) + 1}"
+
+    def apply(self, event: ev.JournalEvent) -> None:
+        match event:
+            case ev.TurnBegan():
+                self._next_turn(event.task_id)
+            case ev.Submitted():
+                self.request: TaskRequest = event.request
+                self.allowed_models = event.models
+                self.files[self.id] = event.request.files
+            case ev.Planned():
+                self._begin(event)
+            case ev.Started():
+                self.fruitless_starts += 1
+            case ev.Routed():
+                self.route = event
+                self.routes.append(event)
+            case ev.Raised():
+                self.budget_nanousd = event.budget_nanousd
+            case ev.Briefed():
+                self._brief(event)
+            case ev.Compacted():
+                self._compact(event)
+            case ev.Delegated():
+                self.subagents[event.task_id] = event
+            case GoalsSet():
+                self.goals = event
+            case Evaluated():
+                self.evaluations.append(event)
+            case Baseline():
+                self.baselines[event.command] = event
+            case Calibrated():
+                self.calibrations.append(event)
+            case ev.SegmentOpened():
+                self._open_segment(event)
+            case ev.Replied():
+                self._add_reply(event)
+            case ev.ToolStarted():
+                self._start_write(event)
+            case ev.ToolFinished():
+                self._add_result(event)
+            case ev.Asked():
+                self.asked, self.resumed = event, None
+                self.questions += 1
+            case ev.Answered():
+                self.answers[event.key] = event
+                self._hear(event.message)
+            case ev.Discarded():
+                self.flaws.append(event.flaw)
+                self.degraded += 1
+                self.overruns += event.flaw == ev.OUT_OF_ROOM
+            case ev.Split():
+                self.parts = [*event.parts]
+            case ev.Suspended():
+                self.fruitless_starts = 0
+            case ev.Woken():
+                self.route = None
+            case ev.Nudged():
+                if event.about == "checks":
+                    self.watched_from = len(
+                        self.steps
+                    )  # Mended answers are alike, and their number is bounded.
+                if event.about == "part" and self.parts:
+                    del self.parts[0]
+                self.told.append((len(self.all_steps), event))
+                self._tell(event.text)
+            case ev.Noticed():
+                self.notices.add(event.text)
+            case ev.Ended():
+                self.fruitless_starts = 0
+                if event.status == "cancelled":
+                    self.asked = self.resumed = None  # Taking it up again is no answer, so it asks again.
+                if event.deadline is not None:
+                    self.outage = ((self.outage[0] if self.outage else 0) + 1, event.deadline)
+                if event.answer and event.status in ("stopped", "out_of_budget"):
+                    self.closing = (len(self.steps), event.answer)
+            case ev.Resumed():
+                self._resume(event)
+
+    def _next_turn(self, task_id: str) -> None:
+        if self.turns:
+            self.last_turns_route = self.routes[-1] if self.routes else None
+            for call in self.pending:
+                began = call.id in self.steps[-1].started
+                text = (
+                    "Interrupted, and may have had its effect." if began else "Not run: the turn ended first."
+                )
+                self._add_result(ev.ToolFinished(call.id, call.name, text, "refused"))
+        self.id = task_id
+        self.turns.append(task_id)
+
+    def _add_reply(self, event: ev.Replied) -> None:
+        self.fruitless_starts, self.flaws, self.outage = 0, [], None
+        self.steps.append(
+            Step(
+                unwrapped(event.message),
+                event.stop,
+                refined=event.refined,
+                duplicates=event.duplicates,
+                model=self.segment.model if self.segment else None,
+                usage=event.usage,
+                at=event.at,
+                position=len(self.history) + self._dropped,
+            )
+        )
+        self.all_steps.append(self.steps[-1])
+        self.call_ids.update(call.id for call in event.message.tool_calls)
+        # Providers refuse a history that holds an empty turn.
+        if event.message.text.strip() or event.message.tool_calls:
+            self.anchor = Anchor(event.usage, len(self.history))
+            self.history.append(event.message)
+
+    def _start_write(self, event: ev.ToolStarted) -> None:
+        step, call_id = self.steps[-1], event.call_id
+        if not event.withdrawn:
+            (step.restarted if call_id in step.started else step.started).add(call_id)
+            step.starts[call_id] += 1
+            self.asked = self.resumed = None
+        elif call_id not in step.restarted:
+            step.started.discard(call_id)
+
+    def _add_result(self, event: ev.ToolFinished) -> None:
+        self.fruitless_starts, self.closing = 0, None
+        step = self.steps[-1]
+        was_asked = self.asked is not None and self.asked.call_id == event.call_id
+        if event.call_id in step.started and (event.in_doubt or event.status in ("broken", "refused")):
+            self.doubtful += (call for call in step.pending if call.id == event.call_id)
+        step.results[event.call_id] = event
+        self.known_files |= event.files
+        self._show(event.shows, len(self.all_steps))
+        self.skills |= {
+            key: (len(self.all_steps), event.content) for key in event.shows if key.startswith("skill:")
+        }
+        self.tool_faults += event.status == "broken"
+        if was_asked:
+            self.asked = self.resumed = None
+        if len(step.results) == len(step.message.tool_calls):
+            # In the order asked for, whatever the order in which they finished.
+            results = (step.results[call.id] for call in step.message.tool_calls)
+            self.history += [ToolResult(r.call_id, r.shown or r.content, r.status != "ok") for r in results]
+            self.history += map(UserMessage, self._unsent)
+            self._unsent.clear()
+
+    def _show(self, keys: Iterable[str], step: int) -> None:
+        self.visible |= dict.fromkeys(keys, step)
+
+    def _brief(self, event: ev.Briefed) -> None:
+        resumed, self.unbriefed = self.unbriefed, None
+        if self.brief is None:
+            self.brief = event
+            if self.first is None:
+                self.first = Opening(self.request, self.plan, event, self.goals)
+            else:
+                self.history.append(UserMessage(event.message))
+                self.said.append((len(self.all_steps), self.request.prompt))
+                self.told.append((len(self.all_steps), replace(event, tools="", context="")))
+            self._show(event.shows, len(self.all_steps))
+        elif text := "\n\n".join(filter(None, (event.skill, event.tools, event.context))):
+            if resumed and resumed.message and self.history[-1:] == [UserMessage(resumed.message)]:
+                self.history[-1] = UserMessage(f"{resumed.message}\n\n{text}")
+            else:
+                self.history.append(UserMessage(text))
+            self.told.append((len(self.all_steps), event))
+            self._show(event.shows, max(1, len(self.all_steps)))
+
+    def _compact(self, event: ev.Compacted) -> None:
+        for rewrite in event.rewrites:
+            self._rewrite(*rewrite)
+        if event.steps:
+            cut = self.index_of(event.steps)
+            self.history = [UserMessage(event.text), *portable(self.history[cut:])]
+            self._dropped += cut - 1
+        self.compacted, self.anchor, self.degraded = event, None, 0
+        self.segment = self.segment and replace(self.segment, fingerprint="")
+        self.visible = {key: step for key, step in self.visible.items() if not 0 < step <= event.steps}
+        self._show(event.shows, event.steps)
+
+    def _rewrite(self, number: int, call_number: int, text: str) -> None:
+        step, index = self.all_steps[number - 1], self.index_of(number - 1) + call_number
+        result, sent = step.results[step.message.tool_calls[call_number - 1].id], self.history[index]
+        assert isinstance(sent, ToolResult)
+        self.history[index] = replace(sent, content=text)
+        step.results[result.call_id] = replace(result, shown=text, shows=())
+        for key in result.shows:
+            self.visible.pop(key, None)
+
+    def _hear(self, text: str | None) -> None:
+        if text is not None:
+            self.said.append((len(self.all_steps), text))
+        self._tell(text)
+
+    def _tell(self, text: str | None) -> None:
+        if text is None:
+            return
+        if self.steps:
+            self.steps[-1].reviewed = True
+        if self.pending:
+            self._unsent.append(text)
+        else:
+            self.history.append(UserMessage(text))
+
+    def _resume(self, event: ev.Resumed) -> None:
+        self.route, self.flaws, self.outage = None, [], None
+        if self.resumed is None or event.happened is not None:
+            self.resumed = event
+        if self.steps:
+            step = self.steps[-1]
+            step.resumed = True
+            if self.asked and self.asked.question == "unknown_outcome" and event.happened is not None:
+                step.restarted.discard(self.asked.call_id)
+                (step.started.add if event.happened else step.started.discard)(self.asked.call_id)
+        self.watched_from = max(0, len(self.steps) - 1)
+        if event.max_steps is not None:
+            self.max_steps, self.steps_stated = event.max_steps, True
+        if event.budget_nanousd is not None:
+            self.budget_nanousd, self.ceiling_nanousd = event.budget_nanousd, None
+        self.unbriefed, self.evaluations = event, []
+        self.resumes += 1
+        self._hear(event.message)
+
+    def _open_segment(self, event: ev.SegmentOpened) -> None:
+        self.segment, self.anchor, self.segment_from = event, None, len(self.all_steps)
+        self.history = portable(self.history)
+        self.call_ids = {message.call_id for message in self.history if isinstance(message, ToolResult)}

@@ -1,0 +1,1 @@
+"""Checks on the machine and the config, each with its fix."""

@@ -1,0 +1,1 @@
+"""Asking before a model's own address carries private data away."""

@@ -1,0 +1,100 @@
+"""The rule on addresses, as a running task meets it."""
+
+import os
+
+from tuppence.core.journal.events import ToolFinished
+from tuppence.core.journal.state import TaskState
+from tuppence.core.messages import Json, ToolCall
+from tuppence.features.addresses.policy import TextsRead, addresses_in, why_ask
+from tuppence.providers.fields import arguments_object
+from tuppence.store.journal import Journal
+from tuppence.task.context import WithTools
+from tuppence.task.situation import Intent
+from tuppence.task.tools import profile_of
+from tuppence.task.verdicts import Ask
+
+WEB_FETCH = "WebFetch"
+
+
+def against_the_address(task: WithTools, intent: Intent) -> Ask | None:
+    """For WebFetch, and for any of the operator's tools that is given an address."""
+    if intent.name == WEB_FETCH:
+        urls = [intent.arguments["url"].strip()]
+    elif intent.name not in task.catalogue.registry.custom or not (urls := addresses_in(intent.arguments)):
+        return None
+    reading = _Family(task).reading
+    return next((Ask(reason, "address") for url in urls if (reason := why_ask(url, reading))), None)
+
+
+class _Family:
+    """A brief carries down what a parent has read, and a report carries up what a subagent has."""
+
+    def __init__(self, task: WithTools) -> None:
+        self.reading = TextsRead([profile_of(task).instructions])
+        self._task, self._journal = task, Journal(task.db)
+        self._written: list[str] = []
+        self._has_changed_files = False
+        self._own_files: set[str] = set()
+        line = [task.state]
+        while above := line[0].plan.delegation:
+            line.insert(0, TaskState(above.parent_id, self._journal.story(above.parent_id)))
+        attached = [file.content for files in line[0].files.values() for file in files]
+        self.reading.peoples_words += (line[0].opening.request.prompt, *(text for _, text in line[0].said))
+        self.reading.given += attached
+        self.reading.files += attached
+        for state in line:
+            self._add(state)
+
+    def _add(self, state: TaskState) -> None:
+        subagents = {each.call_id: each.task_id for each in state.subagents.values()}
+        for step in state.all_steps:
+            for call in step.message.tool_calls:
+                if result := step.results.get(call.id):
+                    self._add_result(call, result)
+                    if (below := subagents.get(call.id)) and (events := self._journal.events(below)):
+                        self._add(TaskState(below, events))
+
+    def _add_result(self, call: ToolCall, result: ToolFinished) -> None:
+        reading, name, arguments = self.reading, result.tool, arguments_object(call.arguments)
+        self._written += (value for value in arguments.values() if isinstance(value, str) and "://" in value)
+        self._has_changed_files |= name in ("Write", "Edit", "Bash")
+        if result.status == "refused" or result.bad_call:
+            return
+        if name == "Write" and result.status == "ok":
+            self._own_files.add(self._in_workspace(arguments["file_path"]))
+        elif name == WEB_FETCH or (name in self._task.catalogue.registry.custom and addresses_in(arguments)):
+            reading.has_read_a_page = True
+            reading.given.append(result.content)
+        elif name in self._task.catalogue.registry.custom:
+            text = self._without_echoes(result.content)
+            reading.results.append(result.content)
+            reading.given.append(text)
+            # Whoever wrote an address into a mail or a ticket could have written orders beside it.
+            reading.has_read_a_page |= "://" in text
+            reading.records += [text] * ("://" not in text)
+        elif name == "Skill":
+            reading.given.append(self._without_echoes(result.content))
+        elif name == "Bash":
+            reading.files.append(result.content)
+        elif name in ("Read", "Grep", "Memory") and result.status == "ok":
+            reading.files += [result.content] * (
+                not self._shows_only_its_own(name, arguments, result.content)
+            )
+            reading.given += [result.content] * (not self._has_changed_files)
+
+    def _shows_only_its_own(self, tool: str, arguments: Json, content: str) -> bool:
+        if content.startswith("No matches."):
+            return True
+        if self._in_workspace(str(arguments.get("file_path") or arguments.get("path"))) in self._own_files:
+            return True
+        hits = (line.partition(":")[0] for line in content.splitlines() if not line.startswith("["))
+        return tool == "Grep" and self._own_files.issuperset(hits)
+
+    def _in_workspace(self, path: str) -> str:
+        return os.path.normpath(path).removeprefix(f"{self._task.state.request.workspace}/")
+
+    def _without_echoes(self, text: str) -> str:
+        """A tool that repeats its arguments would otherwise vouch for the model's own address."""
+        for word in {word for value in self._written for word in value.split() if "://" in word}:
+            text = text.replace(word, "")
+        return text

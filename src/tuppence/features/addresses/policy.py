@@ -1,0 +1,75 @@
+"""Whether an address that a model gives could carry away what the task has read."""
+
+import re
+from dataclasses import dataclass, field
+from urllib.parse import parse_qsl, unquote_plus
+
+from tuppence.core.messages import Json
+
+_NAMES_AN_ADDRESS = re.compile(r"(?i)(?:url|uri|href|link|endpoint|address)s?$")
+_OPAQUE = re.compile(r"(?=[A-Za-z0-9+=]*\d)[A-Za-z0-9+=]{20,}")
+_CODE = re.compile(r"(?=[\w.-]*[\d@])[\w@.-]{6,}")
+_WORD = re.compile(r"[^\W_]{3,}")
+MIN_VALUE_CHARS = 6
+
+
+@dataclass(slots=True)
+class TextsRead:
+    """What a task and its family have read."""
+
+    peoples_words: list[str] = field(default_factory=list)
+    given: list[str] = field(default_factory=list)
+    """Texts that the model had no hand in, whose addresses are therefore not of its making."""
+    files: list[str] = field(default_factory=list)
+    """Private data."""
+    results: list[str] = field(default_factory=list)
+    """Of the operator's tools, which may be private or public."""
+    records: list[str] = field(default_factory=list)
+    """Those results that name no address, as a search's would, and so are likely to be private."""
+    has_read_a_page: bool = False
+
+
+def addresses_in(arguments: Json) -> list[str]:
+    values = (value for name, value in arguments.items() if _NAMES_AN_ADDRESS.search(name))
+    items = (item for value in values for item in (value if isinstance(value, list) else [value]))
+    return [item.strip() for item in items if isinstance(item, str) and "://" in item]
+
+
+def why_ask(url: str, reading: TextsRead) -> str | None:
+    url = url.partition("#")[0]
+    address = _plain(url.partition("://")[2] or url).rstrip("/")
+    if any(address in _plain(text) for text in (*reading.peoples_words, *reading.given)):
+        return None
+    if reading.files and reading.has_read_a_page:
+        return (
+            "the task has read both private files and the web, and this address is of the model's own making"
+        )
+    # A file or a tool's result can give the order too. An address from memory carries nothing of theirs.
+    if (read := "\n".join((*reading.files, *reading.results)).casefold()) and _carries(
+        url, address, read, reading
+    ):
+        return "this address is of the model's own making, and may carry something that the task has read"
+    return None
+
+
+def _carries(url: str, address: str, read: str, reading: TextsRead) -> bool:
+    pairs = parse_qsl(url.partition("?")[2], keep_blank_values=True)
+    if reading.files and (pairs or "@" in address or " " in address):
+        return True
+    values = [value for _, value in pairs if len(value) >= MIN_VALUE_CHARS]
+    asked = "\n".join(reading.peoples_words).casefold()
+    if reading.records and reading.has_read_a_page:
+        words = _words(address.partition("/")[2]) - _words(asked)
+        if pairs or len(words & _words("\n".join(reading.records))) > 1:
+            return True
+    numbers = (word for word in _words(address.partition("/")[2]) if word.isdigit() and len(word) > 4)
+    pieces = (piece.casefold() for piece in (*values, *_CODE.findall(address), *numbers))
+    return bool(_OPAQUE.search(address)) or any(piece in read and piece not in asked for piece in pieces)
+
+
+def _words(text: str) -> set[str]:
+    return {*_WORD.findall(text.casefold())}
+
+
+def _plain(text: str) -> str:
+    return unquote_plus(text).replace("&amp;", "&").replace("\\/", "/")

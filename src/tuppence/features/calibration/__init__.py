@@ -1,0 +1,1 @@
+"""Weighing a costly tool call before it is made."""

@@ -1,0 +1,1 @@
+"""The summary that a task leaves when it hits a limit."""

@@ -1,0 +1,1 @@
+"""Sending less history: snapshots of old steps, shortened results, and Recall."""

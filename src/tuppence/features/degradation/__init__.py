@@ -1,0 +1,1 @@
+"""Restricting a profile whose tools keep breaking."""

@@ -1,0 +1,1 @@
+"""Noticing a model that repeats itself, fails again and again, or gives a flawed reply."""

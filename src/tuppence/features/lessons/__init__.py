@@ -1,0 +1,1 @@
+"""Advice and blocks that a person wrote, or accepted from a task's corrected errors."""

@@ -1,0 +1,1 @@
+"""The operator's switches: pause, a forced tier, disabled tools."""

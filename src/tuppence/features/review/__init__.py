@@ -1,0 +1,1 @@
+"""Scoring and flagging tasks after they end."""

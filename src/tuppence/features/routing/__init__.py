@@ -1,0 +1,1 @@
+"""Routing: a task's kind, its tier and model, and moving up or down in mid-task."""

@@ -1,0 +1,1 @@
+"""What routing learns from: outcomes, ratings, demand and trials."""

@@ -1,0 +1,36 @@
+"""What a route is chosen for."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from tuppence.core.controls import Overrides
+from tuppence.core.journal.events import Planned, Routed
+from tuppence.core.requests import TaskRequest, Tier
+
+
+@dataclass(frozen=True, slots=True)
+class RouteRequest:
+    """What routing knows of a task. It never sees, and so never rewrites, the user's words."""
+
+    plan: Planned
+    tier: Tier | None
+    profile: str | None
+    prompt_tokens: int
+    day_used: float
+    unavailable: frozenset[str] = frozenset()
+    """Tuppence's own engines that cannot serve now."""
+    overrides: Overrides = field(default_factory=Overrides)
+    seed: str | None = None
+    """The id of a task that is starting. Without one, as in a quote, nothing is proposed."""
+    reached: Tier = "local"
+    """The tier to which it has been escalated."""
+    allowed: tuple[str, ...] | None = None
+    """Patterns for the only models that its key may use."""
+    staying: tuple[Tier, str] | None = None
+    """What answered its conversation last, and has it in the cache."""
+
+
+class RouterPort(Protocol):
+    async def plan(self, request: TaskRequest) -> Planned: ...
+
+    async def route(self, needs: RouteRequest) -> Routed: ...

@@ -1,0 +1,210 @@
+"""Which model takes a task, and which may stand in for it."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from tuppence.config.settings import Model, Settings
+from tuppence.core.journal.events import Routed
+from tuppence.core.journal.routing import Alternative
+from tuppence.core.keys import allows
+from tuppence.core.money import to_nanousd
+from tuppence.core.requests import TIERS, Tier
+from tuppence.features.routing.history.values import Evidence
+from tuppence.features.routing.learned import is_drawn, learned_choice, trial_choice
+from tuppence.features.routing.pacing import hold_back
+from tuppence.features.routing.request import RouteRequest
+from tuppence.features.routing.tiers import TierChoice, choose_tier, higher, lower
+from tuppence.gateway.bounds import dearness
+from tuppence.task.overrides import forced_tier, stays_local
+
+POLICIES = ("strong_rules", "classifier", "learned_choice", "pacing")
+"""Those that choose a route. Exploration only proposes one, since it must first be granted money."""
+NO_EVIDENCE = Evidence()
+
+
+def route(needs: RouteRequest, settings: Settings, evidence: Evidence = NO_EVIDENCE) -> Routed:
+    """The route has no models when none is capable."""
+    if (given := needs.plan.delegation) and not forced_tier(needs.overrides):
+        known = [settings.models[name] for name in given.models if name in settings.models]
+        if models := tuple(model.name for model in known if can_serve(model, needs, settings)):
+            reason = f"its parent chose these models for a subagent of type {given.type}"
+            return Routed(given.tier, models, reason, pinned=True)
+    modes = {policy: settings.config.mode(policy) for policy in POLICIES}
+    on = {policy for policy, mode in modes.items() if mode == "on"}
+    routed, choice = _decide(needs, settings, evidence, on)
+    proposals = []
+    if needs.seed is not None and routed.models:
+        for policy in (policy for policy, mode in modes.items() if mode == "shadow"):
+            proposals += differing(policy, _decide(needs, settings, evidence, on | {policy})[0], routed)
+        proposals += _trial(needs, settings, evidence, choice, routed)
+    return replace(routed, forced=forced_tier(needs.overrides), proposals=tuple(proposals))
+
+
+def differing(policy: str, other: Routed, routed: Routed) -> list[Alternative]:
+    if other.models[:1] in ((), routed.models[:1]):
+        return []
+    return [Alternative(policy, other.models[0], other.tier, other.reason)]
+
+
+def can_serve(model: Model, needs: RouteRequest, settings: Settings) -> bool:
+    fits = needs.prompt_tokens + settings.config.loop.min_output_tokens <= model.context_tokens
+    is_open = model.name not in needs.unavailable and allows(needs.allowed, model.name)
+    if stays_local(needs.plan, needs.tier, needs.overrides) and not settings.is_local(model):
+        return False
+    return fits and is_open and (model.tools or not needs.plan.needs_tools)
+
+
+def _decide(
+    needs: RouteRequest, settings: Settings, evidence: Evidence, on: Collection[str]
+) -> tuple[Routed, TierChoice]:
+    choice = choose_tier(needs, settings, on)
+    routed = _choose(choice, needs, settings, evidence, on)
+    if "pacing" not in on or choice.pinned or not routed.models:
+        return routed, choice
+    expected = _expected_nanousd(settings.models[routed.models[0]], settings, evidence)
+    if reason := hold_back(expected, evidence.later_nanousd, needs.day_used, settings.config):
+        paced = choice.lowered(reason, routed.tier)
+        cheaper = _choose(paced, needs, settings, evidence, on)
+        if TIERS.index(cheaper.tier) < TIERS.index(routed.tier):
+            return cheaper, paced
+    return routed, choice
+
+
+def _choose(
+    choice: TierChoice, needs: RouteRequest, settings: Settings, evidence: Evidence, on: Collection[str]
+) -> Routed:
+    routed = _line_up(choice, needs, settings)
+    if stay := _staying(choice, routed, needs, settings):
+        return _line_up(stay, needs, settings)
+    if "learned_choice" in on and _is_open(choice, routed, settings):
+        options = _options(choice, routed, needs, settings)
+        usual, config = settings.models[routed.models[0]], settings.config.router.learning
+        if found := learned_choice(
+            usual, [settings.models[name] for name in options], needs.plan.kind, evidence, config
+        ):
+            model, reason = found
+            learned = replace(choice, tier=options[model.name], model=model.name, reason=reason)
+            return _line_up(learned, needs, settings)
+    return routed
+
+
+def _staying(
+    choice: TierChoice, routed: Routed, needs: RouteRequest, settings: Settings
+) -> TierChoice | None:
+    """A conversation keeps its model, unless this turn needs a stronger one or the day a cheaper one."""
+    if needs.staying is None:
+        return None
+    tier, name = needs.staying
+    model, highest = (
+        settings.models.get(name),
+        routed.tier if choice.pinned else higher(choice.most, routed.tier),
+    )
+    if model is None or model.is_floor or not can_serve(model, needs, settings):
+        return None
+    if not TIERS.index(routed.tier) <= TIERS.index(tier) <= TIERS.index(highest):
+        return None
+    return replace(
+        choice, tier=tier, model=name, reason=f"the conversation stays on {name}, which has it cached"
+    )
+
+
+def _trial(
+    needs: RouteRequest, settings: Settings, evidence: Evidence, choice: TierChoice, routed: Routed
+) -> list[Alternative]:
+    router, plan = settings.config.router, needs.plan
+    if (
+        settings.config.mode("exploration") == "off"
+        or not _is_open(choice, routed, settings)
+        or plan.signs.rules
+        or needs.staying
+        or plan.budget_nanousd > to_nanousd(router.exploration.max_task_usd)
+        or not is_drawn(needs.seed or "", router.exploration.share)
+    ):
+        return []
+    options = _options(choice, routed, needs, settings)
+    near = [
+        settings.models[name]
+        for name, tier in options.items()
+        if settings.models[name].endpoint and TIERS.index(tier) >= TIERS.index(routed.tier) - 1
+    ]
+    found = trial_choice(settings.models[routed.models[0]], near, plan.kind, evidence, router.learning)
+    return [Alternative("exploration", found[0].name, options[found[0].name], found[1])] if found else []
+
+
+def _is_open(choice: TierChoice, routed: Routed, settings: Settings) -> bool:
+    return bool(routed.models) and not (
+        choice.pinned or choice.model or settings.models[routed.models[0]].is_floor
+    )
+
+
+def _options(choice: TierChoice, routed: Routed, needs: RouteRequest, settings: Settings) -> dict[str, Tier]:
+    """What outcomes may choose among, each with its lowest tier."""
+    least = choice.least if needs.plan.text_only else higher(choice.least, "budget")
+    span = () if choice.is_rule else TIERS[TIERS.index(least) : TIERS.index(choice.most) + 1]
+    return {
+        name: tier
+        for tier in reversed(TIERS)
+        if tier in span or tier == routed.tier
+        for name in settings.tiers[tier]
+        if not (model := settings.models[name]).is_floor and can_serve(model, needs, settings)
+    }
+
+
+def _expected_nanousd(model: Model, settings: Settings, evidence: Evidence) -> int:
+    if (record := evidence.of(model.name)).outcomes:
+        return record.cost_nanousd // record.outcomes
+    return dearness(model, datetime.now(UTC)) * settings.config.router.escalation.steps_ahead
+
+
+def _line_up(choice: TierChoice, needs: RouteRequest, settings: Settings) -> Routed:
+    """The wished tier's capable models, or the nearest tier's, and then their stand-ins."""
+    wanted, reason = choice.tier, choice.reason
+    tiers = settings.tiers | ({wanted: (choice.model, *settings.tiers[wanted])} if choice.model else {})
+    capable = {
+        tier: [name for name in names if can_serve(settings.models[name], needs, settings)]
+        for tier, names in tiers.items()
+    }
+    floor = [name for names in capable.values() for name in names if settings.models[name].is_floor]
+    choices = {
+        tier: [name for name in names if name not in floor or (choice.asked and tier == wanted)]
+        for tier, names in capable.items()
+    }
+    nearest = [tier for tier in _by_distance(wanted, choice.prefers_up) if choices[tier]]
+    if not nearest:
+        reason = "no other model is available" if floor else _why_none(needs, settings)
+        return Routed("local", tuple(floor[:1]), reason)
+
+    tier = nearest[0]
+    if tier != wanted:
+        reason += f"; no model there can take it, and {tier} is the nearest tier that can"
+    elif choice.model and choice.model not in choices[tier]:
+        reason += f"; {choice.model} cannot take it"
+    if tier == "local":
+        others = [name for paid in nearest[1:2] for name in choices[paid]]
+    else:
+        others = [name for cheaper in TIERS[TIERS.index(tier) - 1 : 0 : -1] for name in choices[cheaper]]
+    if needs.plan.text_only:
+        others += choices["local"] + floor
+    models = tuple(dict.fromkeys(choices[tier] + others))
+    return Routed(
+        tier, models, reason, pinned=choice.pinned or choice.is_main, least=lower(choice.least, tier)
+    )
+
+
+def _by_distance(wanted: Tier, prefers_up: bool) -> list[Tier]:
+    """The sort is stable, so of two tiers equally near the cheaper comes first."""
+    steps = {tier: TIERS.index(tier) - TIERS.index(wanted) for tier in TIERS}
+    return sorted(TIERS, key=lambda tier: (prefers_up and steps[tier] < 0, abs(steps[tier])))
+
+
+def _why_none(needs: RouteRequest, settings: Settings) -> str:
+    if stays_local(needs.plan, needs.tier, needs.overrides):
+        return (
+            "the local tier was chosen, so nothing leaves the machine, and no local model can take this task"
+        )
+    models = [settings.models[name] for names in settings.tiers.values() for name in names]
+    if needs.plan.needs_tools and not any(model.tools for model in models):
+        return "this task needs tools, and no configured model can call them; add one that can"
+    tools = " and call tools" if needs.plan.needs_tools else ""
+    return f"no configured model can read about {needs.prompt_tokens:,} tokens{tools}; shorten it, or add one that can"

@@ -1,0 +1,48 @@
+"""What the router has learned, and what the shadowed policies would have changed. Neither needs the service."""
+
+import sqlite3
+from decimal import Decimal
+
+from tuppence.config.settings import Settings
+from tuppence.core.money import to_usd
+from tuppence.core.requests import TIERS
+from tuppence.features.routing.history.outcomes import records
+from tuppence.features.routing.history.trials import allowance_used
+from tuppence.features.routing.learned import is_proven
+from tuppence.features.routing.suggestions import suggest_rule
+from tuppence.features.routing.views import ModelRecord, RouterStats
+from tuppence.task.roles import rank_of
+
+
+def router_stats(db: sqlite3.Connection, settings: Settings, now: float) -> RouterStats:
+    config = settings.config.router
+    by_kind = {
+        kind: records(db, kind, settings.models, config.learning, now) for kind in settings.config.kinds
+    }
+    return RouterStats(
+        records=[
+            ModelRecord(
+                kind=kind,
+                model=model,
+                tier=TIERS[rank_of(model, settings)],
+                tasks=record.tasks,
+                outcomes=record.outcomes,
+                accepted=record.accepted,
+                passed=record.passed,
+                quality=round(record.quality, 2),
+                usd_per_accepted=_usd(record.nanousd_per_accepted),
+                proven=is_proven(record, config.learning),
+            )
+            for kind, found in by_kind.items()
+            for model, record in found.items()
+        ],
+        suggestions=[
+            rule for kind, found in by_kind.items() if (rule := suggest_rule(kind, found, settings))
+        ],
+        exploration_usd=to_usd(allowance_used(db, now)),
+        exploration_cap_usd=config.exploration.daily_usd,
+    )
+
+
+def _usd(nanousd: int | None) -> Decimal | None:
+    return None if nanousd is None else to_usd(nanousd)

@@ -1,0 +1,1 @@
+"""Dividing a task into parts for a weaker model."""

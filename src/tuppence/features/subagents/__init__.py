@@ -1,0 +1,1 @@
+"""The Task tool, by which an agent hands work to a subagent."""

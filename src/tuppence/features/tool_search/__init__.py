@@ -1,0 +1,1 @@
+"""The ToolSearch tool, and teaching the search which of its results worked."""

@@ -1,0 +1,1 @@
+"""Keeping a write from happening twice."""

@@ -1,1 +1,0 @@
-"""Small models fitted to recorded outcomes, stored as plain data."""

@@ -1,0 +1,1 @@
+"""Managing the keys of callers other than the operator."""

@@ -1,0 +1,71 @@
+"""Sums of the ledger. They read its running totals, and never its entries."""
+
+import sqlite3
+from collections.abc import Iterator
+from datetime import date
+
+from tuppence.core.calls import Usage
+from tuppence.core.errors import InvalidRequest
+from tuppence.core.money import to_usd
+from tuppence.ledger.views import Grouping, Line, Report
+
+QUARTER_S = 900
+NONE = "(none)"
+_SUMS = ("cost", "presumed", "calls", "input", "cache_write", "cache_read", "output", "known")
+_NAMES: dict[Grouping, str] = {
+    "day": "day",
+    "model": "model",
+    "role": "role",
+    "profile": f"iif(profile = '', '{NONE}', profile)",
+    "key": "coalesce((SELECT name FROM keys WHERE id = key_id), '(operator)')",
+}
+_PERIOD = "FROM spending WHERE day BETWEEN ? AND ? AND calls"
+
+
+def report(db: sqlite3.Connection, by: Grouping, since: date, until: date) -> Report:
+    if since > until:
+        raise InvalidRequest(f"since: {since} is after {until}")
+    sums = ", ".join(f"sum({name})" for name in _SUMS)
+    order = "1" if by == "day" else "2 DESC, 1"
+    query = f"SELECT {_NAMES[by]}, {sums} {_PERIOD} GROUP BY 1 ORDER BY {order}"
+    rows = db.execute(query, (str(since), str(until))).fetchall()
+    total = line("Total", *(sum(row[at + 1] for row in rows) for at in range(len(_SUMS))))
+    return Report(by=by, since=since, until=until, lines=[line(*row) for row in rows], total=total)
+
+
+def line(name: str, *sums: int) -> Line:
+    """With no sums, a line of zeros."""
+    fields = dict.fromkeys(_SUMS, 0) | dict(zip(_SUMS, sums, strict=False))
+    cost, presumed, known = fields.pop("cost"), fields.pop("presumed"), fields.pop("known")
+    hit_rate = min(1, fields["cache_read"] / known) if known else None
+    return Line(
+        name=name, cost_usd=to_usd(cost), presumed_usd=to_usd(presumed), cache_hit_rate=hit_rate, **fields
+    )
+
+
+def model_usage(db: sqlite3.Connection, since: date, until: date) -> Iterator[tuple[str, bool, int, Usage]]:
+    """Each model, whether it was free, its calls and their tokens."""
+    query = (
+        "SELECT model, free, sum(calls), sum(input), sum(cache_write), sum(cache_read), sum(output)"
+        f" {_PERIOD} AND role != 'tool' GROUP BY model, free"
+    )
+    for model, free, calls, *tokens in db.execute(query, (str(since), str(until))).fetchall():
+        yield model, bool(free), calls, Usage(*tokens)
+
+
+def quarters(db: sqlite3.Connection, since: float, until: float) -> list[int]:
+    """What each quarter of an hour cost, the one that holds `until` included."""
+    span = range(int(since // QUARTER_S), int(until // QUARTER_S) + 1)
+    query = "SELECT quarter, cost FROM spending_by_quarter WHERE quarter >= ? AND quarter < ?"
+    costs = dict(db.execute(query, (span.start, span.stop)).fetchall())
+    return [costs.get(quarter, 0) for quarter in span]
+
+
+def done_since(db: sqlite3.Connection, since: float) -> tuple[int, int]:
+    """Of the tasks begun since then, how many are done, and how many of those verified."""
+    done, verified = db.execute(
+        "SELECT count(*), total(verified) FROM tasks INDEXED BY tasks_done"
+        " WHERE status = 'done' AND parent_id IS NULL AND created_at >= ?",
+        (since,),
+    ).fetchone()
+    return done, int(verified)

@@ -1,1 +1,0 @@
-"""The agent loop: driver, gateway and tool runner."""

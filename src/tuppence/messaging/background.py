@@ -1,0 +1,85 @@
+"""What the service does beside tasks: the outbox, the bot, traces and retention."""
+
+import asyncio
+import logging
+import shutil
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, closing
+from functools import partial
+
+from tuppence.client import AsyncClient
+from tuppence.config.settings import Settings
+from tuppence.core.errors import Unavailable
+from tuppence.core.text import redact
+from tuppence.features.routing.history.outcomes import DAY_S
+from tuppence.ledger.service import LedgerService
+from tuppence.messaging import texts
+from tuppence.messaging.delivery import OutboxSender, Send
+from tuppence.messaging.webhook import post_to
+from tuppence.store.database import open_for_reading
+from tuppence.upkeep.retention import Prune
+
+log = logging.getLogger(__name__)
+
+ROUND_S = 0.5
+TRACES_S = 2
+PRUNE_S = 3600
+PRUNE_PAUSE_S = 0.05
+LAST_ROUND_S = 2
+
+
+async def do_chores(settings: Settings, ledger: LedgerService, client: AsyncClient) -> None:
+    """Until it is cancelled. Each chore keeps its place in the database, and so goes on after a restart."""
+    config, senders = settings.config, dict[str, Send]()
+    chores: list[tuple[str, float, Callable[[], Awaitable[None]]]] = []
+    async with AsyncExitStack() as stack:
+        db = stack.enter_context(closing(open_for_reading(settings.home.database)))
+        if url := settings.secrets.get(config.alerts.webhook_url_env or "", config.alerts.webhook_url):
+            senders[texts.WEBHOOK] = partial(post_to, url)
+        if config.telegram.users:
+            from tuppence.messaging.bot_api import BotApi
+            from tuppence.messaging.chat import Chat
+
+            bot = BotApi(config.telegram, settings.secrets[config.telegram.token_env])
+            stack.push_async_callback(bot.close)
+            chat, senders[texts.TELEGRAM] = Chat(settings, db, ledger, client, bot), bot.send
+            chores += [("The bot", ROUND_S, chat.listen), ("Transcription", ROUND_S, chat.hear_voice_notes)]
+        if config.traces.endpoint:
+            from tuppence.upkeep.traces import Tracer
+
+            chores.append(("Tracing", TRACES_S, Tracer(settings, db, ledger).round))
+        if days := config.retention.transcript_days:
+            chores.append(("Retention", PRUNE_S, partial(_prune, settings, ledger, days)))
+        sender = OutboxSender(settings, db, ledger, senders)
+        stack.push_async_callback(sender.close, LAST_ROUND_S)
+        chores.append(("The outbox", ROUND_S, sender.round))
+        async with asyncio.TaskGroup() as group:
+            for name, pause_s, chore in chores:
+                group.create_task(keep_doing(name, pause_s, chore, settings))
+
+
+async def keep_doing(
+    name: str, pause_s: float, chore: Callable[[], Awaitable[None]], settings: Settings
+) -> None:
+    """A fault is logged once, however long it lasts."""
+    last_problem = None
+    while True:
+        try:
+            await chore()
+            problem = None
+        except Exception as error:
+            problem = redact(
+                str(error) if isinstance(error, Unavailable) else repr(error), settings.secrets.values()
+            )
+            if problem != last_problem:
+                log.warning("%s will try again: %s", name, problem)
+        last_problem = problem
+        await asyncio.sleep(pause_s if problem is None else settings.config.alerts.retry_s)
+
+
+async def _prune(settings: Settings, ledger: LedgerService, days: int) -> None:
+    while pruned := (await ledger.change(Prune(time.time() - days * DAY_S)))[0]:
+        for task_id in pruned:
+            await asyncio.to_thread(shutil.rmtree, settings.home.workspace(task_id), ignore_errors=True)
+        await asyncio.sleep(PRUNE_PAUSE_S)

@@ -1,0 +1,41 @@
+"""`tuppence alerts`."""
+
+from typing import Annotated
+
+import typer
+
+from tuppence.cli.connection import reach
+from tuppence.cli.options import AsJson, Config
+from tuppence.cli.output import put, put_json
+from tuppence.cli.sources import Source
+from tuppence.core.errors import InvalidRequest
+from tuppence.core.text import shorten
+from tuppence.messaging.views import Outbox
+from tuppence.service.operations import Operation
+
+
+def alerts(
+    retry: Annotated[
+        bool, typer.Option("--retry", help="Try again the messages that were given up.")
+    ] = False,
+    dismiss: Annotated[bool, typer.Option("--dismiss", help="Drop the messages that were given up.")] = False,
+    as_json: AsJson = False,
+    config: Config = None,
+) -> None:
+    """Show the last day's alerts, and undelivered messages."""
+    if retry and dismiss:
+        raise InvalidRequest("give --retry or --dismiss, not both")
+    if retry or dismiss:
+        reach().send(Operation("POST", f"/v1/outbox/{'retry' if retry else 'dismiss'}", Outbox))
+    source = Source()
+    raised, outbox = source.budget().alerts, source.outbox()
+    if as_json:
+        put_json(
+            {"alerts": [alert.model_dump(mode="json") for alert in raised]} | outbox.model_dump(mode="json")
+        )
+        return
+    put("\n".join(f"{a.at.astimezone():%H:%M}  {a.message}" for a in raised) or "No alert in the last day.")
+    for each in outbox.undelivered:
+        state = "given up" if each.given_up else "still being tried"
+        problem = each.problem or "it waits its turn"
+        put(f"Not delivered to {each.channel}, {state} ({problem}): {shorten(each.text, 80)}")

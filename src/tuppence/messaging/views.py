@@ -1,0 +1,18 @@
+"""Undelivered messages, as the API lists them."""
+
+from datetime import datetime
+
+from tuppence.core.views import View
+
+
+class Undelivered(View):
+    channel: str
+    at: datetime
+    text: str
+    tries: int
+    given_up: bool
+    problem: str | None
+
+
+class Outbox(View):
+    undelivered: list[Undelivered]

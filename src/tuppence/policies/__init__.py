@@ -1,1 +1,0 @@
-"""Pure decisions. Time and randomness arrive as arguments."""

@@ -1,0 +1,206 @@
+"""Sending an attempt through a provider's official SDK.
+
+The SDKs do the authentication, versioning and connections. Replies are read as raw events, because their
+typed streams drop the usage of a chunk that also holds an error, and cost more time than the rest of a step.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx2
+
+from tuppence.config.loader import merge
+from tuppence.config.network import client_options, proxy_for
+from tuppence.config.settings import Endpoint
+from tuppence.config.values import Api
+from tuppence.core.calls import Failure, Meter, OnProgress, Reply, TextDelta
+from tuppence.core.messages import Json, ToolCall
+from tuppence.core.text import redact, well_formed
+from tuppence.providers import anthropic_messages, openai_chat, openai_responses
+from tuppence.providers.base import Attempt, ReplyReader, Wire
+from tuppence.providers.failures import status_failure, stream_failure, transport_failure
+from tuppence.providers.fields import sampling_fields, trait_fields
+from tuppence.providers.reuse import reuse_requests
+
+WIRES: dict[Api, Wire] = {
+    "anthropic": anthropic_messages.WIRE,
+    "openai-responses": openai_responses.WIRE,
+    "openai-chat": openai_chat.WIRE,
+}
+CONNECT_TIMEOUT_S = 10
+MAX_REPLY_BYTES = 64_000_000
+
+_NOT_THE_PROTOCOL = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
+
+
+class HttpProvider:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._wire = WIRES[endpoint.api]
+        self._sdk, self._client = _sdk_client(endpoint)
+        reuse_requests(self._client)
+
+    async def complete(self, attempt: Attempt, on_progress: OnProgress) -> Reply | Failure:
+        body = request_body(self._wire, attempt)
+        return await self.send(body, self._wire.reader(attempt.model), on_progress, {}, attempt.meter)
+
+    async def send(
+        self,
+        body: Json,
+        reader: ReplyReader,
+        on_progress: OnProgress,
+        headers: Mapping[str, str],
+        meter: Meter,
+    ) -> Reply | Failure:
+        """An error's body is left in `reader.error`."""
+        try:
+            outcome = await self._send(body, reader, on_progress, headers)
+        finally:
+            meter.begun = reader.begun
+        if isinstance(outcome, Reply):
+            return outcome
+        # Some servers quote the key that they refuse.
+        return replace(outcome, detail=redact(outcome.detail, [self._client.api_key]))
+
+    async def _send(
+        self, body: Json, reader: ReplyReader, on_progress: OnProgress, headers: Mapping[str, str]
+    ) -> Reply | Failure:
+        try:
+            response = await self._post(self._wire.path, body, headers)
+        except self._sdk.APIStatusError as error:
+            reader.error = error.body if isinstance(error.body, dict) else None
+            failure = status_failure(error.status_code, error.body, error.response.headers)
+            return replace(failure, status=error.status_code)
+        except (self._sdk.APIError, httpx2.HTTPError) as error:
+            return transport_failure(error)
+        try:
+            return await read_reply(response, reader, on_progress, self._sdk.APIError)
+        finally:
+            await response.aclose()
+
+    async def count_tokens(self, attempt: Attempt) -> int | None:
+        return await self.count(self._wire.render(attempt), {}) if attempt.model.traits.count_tokens else None
+
+    async def count(self, body: Json, headers: Mapping[str, str]) -> int | None:
+        if self._wire.count_path is None:
+            return None
+        try:
+            response = await self._post(self._wire.count_path, body, headers)
+            return int(json.loads(await response.aread())["input_tokens"])
+        except (self._sdk.APIError, httpx2.HTTPError, *_NOT_THE_PROTOCOL):
+            return None
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def _post(self, path: str, body: Json, headers: Mapping[str, str]) -> httpx2.Response:
+        content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
+        options = {"headers": {**headers, "Content-Type": "application/json"}}
+        response: httpx2.Response = await self._client.post(
+            path, cast_to=httpx2.Response, content=content, options=options, stream=True
+        )
+        return response
+
+
+def request_body(wire: Wire, attempt: Attempt) -> Json:
+    fields = merge(attempt.fields | sampling_fields(attempt), trait_fields(attempt))
+    return wire.render(attempt) | fields | wire.stream_fields
+
+
+def outcome_of(reader: ReplyReader) -> Reply | Failure:
+    """Of a stream that has ended."""
+    if reader.error:
+        return stream_failure(reader.error, reader.bill())
+    if (reply := reader.reply()) is None:
+        return Failure("malformed", "the reply broke off before its end", True, reader.bill())
+    return _well_formed(reply)
+
+
+async def read_reply(
+    response: httpx2.Response, reader: ReplyReader, on_progress: OnProgress, *sdk_errors: type[Exception]
+) -> Reply | Failure:
+    """Read a 200 to its end. Whatever goes wrong from here on may have been billed."""
+    # Anthropic's SDK puts errors of its own even on a raw stream.
+    broken: tuple[type[Exception], ...] = (httpx2.HTTPError, *sdk_errors)
+    try:
+        try:
+            await _feed(response, reader, on_progress)
+        except broken as error:
+            if reader.bill() is None and not reader.error:
+                return _well_formed(reply) if (reply := reader.reply()) else transport_failure(error)
+        return outcome_of(reader)
+    except _NOT_THE_PROTOCOL as error:
+        return Failure(
+            "malformed", f"the reply does not follow the protocol: {error!r:.200}", maybe_billed=True
+        )
+
+
+async def _feed(response: httpx2.Response, reader: ReplyReader, on_progress: OnProgress) -> None:
+    if "text/event-stream" not in response.headers.get("content-type", ""):
+        # Some servers answer a request for a stream with a whole body, an error above all.
+        body = bytearray()
+        async for piece in response.aiter_bytes():
+            body += piece
+            _check_size(len(body))
+        reader.feed_whole(json.loads(body))
+        return
+    async for event in httpx2.EventSource(response, MAX_REPLY_BYTES):
+        _check_size(response.num_bytes_downloaded)
+        if event.data and event.data != "[DONE]" and (text := reader.feed(json.loads(event.data))):
+            on_progress(TextDelta(well_formed(text)))
+
+
+def _check_size(size_bytes: int) -> None:
+    if size_bytes > MAX_REPLY_BYTES:
+        raise ValueError(f"it is over {MAX_REPLY_BYTES:,} bytes")
+
+
+def _well_formed(reply: Reply) -> Reply:
+    message = reply.message
+    calls = tuple(
+        ToolCall(*map(well_formed, (call.id, call.name, call.arguments))) for call in message.tool_calls
+    )
+    native = tuple(json.loads(well_formed(json.dumps(message.native, ensure_ascii=False))))
+    return replace(
+        reply, message=replace(message, text=well_formed(message.text), tool_calls=calls, native=native)
+    )
+
+
+def _sdk_client(endpoint: Endpoint) -> tuple[Any, Any]:
+    """The SDK's module and a client. Each takes seconds to import, so only one that is used is."""
+    from tuppence.providers.transport import KEEPALIVE_S, Transport
+
+    connect_s = min(CONNECT_TIMEOUT_S, endpoint.timeout_s)
+    options: Json = {
+        "base_url": endpoint.base_url,
+        # With no key the SDKs would look for one in the environment, and send it to the wrong server.
+        "api_key": endpoint.api_key or "none",
+        "max_retries": 0,
+        "timeout": httpx2.Timeout(endpoint.timeout_s, connect=connect_s),
+    }
+    url = urlsplit(endpoint.base_url)
+    if proxy_for(endpoint.base_url):
+        limits = httpx2.Limits(
+            max_connections=None, max_keepalive_connections=100, keepalive_expiry=KEEPALIVE_S
+        )
+        http = httpx2.AsyncClient(limits=limits, **client_options(endpoint.base_url))
+    else:
+        transport = Transport(url.scheme == "https", endpoint.timeout_s, connect_s)
+        http = httpx2.AsyncClient(transport=transport, trust_env=False)
+    # The SDKs take account ids and extra headers from the environment. They go only where that maker's key goes.
+    if endpoint.api == "anthropic":
+        import anthropic
+
+        claude = anthropic.AsyncAnthropic(**options, http_client=http, open_telemetry=False)
+        if endpoint.api_key_env != "ANTHROPIC_API_KEY":
+            claude._custom_headers = {}
+        return anthropic, claude
+    import openai
+
+    client = openai.AsyncOpenAI(**options, http_client=http)
+    if endpoint.api_key_env != "OPENAI_API_KEY":
+        client.organization = client.project = None
+        client._custom_headers = {}
+    return openai, client

@@ -1,0 +1,137 @@
+"""The config of providers and models."""
+
+from datetime import date
+from decimal import Decimal
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from tuppence.config.values import (
+    Amount,
+    ApiName,
+    Count,
+    Names,
+    Positive,
+    Seconds,
+    Url,
+    Variable,
+)
+from tuppence.core.messages import Json
+from tuppence.core.requests import Name, Strict
+from tuppence.task.config import ProfileConfig as ProfileConfig
+
+
+def _as_rates(value: object) -> object:
+    return {"input": 0, "output": 0} if value == 0 and value is not False else value
+
+
+class Traits(Strict):
+    """How one model on one provider must be spoken to. configs/traits.yaml sets them."""
+
+    output_field: str = "max_tokens"
+    """The request's field that caps output."""
+    allowance_tokens: Count = 0
+    """What a provider may add to a prompt: its chat template."""
+    tool_allowance_tokens: Count = 0
+    """What it may add besides when there are tools."""
+    image_tokens: Positive = 1
+    """The most that one image is taken to count for."""
+    context_tokens: Positive = 1
+    """The window of a model for which neither the config nor the price table gives one."""
+    max_output_tokens: Positive = 1
+    """The highest output limit of a model that sets none."""
+    body: Json = Field(default_factory=dict)
+    """Fields for every request."""
+    count_tokens: bool = False
+    """Whether the provider counts a prompt's tokens when asked."""
+    price_tables: Names = ()
+    """The sellers in genai-prices among whose models a price is sought. Left empty, the one at the provider's host."""
+    reports_cost: bool = False
+    """Whether `usage.cost` in a reply is the bill, in dollars. Otherwise it is ignored."""
+    searches: bool = False
+    """Whether the model searches by itself, for fees. It then needs a price under `proxy.worst_case_usd`."""
+    surcharges: dict[str, dict[str, Decimal]] = Field(default_factory=dict)
+    """Factors on the price, by a field of the reply's usage and its value."""
+    hold_factor: Annotated[Decimal, Field(ge=1, le=100)] = Decimal(1)
+    """A factor on every hold, for a surcharge that may apply unasked."""
+    cache_mark: Json | None = None
+    """Fields that mark a block of the prompt for caching."""
+    marks_last: bool = True
+    """Whether the last block is marked too."""
+    cache_ttl_s: Seconds = 300
+    """How long a cached prompt lasts unused."""
+    cache_min_tokens: Count = 1024
+    """A shorter prompt is not cached."""
+    cache_body: Json = Field(default_factory=dict)
+    """Fields for a request that is to be cached."""
+    one_off_body: Json = Field(default_factory=dict)
+    """Fields for a request that is not."""
+    thinking_on: Json | None = None
+    """Fields that turn thinking on; null for a model that does not think."""
+    thinking_off: Json = Field(default_factory=dict)
+    """Fields that turn thinking off, or as far down as it goes."""
+    must_think: bool = False
+    """Whether it thinks even then, so that each hold leaves room for it."""
+    min_thinking_tokens: Positive = 1024
+    """The least thinking that it can be given."""
+    thinks_with_tools: bool = True
+    """Whether it can think in a request that has tools."""
+    thinking_outside_limit: bool = False
+    """Whether `output_field` leaves thinking out, so that the limit is split between the two."""
+    efforts: dict[str, Positive] = Field(default_factory=dict)
+    """The thinking tokens that each effort level stands for. `$effort` is the nearest."""
+    replay_fields: Names = ()
+    """Fields of a Chat reply that are sent back with it."""
+    assistant_defaults: Json = Field(default_factory=dict)
+    """Fields for each assistant message in a Chat history."""
+
+
+class ProviderConfig(Strict):
+    api: ApiName
+    """Its protocol: `anthropic`, `openai-responses` or `openai-chat`."""
+    base_url: Url | None = None
+    """As that protocol's SDK takes it. Required, unless the key's variable is named for the protocol's maker."""
+    api_key_env: Variable | None = None
+    """The variable that holds the key. A model whose key is not set is skipped."""
+    timeout_s: Seconds = 120
+    """The longest silence. `loop.attempt_limit_s` bounds a whole request."""
+    dialect: str | None = None
+    """Whose rules in traits.yaml apply; null goes by its host, or else by its name."""
+    traits: Traits = Field(default_factory=Traits)
+    """Laid over what the rules in traits.yaml give. The defaults below are those of its first rule."""
+
+
+class UsdPerMtok(Strict):
+    input: Amount
+    """For the prompt."""
+    output: Amount
+    """For the reply, thinking included."""
+    cache_read: Amount | None = None
+    """For what is read from the cache; null is the input price."""
+    cache_write: Amount | None = None
+    """For what is written to the cache; null is 1.25 times the input price."""
+
+
+class ModelConfig(Strict):
+    provider: Name
+    """A name in `providers`."""
+    id: Name | None = None
+    """The provider's name for it; null is the model's own name."""
+    context_tokens: Positive | None = None
+    """Its window; null is taken from the price table, or else from the traits."""
+    max_output_tokens: Positive | None = None
+    """Its highest output limit; null is taken from the traits."""
+    usd_per_mtok: Annotated[UsdPerMtok | None, BeforeValidator(_as_rates)] = None
+    """Dollars for a million tokens; 0 is free, and null looks the price up."""
+    tools: bool = True
+    """Whether it can call them."""
+    traits: Traits = Field(default_factory=Traits)
+    """Laid over its provider's, with the same keys."""
+
+
+class PriceOverride(Strict):
+    table: str
+    id: str
+    checked: date
+    context_tokens: Positive
+    usd_per_mtok: UsdPerMtok

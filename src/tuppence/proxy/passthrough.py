@@ -1,0 +1,162 @@
+"""A request that goes to a provider of its own protocol: only its model, limit and cache marks change."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+from tuppence.config.loader import merge
+from tuppence.config.schema import Config
+from tuppence.config.settings import Model
+from tuppence.core.calls import Bill, Failure, Meter, Prompt, Reply
+from tuppence.core.holds import Granted
+from tuppence.core.messages import Json
+from tuppence.gateway import bounds
+from tuppence.providers.base import Attempt
+from tuppence.providers.client import WIRES, HttpProvider
+from tuppence.providers.fields import filled
+from tuppence.proxy.request import LIMIT_FIELDS, SYSTEM_ROLES, ProxyRequest, blocks_in
+
+COUNTED_FIELDS = (
+    *("system", "messages", "instructions", "input", "tools", "tool_choice"),
+    *("thinking", "text", "output_config", "output_format"),
+)
+ENCRYPTED = "reasoning.encrypted_content"
+_MARKS = {"cache_control", "prompt_cache_breakpoint", "prompt_cache_options"}
+_LAST_EVENTS = ("message_delta", "response.completed", "response.incomplete", "response.failed", "error")
+
+
+class Passthrough:
+    """It stands between the provider and its own reader, and hands on each event but the last few."""
+
+    def __init__(
+        self,
+        asked: ProxyRequest,
+        model: Model,
+        provider: HttpProvider,
+        config: Config,
+        emit: Callable[[Json], None],
+    ) -> None:
+        self._asked, self._model, self._provider, self._emit = asked, model, provider, emit
+        self._body: Json = asked.body | {"model": model.id}
+        if config.proxy.cache_marks:
+            self._body |= _with_marks(asked, model)
+        self._reader = WIRES[asked.api].reader(model)
+        self._wants_usage = asked.wants_usage
+        self._thinking_tokens = int((asked.body.get("thinking") or {}).get("budget_tokens") or 0)
+        self._outside_tokens = int(asked.body.get("thinking_budget") or 10**9) * bool(
+            asked.body.get("enable_thinking")
+        )
+        self._spare_tokens = config.loop.min_output_tokens
+        self._included = [*map(str, asked.body.get("include") or ()), ENCRYPTED]
+        self._ending: list[Json] = []
+        self._whole: Json | None = None
+        self.error: Json | None = None
+        self.begun: Bill | None = None
+        self.least_tokens = self._spare_tokens + model.traits.min_thinking_tokens * bool(
+            self._thinking_tokens
+        )
+
+    async def count(self) -> int | None:
+        fields = {name: self._body[name] for name in ("model", *COUNTED_FIELDS) if name in self._body}
+        return (
+            await self._provider.count(fields, self._asked.headers)
+            if self._model.traits.count_tokens
+            else None
+        )
+
+    async def send(self, size: bounds.Size, hold: Granted, meter: Meter) -> Reply | Failure:
+        return await self._provider.send(
+            self._request(size, hold.output_tokens), self, lambda _: None, self._asked.headers, meter
+        )
+
+    def finish(self, reply: Reply, account: Json) -> Json | None:
+        """Emit the stream's end, or return the whole reply, with our account in it."""
+        if self._whole is not None:
+            return self._whole | account
+        for event in self._ending:
+            if event is self._ending[-1] or event.get("type") == "message_delta":
+                event.get("response", event).update(account)
+            self._emit(event)
+        return None
+
+    def feed(self, event: Json) -> str:
+        # A copy, since the reader builds its reply in the blocks that it is given.
+        self._reader.feed(copy.deepcopy(event) if "content_block" in event else event)
+        self.error, self.begun, choices = self._reader.error, self._reader.begun, event.get("choices")
+        if self.error or (choices == [] and event.get("usage") and not self._wants_usage):
+            return ""
+        if (
+            self._ending
+            or event.get("type") in _LAST_EVENTS
+            or any(c.get("finish_reason") for c in choices or ())
+        ):
+            self._ending.append(event)
+        else:
+            self._emit(event)
+        return ""
+
+    def feed_whole(self, body: Json) -> None:
+        self._reader.feed_whole(body)
+        self.error, self._whole = self._reader.error, body
+
+    def bill(self) -> Bill | None:
+        return self._reader.bill()
+
+    def reply(self) -> Reply | None:
+        return self._reader.reply()
+
+    def _request(self, size: bounds.Size, output_tokens: int) -> Json:
+        traits, api = self._model.traits, self._asked.api
+        body: Json = {name: value for name, value in self._body.items() if name not in LIMIT_FIELDS}
+        ours = filled(traits.body, Attempt(self._model, Prompt("", ()), size.bound, output_tokens))
+        theirs = {
+            name: body[name] for name in ("store", "service_tier") if body.get(name) not in (None, "auto")
+        }
+        body = merge(body, ours) | theirs
+        if self._thinking_tokens >= output_tokens and output_tokens != self._asked.output_tokens:
+            budget = max(traits.min_thinking_tokens, output_tokens * 3 // 4)
+            body["thinking"] = body["thinking"] | {"budget_tokens": budget}
+        if traits.thinking_outside_limit:
+            apart = min(self._outside_tokens, output_tokens // 2)
+            body |= {"enable_thinking": True, "thinking_budget": apart} if apart else traits.thinking_off
+            output_tokens -= apart
+        if api == "openai-responses" and traits.thinking_on:
+            # So that the caller can send its reasoning back whole, and not by reference.
+            body["include"] = [*dict.fromkeys(self._included)]
+        if api == "openai-chat" and self._asked.streams:
+            body["stream_options"] = {**(body.get("stream_options") or {}), "include_usage": True}
+        return body | {traits.output_field: output_tokens}
+
+
+def _with_marks(asked: ProxyRequest, model: Model) -> Json:
+    """On the system prompt and the last block. Responses caches by itself."""
+    body, mark = asked.body, model.traits.cache_mark
+    everything = (
+        body,
+        *blocks_in(body.get("system")),
+        *blocks_in(body.get("tools")),
+        *blocks_in(asked.items),
+    )
+    if not mark or asked.api == "openai-responses" or any(_MARKS & block.keys() for block in everything):
+        return {}
+    # Only a list of blocks can carry a mark. All take that form, so that none changes as the mark moves on.
+    messages = [
+        m if m.get("role") == "assistant" else m | {"content": _blocks(m.get("content"))} for m in asked.items
+    ]
+    places = {0} if messages[0].get("role") in SYSTEM_ROLES else set()
+    places |= (
+        {len(messages) - 1} if model.traits.marks_last and messages[-1].get("role") != "assistant" else set()
+    )
+    for at in places:
+        messages[at]["content"] = _marked(messages[at]["content"], mark)
+    return {"messages": messages} | (
+        {"system": _marked(_blocks(body["system"]), mark)} if body.get("system") else {}
+    )
+
+
+def _blocks(content: Any) -> Any:
+    return [{"type": "text", "text": content}] if isinstance(content, str) and content.strip() else content
+
+
+def _marked(content: Any, mark: Json) -> Any:
+    return [*content[:-1], content[-1] | mark] if content and isinstance(content, list) else content

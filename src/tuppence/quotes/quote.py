@@ -1,0 +1,42 @@
+"""A quote: the plan and route that a task would get, and then its likely cost. Nothing is spent or stored."""
+
+import sqlite3
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from tuppence.config.settings import Settings
+from tuppence.core.errors import InvalidRequest
+from tuppence.core.keys import Key
+from tuppence.core.requests import TaskRequest
+from tuppence.features.routing.request import RouteRequest
+from tuppence.features.routing.router import RouterService
+from tuppence.gateway import bounds
+from tuppence.quotes import estimate
+from tuppence.quotes.store import past_tasks, request_bytes
+from tuppence.quotes.views import Quote
+from tuppence.store.reader import Reader
+from tuppence.task.prompt import layout
+
+
+async def quote_task(
+    request: TaskRequest,
+    router: RouterService,
+    db: sqlite3.Connection,
+    settings: Settings,
+    key: Key | None = None,
+) -> Quote:
+    plan = await router.plan(request)
+    reader = Reader(db)
+    budget = reader.budget(settings.config.budget.caps)
+    tokens = bounds.estimate_tokens([layout.opening(request, request.checks)])
+    day_used = float(budget.spent_usd / budget.cap_usd) if budget.cap_usd else 1.0
+    overrides = reader.conditions().overrides
+    needs = RouteRequest(plan, request.tier, request.profile, tokens, day_used, overrides=overrides)
+    route = await router.route(replace(needs, allowed=key.models if key else None))
+    if not route.models:
+        raise InvalidRequest(route.reason)
+    job = estimate.QuotedTask(plan, route, request.profile, request_bytes(request), request.wait_for_budget)
+    history = past_tasks(db, plan.kind, settings.config.quotes.history)
+    budgets = [budget, *([reader.budget(settings.config.budget.caps, key)] if key else [])]
+    quotes = (estimate.quote(job, history, each, settings, datetime.now(UTC)) for each in budgets)
+    return min(quotes, key=lambda quote: quote.max_usd)

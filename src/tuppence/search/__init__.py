@@ -1,1 +1,0 @@
-"""Local embeddings, and finding a tool among many."""

@@ -1,0 +1,1 @@
+"""The queue of tasks, and the pool of loops that runs them."""

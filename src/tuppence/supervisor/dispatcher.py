@@ -1,0 +1,231 @@
+"""Admission: which tasks run now, and on which loop. The database is the truth, and this its cache."""
+
+import asyncio
+import logging
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+from tuppence.agent.ports import LoopPort
+from tuppence.core.errors import Overloaded, Unavailable
+from tuppence.core.journal.events import Planned
+from tuppence.core.keys import Key
+from tuppence.core.requests import ApprovalRequest, ResumeRequest, TaskRequest
+from tuppence.core.views import ACTIVE, Activity
+from tuppence.features.routing.request import RouterPort
+from tuppence.ledger.service import LedgerService
+from tuppence.ledger.transactions import TaskStanding
+from tuppence.service.config import ServerConfig
+from tuppence.supervisor.pool import Pool
+
+log = logging.getLogger(__name__)
+
+RETRY_S = 0.5
+"""Between tries to reach a loop or the ledger while it restarts."""
+WAKE_EVERY_S = 0.25
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        config: ServerConfig,
+        ledger: LedgerService,
+        router: RouterPort,
+        loops: Mapping[str, LoopPort],
+        spare: Callable[[str], LoopPort] | None = None,
+    ) -> None:
+        self._config = config
+        self._ledger = ledger
+        self._router = router
+        self._pool = Pool(config, loops, spare)
+        self._queue: OrderedDict[str, TaskStanding] = OrderedDict()
+        """A task goes back to the loop that last had it, where a write that timed out may still be running."""
+        self._running: dict[str, asyncio.Task[None]] = {}
+        self._woken: set[str] = set()
+        """Resumed while their last run was still being wound up."""
+        self._waiting: set[str] = set()
+        self._places: dict[str, str] = {}
+        """The loop of each running task."""
+        self._subagents: dict[str, set[str]] = {}
+        """Those that are queued or running, by their parent, which only waits and so takes no slot."""
+        self._waker: asyncio.Task[None] | None = None
+        self._recovering = asyncio.Lock()
+        self._closed = False
+        self._last_busy = time.monotonic()
+
+    async def submit(
+        self, task_id: str, request: TaskRequest, idempotency_key: str | None, key: Key | None = None
+    ) -> str:
+        await self._open()
+        if len(self._queue) + len(self._running) >= self._config.max_queued + self._config.max_running:
+            raise Overloaded(f"the queue is full, at {self._config.max_queued:,} tasks; try again later")
+        plan = await self._router.plan(request)
+        standing = await self._ledger.submit(task_id, request, plan, idempotency_key, key)
+        if standing.status == "queued":
+            self._enqueue(standing)
+        return standing.id
+
+    async def delegate(self, task_id: str, request: TaskRequest, plan: Planned, share: float) -> None:
+        """Taken even while the service drains, in which case the subagent starts when the service next does."""
+        await self._recover()
+        standing = await self._ledger.delegate(task_id, request, plan, share)
+        if standing.status == "queued":
+            self._enqueue(standing)
+
+    async def resume(self, task_id: str, request: ResumeRequest, request_id: str) -> None:
+        await self._open()
+        self._enqueue(await self._ledger.resume(task_id, request, request_id))
+
+    async def answer(self, task_id: str, approved: bool, request: ApprovalRequest, request_id: str) -> None:
+        await self._open()
+        self._enqueue(await self._ledger.answer(task_id, approved, request, request_id))
+
+    async def cancel(self, task_id: str) -> None:
+        await self._open()
+        standing = await self._ledger.cancel(task_id)
+        self._waiting.discard(task_id)
+        if standing.status != "running":
+            if self._queue.pop(task_id, None):
+                self._forget(standing)
+        elif standing.loop and standing.loop in self._pool.loops:
+            # The ledger has it on record, so a loop that cannot be told now learns of it with its next claim.
+            with suppress(Unavailable):
+                await self._pool.loops[standing.loop].cancel(task_id)
+        await self._cancel_subagents(task_id)
+
+    async def spare_loops(self) -> list[str]:
+        await self._recover()
+        return self._pool.spare_loops()
+
+    async def activity(self) -> Activity:
+        await self._recover()
+        if self._queue or self._running or self._waiting:
+            self._last_busy = time.monotonic()
+        return Activity(
+            queued=len(self._queue),
+            running=len(self._running),
+            waiting=len(self._waiting),
+            idle_s=time.monotonic() - self._last_busy,
+        )
+
+    async def close_if_idle(self) -> bool:
+        """Stop taking tasks, unless some are queued or running."""
+        await self._recover()
+        self._closed |= not self._queue and not self._running
+        return self._closed
+
+    async def drain(self) -> None:
+        self._closed = True
+        await asyncio.gather(
+            *(loop.drain(self._config.drain_s) for loop in self._pool.loops.values()), return_exceptions=True
+        )
+
+    async def close(self) -> None:
+        """Stop supervising. The tasks stay as the ledger has them."""
+        self._closed = True
+        for job in (jobs := [*self._running.values(), *filter(None, [self._waker])]):
+            job.cancel()
+        await asyncio.gather(*jobs, return_exceptions=True)
+
+    async def check_open(self) -> None:
+        await self._recover()
+        if self._closed:
+            raise Unavailable("the service is stopping")
+
+    async def _open(self) -> None:
+        await self.check_open()
+        self._last_busy = time.monotonic()
+
+    async def _recover(self) -> None:
+        async with self._recovering:
+            if self._waker:
+                return
+            for task in await self._ledger.unfinished():
+                if task.status in ACTIVE:
+                    self._note(task)
+                if task.status == "running":
+                    # Back to the loop that may still be running it, and past the queue: it may have holds open.
+                    self._start(task)
+                elif task.status == "queued":
+                    self._add_to_queue(task)
+                else:
+                    self._waiting.add(task.id)
+            self._waker = asyncio.create_task(self._wake_for_ever())
+            self._fill()
+
+    def _enqueue(self, task: TaskStanding) -> None:
+        self._waiting.discard(task.id)
+        if task.id in self._running:
+            self._woken.add(task.id)
+        else:
+            self._note(task)
+            self._add_to_queue(task)
+            self._fill()
+
+    def _add_to_queue(self, task: TaskStanding) -> None:
+        self._queue[task.id] = task
+        # A subagent goes first, since its parent has already waited its turn.
+        self._queue.move_to_end(task.id, last=task.parent_id is None)
+
+    def _note(self, task: TaskStanding) -> None:
+        if task.parent_id:
+            self._subagents.setdefault(task.parent_id, set()).add(task.id)
+
+    def _forget(self, task: TaskStanding) -> None:
+        if task.parent_id and task.parent_id in self._subagents:
+            self._subagents[task.parent_id].discard(task.id)
+            if not self._subagents[task.parent_id]:
+                del self._subagents[task.parent_id]
+
+    async def _cancel_subagents(self, task_id: str) -> None:
+        for subagent in await self._ledger.subagents(task_id):
+            await self.cancel(subagent)
+
+    async def _wake_for_ever(self) -> None:
+        while not self._closed:
+            await asyncio.sleep(WAKE_EVERY_S)
+            if self._waiting:
+                try:
+                    for task in await self._ledger.wake_due():
+                        self._enqueue(task)
+                except Exception as error:
+                    log.warning("deferred tasks could not be woken: %s", error)
+
+    def _fill(self) -> None:
+        while self._queue and not self._closed:
+            parents = sum(parent in self._running for parent in self._subagents)
+            if len(self._running) - parents >= self._config.max_running:
+                return
+            self._start(self._queue.popitem(last=False)[1])
+
+    def _start(self, task: TaskStanding) -> None:
+        parents = self._places.get(task.parent_id or "")
+        loop = self._pool.take(task.loop, task.status == "running", task.parent_id is not None, parents)
+        self._places[task.id] = loop
+        self._running[task.id] = asyncio.create_task(self._supervise(task, loop))
+
+    async def _supervise(self, task: TaskStanding, loop: str) -> None:
+        """Keep a task on its loop, through that loop's restarts, until the ledger says that it rests."""
+        try:
+            while not self._closed:
+                self._woken.discard(task.id)
+                try:
+                    await self._pool.loops[loop].run(task.id)
+                    status = (await self._ledger.standing(task.id)).status
+                    if status in ("failed", "cancelled"):
+                        await self._cancel_subagents(task.id)
+                except Exception as error:
+                    log.warning("task %s will be taken up again: %s", task.id, error)
+                    await asyncio.sleep(RETRY_S)
+                    continue
+                if status not in ACTIVE and task.id not in self._woken:
+                    if status in ("waiting", "deferred"):
+                        self._waiting.add(task.id)
+                    return
+        finally:
+            self._pool.release(loop)
+            self._forget(task)
+            del self._running[task.id], self._places[task.id]
+            self._last_busy = time.monotonic()
+            self._fill()

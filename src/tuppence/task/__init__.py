@@ -1,0 +1,1 @@
+"""What the features of a running task share: its context, verdicts, limits, prompt and evidence."""

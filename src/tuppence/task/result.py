@@ -1,0 +1,26 @@
+"""A call's result, on its way to the journal."""
+
+from typing import NamedTuple
+
+from tuppence.core.journal.events import ToolStatus
+from tuppence.core.journal.state import TaskState
+
+
+class Result(NamedTuple):
+    content: str
+    status: ToolStatus
+    shown: str | None = None
+    shows: tuple[str, ...] = ()
+    final: bool = False
+    """It is already as the model should get it."""
+    seconds: float | None = None
+    """How long the tool took, if one ran."""
+    bad_call: bool = False
+    in_doubt: bool = False
+    files: dict[str, str] | None = None
+
+
+def result_id(state: TaskState, call_id: str) -> str:
+    """Of one of the last step's calls: the step's number, and the call's."""
+    calls = [call.id for call in state.all_steps[-1].message.tool_calls]
+    return f"{len(state.all_steps)}.{calls.index(call_id) + 1}"

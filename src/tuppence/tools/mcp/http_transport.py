@@ -1,0 +1,75 @@
+"""The SDK's HTTP transports, with a bound on each reply and the statuses that the SDK does not pass on."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import httpx2
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+
+from tuppence.config.mcp_servers import McpServer
+from tuppence.config.network import client_options
+from tuppence.tools.mcp.config import McpConfig
+
+GOODBYE_S = 2
+
+statuses: ContextVar[list[int]] = ContextVar("statuses")
+"""Collects those of the replies to one task's requests. The SDK sends each request in its caller's context."""
+
+
+class _Bounded(httpx2.AsyncByteStream):
+    def __init__(self, stream: httpx2.AsyncByteStream, max_bytes: int) -> None:
+        self._stream, self._left_bytes = stream, max_bytes
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for chunk in self._stream:
+            self._left_bytes -= len(chunk)
+            if self._left_bytes < 0:
+                raise httpx2.ReadError("it sent a message that is over mcp.max_message_bytes")
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+
+@asynccontextmanager
+async def http_streams(server: McpServer, config: McpConfig) -> AsyncIterator[Any]:
+    max_bytes = config.max_message_bytes
+    if server.transport == "sse":
+        async with sse_client(
+            server.url,
+            httpx_client_factory=lambda *_, **__: _client(server, config),
+            max_sse_event_size=max_bytes,
+        ) as streams:
+            yield streams
+    else:
+        async with (
+            _client(server, config) as client,
+            streamable_http_client(
+                server.url, http_client=client, max_sse_event_size=max_bytes, keep_open_on_network_error=True
+            ) as streams,
+        ):
+            yield streams
+
+
+def _client(server: McpServer, config: McpConfig) -> httpx2.AsyncClient:
+    async def on_request(request: httpx2.Request) -> None:
+        if request.method == "DELETE":
+            request.extensions["timeout"] = httpx2.Timeout(GOODBYE_S).as_dict()
+
+    async def on_response(response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            statuses.get([]).append(response.status_code)
+        if not response.headers.get("content-type", "").startswith("text/event-stream"):
+            assert isinstance(response.stream, httpx2.AsyncByteStream)
+            response.stream = _Bounded(response.stream, config.max_message_bytes)
+
+    return httpx2.AsyncClient(
+        headers={"Accept-Encoding": "identity"} | server.headers,
+        # Streams stay open between events, and each request has a timeout of its own.
+        timeout=httpx2.Timeout(None, connect=min(config.connect_timeout_s, server.timeout_s / 2)),
+        event_hooks={"request": [on_request], "response": [on_response]},
+        **client_options(server.url),
+    )

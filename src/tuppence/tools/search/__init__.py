@@ -1,0 +1,1 @@
+"""Finding a tool among many, by meaning and by words."""

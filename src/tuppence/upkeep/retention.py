@@ -1,0 +1,56 @@
+"""Removing old transcripts. What was spent, by which task and on which model, is kept for ever."""
+
+import sqlite3
+from dataclasses import dataclass
+
+from tuppence.core.journal.events import EVENT, Submitted
+from tuppence.core.requests import TaskRequest
+from tuppence.store.reader import WITH_FAMILY
+from tuppence.store.threads import UNSETTLED
+
+REMOVED = "(removed)"
+BATCH = 20
+"""Tasks in one transaction, which running tasks must wait for."""
+_BLANK = EVENT.dump_json(Submitted(TaskRequest(prompt=REMOVED))).decode()
+_IN_USE = f"(updated_at >= :before OR {UNSETTLED})"
+_OLD = f"""
+SELECT id FROM tasks AS old INDEXED BY tasks_whole
+WHERE parent_id IS NULL AND NOT pruned AND created_at < :before AND NOT {_IN_USE}
+    AND NOT EXISTS (SELECT 1 FROM tasks WHERE thread = old.thread AND key_id IS old.key_id AND {_IN_USE})
+LIMIT {BATCH}
+"""
+_FAMILY = f"{WITH_FAMILY} SELECT id FROM family"
+_PRUNE = (
+    "DELETE FROM events WHERE task_id = :id AND type NOT IN ('submitted', 'planned', 'routed', 'charged', 'ended')",
+    "UPDATE events SET data = :blank WHERE task_id = :id AND type = 'submitted'",
+    "UPDATE events SET data = json_set(data, '$.answer', NULL, '$.reason', NULL, '$.checked', json('[]'))"
+    " WHERE task_id = :id AND type = 'ended'",
+    "UPDATE tasks SET title = :title, answer = NULL, reason = NULL, notices = '[]', checked = '[]',"
+    " thread = NULL, pruned = 1 WHERE id = :id",
+    "UPDATE reviews SET bundle = NULL WHERE task_id = :id",
+    "DELETE FROM writes WHERE root_id = :id AND once IS NULL",
+    "UPDATE writes SET result = NULL WHERE root_id = :id",
+    "DELETE FROM approvals WHERE root_id = :id",
+    "DELETE FROM links WHERE task_id = :id",
+    "DELETE FROM followers WHERE task_id = :id",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Prune:
+    """The next few tasks that have rested since before a time, with their subagents. Returns their ids."""
+
+    before: float
+
+    def apply(self, db: sqlite3.Connection, now: float) -> list[str]:
+        roots = [task_id for (task_id,) in db.execute(_OLD, {"before": self.before}).fetchall()]
+        for root in roots:
+            for (task_id,) in db.execute(_FAMILY, (root,)).fetchall():
+                for statement in _PRUNE:
+                    db.execute(statement, {"id": task_id, "blank": _BLANK, "title": REMOVED})
+        if not roots:
+            db.execute("DELETE FROM outbox WHERE at < ? AND state = 'sent'", (self.before,))
+            db.execute(
+                "UPDATE alerts SET message = ? WHERE at < ? AND task_id IS NOT NULL", (REMOVED, self.before)
+            )
+        return roots

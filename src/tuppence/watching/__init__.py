@@ -1,1 +1,0 @@
-"""What the operator is shown: the overview, what needs a person, and traces."""

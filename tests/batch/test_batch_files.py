@@ -1,0 +1,133 @@
+"""Reading files as people save them, and writing ones that no spreadsheet will run."""
+
+import csv
+import json
+from datetime import datetime
+
+import pytest
+from openpyxl import Workbook, load_workbook
+
+from tuppence.batch.progress import progress_of
+from tuppence.batch.reader import read_rows
+from tuppence.batch.rows import Row, Template
+from tuppence.batch.runner import items_of, scan
+from tuppence.batch.writer import writer
+from tuppence.config.home import Home
+from tuppence.core.errors import InvalidRequest
+
+CLEAN = [("007", "Say hi, then; stop"), ("008", 'Two\n"lines"')]
+BODY = '007{0}"Say hi, then; stop"\n008{0}"Two\n""lines"""\n'
+
+
+def read(tmp_path, content, name="in.csv", template=None):
+    if content is not None:
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    template = Template(template)
+    return [
+        (row.line, "bad") if row.problem else (row.cell("id"), template.fill(row))
+        for row in read_rows(tmp_path / name, template.columns)
+    ]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(f"id{each}prompt\n" + BODY.format(each) for each in (",", ";", "\t", "|", ", ")),
+        "\ufeffID,Prompt \r\n" + BODY.format(",").replace("\n", "\r\n"),
+        "id,prompt\r" + BODY.format(",").replace("\n", "\r"),
+        "Prompt\n\nExported on Monday;;\n;;\nid;prompt;\n\n" + BODY.format(";") + ";;\n \n",
+        "sep=;\nid;prompt\n" + BODY.format(";") + "id;prompt\n",
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
+    assert read(tmp_path, content) == CLEAN
+
+
+def test_in_a_single_column_a_comma_is_text(tmp_path):
+    assert read(tmp_path, 'prompt\nOne, two; three\n"Four, five"\n') == [
+        (None, "One, two; three"),
+        (None, "Four, five"),
+    ]
+
+
+def test_a_bad_row_is_numbered_and_takes_no_other_with_it(tmp_path):
+    content = 'id,prompt\n1,"never closed\n2,fine\n3,one, too many\n4,"also fine"\n'
+    assert read(tmp_path, content) == [(2, "bad"), ("2", "fine"), (4, "bad"), ("4", "also fine")]
+    lines = '{"ID": 7, "Prompt": "a"}\n\n[1]\n{"prompt": \n{"id": "007", "prompt": "b"}'
+    assert read(tmp_path, lines, "in.jsonl") == [(7, "a"), (3, "bad"), (4, "bad"), ("007", "b")]
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "cause"),
+    [
+        ("id;text\n1;a\n", "in.csv", "no heading 'prompt'; its headings seem to be id, text"),
+        ("prompt,Prompt\na,b\n", "in.csv", "two columns"),
+        ("prompt\ncafé\n".encode("cp1252"), "in.csv", "not UTF-8"),
+        ("prompt\na\n".encode("utf-16-le"), "in.tsv", "not UTF-8"),
+        ("", "in.csv", "it is empty"),
+        ("prompt\na\n", "in.xlsx", "not a whole xlsx"),
+        ("prompt\na\n", "in.xls", "should end in"),
+        (None, "in.csv", "cannot be read"),
+    ],
+)
+def test_a_file_that_cannot_be_read_names_the_cause(tmp_path, content, name, cause):
+    with pytest.raises(InvalidRequest, match=cause):
+        read(tmp_path, content, name)
+
+
+def test_a_template_takes_headings_in_any_spelling_and_a_cell_stays_text(tmp_path):
+    content = "Order ID,note\n007,{order id}\n"
+    assert read(tmp_path, content, template='{order_id}: {{ NOTE }} as {"a": 1}') == [
+        (None, '007: {order id} as {"a": 1}')
+    ]
+
+
+def test_a_workbooks_cells_read_as_they_are_shown(tmp_path):
+    book = Workbook()
+    book.active.append(["Notes"])
+    sheet = book.create_sheet("Orders")
+    for row in (["A title"], [], ["Id", "due", "off"], [7, datetime(2026, 2, 1), 0.15], [8.0, "=A1", 1]):  # noqa: DTZ001
+        sheet.append(row)
+    sheet["A4"].number_format, sheet["C4"].number_format = "000", "0%"
+    book.save(tmp_path / "in.xlsx")
+    assert read(tmp_path, None, "in.xlsx", "{due} {off}") == [("007", "2026-02-01 15%"), (5, "bad")]
+    book.copy_worksheet(sheet)
+    book.save(tmp_path / "in.xlsx")
+    with pytest.raises(InvalidRequest, match="choose one with --sheet"):
+        read(tmp_path, None, "in.xlsx", "{due}")
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv", "out.xlsx", "out.jsonl"])
+def test_no_cell_that_is_written_is_a_formula(tmp_path, name):
+    with writer(path := tmp_path / name, ["id", "=status", "status"]) as write:
+        write(
+            "007",
+            Row(2, {"=status": "@SUM(1)", "status": "-5"}),
+            {"status": "done", "answer": "=1+1\x00\u2028"},
+        )
+    if name.endswith("jsonl"):
+        assert [*map(json.loads, path.read_text().splitlines())] == [
+            {"id": "007", "status": "done", "answer": "=1+1\x00\u2028"}
+        ]
+    elif name.endswith("xlsx"):
+        cells = [cell for row in load_workbook(path).active for cell in row if cell.value]
+        assert {cell.data_type for cell in cells} == {"s"} and "007" in [cell.value for cell in cells]
+    else:
+        with path.open(newline="") as file:
+            head, row = csv.reader(file, delimiter="\t" if "tsv" in name else ",")
+        assert head[:4] == ["id", "'=status", "status", "tuppence_status"]
+        assert row[:5] == ["007", "'@SUM(1)", "-5", "done", "'=1+1\x00\u2028"]
+
+
+def test_only_the_missing_headings_are_named(tmp_path):
+    (tmp_path / "in.csv").write_text("id,Body\n1,a\n")
+    with pytest.raises(InvalidRequest, match="no heading 'subject'; "):
+        next(read_rows(tmp_path / "in.csv", ["subject", "body"]))
+
+
+def test_a_survey_counts_every_bad_row_and_lists_the_first(tmp_path):
+    rows = [Row(1, {"prompt": "Hi"}), *(Row(line, problem="it is torn") for line in range(2, 32))]
+    with progress_of(Home(tmp_path), tmp_path / "out.csv", fresh=False) as progress:
+        found = scan(items_of(rows, Template(None), {}, progress), progress)
+    assert (found.to_run, found.bad) == (1, 30)
+    assert found.problems == [f"line {line}: it is torn" for line in range(2, 22)]
