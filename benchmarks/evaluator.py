@@ -18,14 +18,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tuppence.config.loader import packaged
+from tuppence.config.loader import default_config
 from tuppence.core.messages import Json, ToolCall
 from tuppence.features.verification.config import EvaluatorConfig
 from tuppence.features.verification.rules import examine
 from tuppence.task.evidence.calls import MadeCall, make_case
 from tuppence.task.evidence.case import Finding
 
-CONFIG = EvaluatorConfig.model_validate(packaged("evaluating")["evaluator"])
+CONFIG = EvaluatorConfig.model_validate(default_config()["evaluator"])
 SETS = {"tau airline": "traj_tau_airline", "LiveMCP": "traj_livemcp"}
 HALVES = ("development", "held out")
 FAILED = re.compile(r'^Error|^Tool call timed out|"isError": true|isError=True$')

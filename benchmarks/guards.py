@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tuppence.config.loader import packaged
+from tuppence.config.loader import default_config
 from tuppence.core.journal.events import ToolFinished, ToolStatus
 from tuppence.core.journal.state import Step
 from tuppence.core.messages import AssistantMessage, Json, ToolCall
@@ -30,7 +30,7 @@ from tuppence.features.guards.stream import RepetitionWatch
 from tuppence.task.polled_calls import Polling
 from tuppence.task.verdicts import Halt
 
-CONFIG = GuardsConfig.model_validate(packaged("guards")["guards"])
+CONFIG = GuardsConfig.model_validate(default_config()["guards"])
 GUARDS = (repeated_calls, failing_steps, similar_replies)
 HEAD_CHARS = 200
 EXIT_CODE = re.compile(r"(?:exit|return) ?(?:code|status)\W{0,3}?(-?\d+)", re.IGNORECASE)

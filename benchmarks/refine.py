@@ -26,7 +26,7 @@ from refine_tasks import SEED, SUITES, Task, sample, translation_agreement
 
 from tuppence.checks.instructions import describe_checks
 from tuppence.checks.runner import run_checks
-from tuppence.config.loader import packaged
+from tuppence.config.loader import default_config
 from tuppence.core.calls import Failure, Prompt
 from tuppence.core.messages import Json, UserMessage
 from tuppence.local.candidates import Candidate, Writer
@@ -37,7 +37,7 @@ from tuppence.local.refine import refine
 from tuppence.task.prompt.layout import RULES
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-CONFIG = RefineConfig.model_validate(packaged("refining")["refine"])
+CONFIG = RefineConfig.model_validate(default_config()["refine"])
 
 Pick: TypeAlias = Literal["right", "wrong", "tie"]
 

@@ -15,18 +15,16 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from tuppence.config.loader import default_config
 from tuppence.core.messages import ToolSpec
 from tuppence.tools.search.config import SearchConfig
 from tuppence.tools.search.embedder import Embedder
 from tuppence.tools.search.index import ToolIndex
 
-DEFAULTS = SearchConfig(**yaml.safe_load((files("tuppence.configs") / "search.yaml").read_text())["search"])
+DEFAULTS = SearchConfig(**default_config()["search"])
 NEAR_DUPLICATE = 0.8
 """The cosine from which two queries count as one reworded."""
 

@@ -3,7 +3,7 @@
 # A provider's dialect is its `dialect` key, or else is known by its host, or else by its name.
 # By its name alone, a provider at some other host does not get that seller's prices.
 # Every rule whose `when` fits applies, in order; then a provider's own `traits`; then a model's.
-# docs/reference.md says what each trait means.
+# src/tuppence/providers/config.py says what each trait means.
 # In request fields these stand for values: $thinking_tokens, $effort, $cache_key, $input_price, $output_price.
 
 dialects:

@@ -14,7 +14,7 @@ from tuppence.actors.environment import restore_user_home
 from tuppence.config.gpu.cards import local_cards
 from tuppence.config.gpu.config import VllmConfig
 from tuppence.config.gpu.memory_plan import Sizing, size, size_for_this_machine
-from tuppence.config.loader import merge, packaged
+from tuppence.config.loader import default_config, merge
 from tuppence.core.messages import Json
 from tuppence.serve.engines.vllm_server import VllmServer
 
@@ -138,5 +138,5 @@ def vllm_app(sizing: Sizing) -> serve.Application:
 
 def build(args: Json) -> serve.Application:
     """For `serve deploy`. The arguments are the keys of a config's `vllm` section."""
-    config = VllmConfig.model_validate(merge(packaged("vllm")["vllm"], args))
+    config = VllmConfig.model_validate(merge(default_config()["vllm"], args))
     return vllm_app(size_for_this_machine(config, Path.cwd()))

@@ -13,7 +13,7 @@ from tuppence.agent.hooks import BEFORE_TOOL
 from tuppence.config import schema
 from tuppence.config.keys import walk
 from tuppence.config.loader import load_config, merge, packaged
-from tuppence.config.reference import listed_keys
+from tuppence.config.reference import all_keys
 from tuppence.config.resolver import _MAKERS
 from tuppence.config.values import Api
 from tuppence.providers.client import WIRES
@@ -22,7 +22,7 @@ from tuppence.testing import Call, Say, script
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-KEYS = {*walk(), *listed_keys()}
+KEYS = {*walk(), *all_keys()}
 
 
 def blocks(language):

@@ -1,22 +1,22 @@
 """Breakers, degradation, retries, deferral and the retry semaphore, as tables."""
 
 import asyncio
-from importlib.resources import files
 from types import SimpleNamespace
 
 import pytest
-import yaml
 
+from tuppence.config.loader import default_config
 from tuppence.core.calls import Failure
 from tuppence.core.controls import Breaker, Health, Level, ToolCallRecord
 from tuppence.features.degradation.config import DegradationConfig
+from tuppence.features.degradation.policy import pause
 from tuppence.gateway import breaker_state, retry, tool_health
 from tuppence.gateway.config import BreakersConfig, DeferralConfig, RetriesConfig
 from tuppence.gateway.retry_semaphore import LeaseRequest, RetrySemaphoreService
 from tuppence.task.limits import defer
 from tuppence.tools.base import ToolOutcome
 
-SHIPPED = yaml.safe_load((files("tuppence.configs") / "safety.yaml").read_text())
+SHIPPED = default_config()
 BREAKERS = BreakersConfig(**SHIPPED["breakers"])
 DEFERRAL = DeferralConfig(**SHIPPED["deferral"])
 DEGRADATION = DegradationConfig(**SHIPPED["degradation"])
@@ -104,7 +104,7 @@ def test_a_quiet_hour_forgets_the_errors_and_a_repeated_report_counts_once():
     ("level", "status"), [("cautious", None), ("supervised", None), ("paused", "deferred")]
 )
 def test_only_a_pause_holds_a_task_up(level, status):
-    halt = tool_health.pause(SimpleNamespace(level=Level(level)))
+    halt = pause(SimpleNamespace(level=Level(level)))
     assert (halt and halt.status) == status
 
 

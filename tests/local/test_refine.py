@@ -4,7 +4,7 @@ import pickle
 
 import pytest
 
-from tuppence.config.loader import merge, packaged
+from tuppence.config.loader import default_config, merge
 from tuppence.core.calls import GREEDY, Bill, Failure, Loading, Prompt, Reply, TextDelta, Usage
 from tuppence.core.checks import parse_check
 from tuppence.core.messages import AssistantMessage, UserMessage
@@ -54,7 +54,7 @@ class Scripted:
 
 async def run(engine, *checks, preset="draft", model="large", schema=None, progress=None, **settings):
     job = make_job(
-        RefineConfig.model_validate(merge(packaged("refining")["refine"], settings)),
+        RefineConfig.model_validate(merge(default_config()["refine"], settings)),
         model_id=model,
         kind="general",
         preset=preset,

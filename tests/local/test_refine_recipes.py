@@ -4,7 +4,7 @@ import pytest
 from jsonschema import validate
 from pydantic import ValidationError
 
-from tuppence.config.loader import merge, packaged
+from tuppence.config.loader import default_config, merge, packaged
 from tuppence.core.calls import Prompt
 from tuppence.core.checks import parse_check
 from tuppence.core.errors import InvalidRequest
@@ -18,7 +18,7 @@ RUBRIC = (("clear", ""), ("Tone", ""))
 
 
 def config(**settings):
-    return RefineConfig.model_validate(merge(packaged("refining")["refine"], settings))
+    return RefineConfig.model_validate(merge(default_config()["refine"], settings))
 
 
 def job(settings, model="Qwen/Qwen2.5-14B-Instruct-AWQ", kind="general", preset=None, checks=()):

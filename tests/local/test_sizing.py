@@ -7,7 +7,7 @@ from tuppence.config.gpu.config import VllmConfig
 from tuppence.config.gpu.dimensions import dimensions_of
 from tuppence.config.gpu.memory_plan import DoesNotFit, size
 from tuppence.config.home import Home
-from tuppence.config.loader import packaged
+from tuppence.config.loader import default_config
 from tuppence.config.resolver import load_settings
 from tuppence.core.errors import ConfigError
 
@@ -30,7 +30,7 @@ SMALL = {
 
 
 def vllm(**changes):
-    return VllmConfig(**packaged("vllm")["vllm"] | changes)
+    return VllmConfig(**default_config()["vllm"] | changes)
 
 
 def model_folder(tmp_path, config):

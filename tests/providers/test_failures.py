@@ -63,11 +63,13 @@ async def test_a_key_that_the_server_quotes_is_hidden(sim, connect, api):
 
 @pytest.mark.parametrize("variable", ["SIM_KEY", None])
 async def test_another_providers_credentials_are_never_sent(sim, connect, api, monkeypatch, variable):
+    headers = ("X-Team", "Authorization", "authorization", "x-api-key")
     for name in ("API_KEY", "AUTH_TOKEN", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
         for maker in ("ANTHROPIC", "OPENAI"):
             monkeypatch.setenv(f"{maker}_{name}", "private")
             monkeypatch.setenv(
-                f"{maker}_CUSTOM_HEADERS", "X-Team: private\nAuthorization: private\nx-api-key: private"
+                f"{maker}_CUSTOM_HEADERS",
+                "\n".join(f"{each}: private" for each in headers),
             )
     sim.api_key = "the-sim-key" if variable else None
     assert (await connect(api, api_key_env=variable).ask()).stop == "end"

@@ -2,19 +2,18 @@ import re
 import threading
 import time
 import zlib
-from importlib.resources import files
 
 import numpy as np
 import pytest
-import yaml
 
+from tuppence.config.loader import default_config
 from tuppence.core.messages import ToolSpec
 from tuppence.tools.search.config import SearchConfig
 from tuppence.tools.search.embedder import Embedder, EmbedderUnavailable, unit
 from tuppence.tools.search.index import ToolIndex
 from tuppence.tools.search.words import clauses, terms
 
-DEFAULTS = yaml.safe_load((files("tuppence.configs") / "search.yaml").read_text())["search"]
+DEFAULTS = default_config()["search"]
 
 
 def spec(name, description, **parameters):

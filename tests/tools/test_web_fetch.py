@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from tuppence.config.loader import packaged
+from tuppence.config.loader import default_config
 from tuppence.core.messages import ToolCall
 from tuppence.service.ports import free_port
 from tuppence.tools.base import ToolContext, ToolError, ToolOutcome
@@ -67,7 +67,7 @@ async def site():
 @pytest.fixture
 def fetch(site, tmp_path):
     async def fetch(url, **config):
-        tool = web_fetch_tool(WebConfig(**packaged("mcp")["web"] | {"allow_private": "127.0.0.1"} | config))
+        tool = web_fetch_tool(WebConfig(**default_config()["web"] | {"allow_private": "127.0.0.1"} | config))
         arguments = json.dumps({"url": str(site.make_url(url)) if url.startswith("/") else url})
         checked = check_call(ToolCall("1", "WebFetch", arguments), {"WebFetch": tool})
         return await run_tool(*checked, ToolContext("t", "k", tmp_path), 10**6)

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from tuppence.batch.commands import batch
-from tuppence.cli import chat, profiles, service, tasks
+from tuppence.cli import chat, profiles, service, settings, tasks
 from tuppence.cli.options import Config
 from tuppence.cli.output import put, say
 from tuppence.config.network import proxy_variables
@@ -37,7 +37,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     *(tasks.run, quote, tasks.tasks, tasks.show, tasks.cancel, tasks.resume, tasks.approve, tasks.deny),
     *(feedback, budget, override, profiles.profiles, reviews, shadow, chat.chat, batch),
     *(console, report, reconcile, alerts, backup, restore),
-    *(service.up, service.down, service.status, service.reload, service.init),
+    *(service.up, service.down, service.status, service.reload, service.init, settings.config),
     *(doctor, drill, errands, replay),
 )
 router.command()(stats)

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from tuppence.config.schema import Config
+from tuppence.core.messages import Json
 
 NAME = "NAME"
 """Stands in a path for a name that the user chooses, or for a place in a list."""
@@ -40,6 +41,18 @@ def walk(section: type[BaseModel] = Config, above: tuple[str, ...] = ()) -> Iter
         for inner in (field.annotation, *get_args(field.annotation)):
             if isinstance(inner, type) and issubclass(inner, BaseModel):
                 yield from walk(inner, path)
+
+
+def declared_defaults(section: type[BaseModel] = Config) -> Json:
+    """As a config would give them, so that a user's can be laid over them key by key."""
+    defaults: Json = {}
+    for name, field in section.model_fields.items():
+        if not field.is_required():
+            value = field.get_default(call_default_factory=True)
+            defaults[name] = dict(value) if isinstance(value, BaseModel) else value
+        elif isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            defaults[name] = declared_defaults(field.annotation)
+    return defaults
 
 
 def keys_beside(location: Sequence[int | str]) -> list[str]:

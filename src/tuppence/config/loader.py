@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, reduce
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -10,18 +10,15 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from tuppence.config.keys import keys_beside
+from tuppence.config.keys import declared_defaults, keys_beside
 from tuppence.config.schema import Config
 from tuppence.core.errors import ConfigError, describe_invalid, suggest
 from tuppence.core.messages import Json
 from tuppence.features.routing.config import KindConfig
 from tuppence.task.config import ProfileConfig, lay_profiles
 
-DEFAULTS = (
-    *("defaults", "safety", "kinds", "models", "vllm", "refining", "guards", "profiles", "proxy"),
-    *("context", "search", "mcp", "compaction", "routing", "classifying", "evaluating", "calibrating"),
-    "operating",
-)
+DATA = ("kinds", "models", "profiles", "phrases", "presets")
+"""The files in configs/ that hold the defaults which are too long to stand beside their keys."""
 MAX_CONFIG_BYTES = 1_000_000
 BASE_URL_VARIABLES = {
     "anthropic": "ANTHROPIC_BASE_URL",
@@ -54,13 +51,15 @@ _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_number)
 _Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_number)
 
 
-def packaged_text(name: str) -> str:
-    return (files("tuppence.configs") / f"{name}.yaml").read_text("utf-8")
+@cache
+def packaged(name: str) -> Json:
+    text = (files("tuppence.configs") / f"{name}.yaml").read_text("utf-8")
+    return dict(yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
 
 
 @cache
-def packaged(name: str) -> Json:
-    return dict(yaml.load(packaged_text(name), getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+def default_config() -> Json:
+    return reduce(merge, map(packaged, DATA), declared_defaults())
 
 
 def folder_of(path: Path | None) -> Path:
@@ -69,7 +68,7 @@ def folder_of(path: Path | None) -> Path:
 
 
 def load_config(path: Path | None, env: Mapping[str, str] = os.environ) -> Config:
-    defaults = {key: value for name in DEFAULTS for key, value in packaged(name).items()}
+    defaults = default_config()
     moved = {
         name: {"base_url": env[variable]}
         for name, variable in BASE_URL_VARIABLES.items()

@@ -1,6 +1,6 @@
-"""The shape of a config. Defaults and their meanings are in configs/."""
+"""The sections of a config. Each is declared, with its defaults, in the config.py of its mechanism."""
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from tuppence.agent.config import LoopConfig
 from tuppence.config.gpu.config import VLLM, VllmConfig
@@ -50,47 +50,89 @@ POLICIES = ("guards", *GUARDS, "breakers", "degradation", *SAVINGS, *JUDGEMENTS)
 
 class Config(Strict):
     budget: BudgetConfig
+    """The caps on spending."""
     server: ServerConfig
+    """The service's address, and how much work it takes."""
     loop: LoopConfig
+    """The limits of one step."""
     retries: RetriesConfig
+    """Trying a failed call again."""
     deferral: DeferralConfig
+    """Putting a task off while its models are down."""
     breakers: BreakersConfig
+    """Leaving a failing model or tool alone."""
     degradation: DegradationConfig
+    """Restraining one key's use of a profile by the share of its last tool calls that broke."""
     approvals: ApprovalsConfig
+    """Calls that wait for a person."""
     tools: ToolsConfig
+    """Built-in tools, and your own."""
     embedded: EmbeddedConfig
+    """The engine that runs on the CPU when nothing better is at hand."""
     vllm: VllmConfig
+    """The GPU engine."""
     refine: RefineConfig
+    """How a local model's answer is made."""
     guards: GuardsConfig
+    """When an agent that is getting nowhere is nudged, and when it is stopped."""
     proxy: ProxyConfig
+    """The compatible endpoints."""
     prompt: PromptConfig
+    """The room for each part of what a model is sent."""
     subagents: SubagentsConfig
+    """What a task may hand to others."""
     search: SearchConfig
+    """How deferred tools are found."""
     mcp: McpConfig
+    """The limits on every MCP server."""
     web: WebConfig
+    """The limits of WebFetch."""
     skills: SkillsConfig
+    """Instructions that an agent loads when it needs them."""
     classifier: ClassifierConfig
+    """Guesses the tier that a prompt needs, when no rule decides."""
     quotes: QuotesConfig
+    """Saying what a task will cost."""
     compaction: CompactionConfig
+    """How much of a result, and of a task's history, a model is sent."""
     router: RouterConfig
+    """How a task's model is chosen."""
     roles: RolesConfig
+    """The models for particular jobs, each by a name that need not be in a tier."""
     evaluator: EvaluatorConfig
+    """The check on "done"."""
     review: ReviewConfig
+    """Looking over finished runs."""
     calibration: CalibrationConfig
+    """Weighing a costly tool call before it is made."""
     lessons: LessonsConfig
+    """Advice from earlier tasks."""
     telegram: TelegramConfig
+    """The bot."""
     voice: VoiceConfig
+    """Transcribing the bot's voice notes."""
     alerts: AlertsConfig
+    """Delivering alerts."""
     traces: TracesConfig
+    """Sending tasks to an OpenTelemetry collector."""
     retention: RetentionConfig
+    """What is removed with age."""
     providers: dict[Name, ProviderConfig]
+    """Where models are served, by name."""
     models: dict[Name, ModelConfig]
+    """By the name that tiers and roles use."""
     tiers: dict[TierName, Names]
+    """The models of local, budget, standard and frontier; yours replace these whole."""
     kinds: dict[Name, KindConfig]
+    """Kinds of task, by name."""
     action_words: Names
+    """With one of these in its prompt, a task that is guessed to be of a text kind keeps its tools."""
     profiles: dict[Name, ProfileConfig]
-    mcp_servers: McpServers
-    policies: dict[str, ModeName]
+    """A task's tools, limits and instructions, by name."""
+    mcp_servers: McpServers = Field(default_factory=dict)
+    """By name, or the path of a JSON file with an mcpServers object; `disabled: true` leaves one out."""
+    policies: dict[str, ModeName] = Field(default_factory=dict)
+    """The mode of each policy by its name: on (the default), shadow or off."""
 
     def mode(self, policy: str) -> Mode:
         """`guards` stands for every guard that is not set by its own name."""

@@ -1,5 +1,7 @@
 """The config of the budget."""
 
+from decimal import Decimal
+
 from tuppence.config.values import (
     Amount,
     Count,
@@ -15,13 +17,20 @@ from tuppence.task.config import ProfileConfig as ProfileConfig
 
 
 class BudgetConfig(Strict):
-    daily_usd: Amount
-    monthly_usd: Amount | None
-    timezone: Zone | None
-    economy_share: Share
-    daily_calls: Count | None
-    surge_calls: Positive
-    surge_s: Seconds
+    daily_usd: Amount = Decimal("2.00")
+    """The cap on each day's spending."""
+    monthly_usd: Amount | None = None
+    """The cap on each month's; null is 31 times daily_usd."""
+    timezone: Zone | None = None
+    """In which days and months begin; null is the machine's, stored on first use."""
+    economy_share: Share = 0.5
+    """Past this share of the day's cap, new work goes to the budget tier."""
+    daily_calls: Count | None = None
+    """A limit on paid calls a day."""
+    surge_calls: Positive = 300
+    """This many paid calls within surge_s, a batch's aside, force the budget tier for as long, and raise an alert."""
+    surge_s: Seconds = 600
+    """The span over which surge_calls are counted."""
 
     @property
     def caps(self) -> Caps:

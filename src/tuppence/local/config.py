@@ -1,4 +1,4 @@
-"""The shape of the `refine` section. Defaults and their meanings are in configs/refining.yaml."""
+"""The config of generate-score-repair. Its presets are in configs/presets.yaml."""
 
 from fnmatch import fnmatchcase
 from typing import Annotated, Literal, Self, TypeAlias
@@ -72,17 +72,28 @@ class Switches(Strict):
 
 
 class RefineConfig(Strict):
-    enabled: bool
-    python: ConfigPaths
-    candidates: Candidates
+    enabled: bool = True
+    """false makes one try, which is still checked."""
+    python: ConfigPaths = ()
+    """Files with functions marked @check."""
+    candidates: Candidates = 3
+    """Answers generated for a task, unless its preset says otherwise."""
     styles: Annotated[dict[Name, Style], Field(min_length=1, max_length=8)]
-    pass_mark: Annotated[float, Field(ge=1, le=10)]
-    repair_temperature: Temperature
-    short_answer_chars: Positive
+    """One a candidate, in this order, and round again if there are more candidates."""
+    pass_mark: Annotated[float, Field(ge=1, le=10)] = 6
+    """Of 10; a best candidate under it is repaired."""
+    repair_temperature: Temperature = 0.7
+    """For the repair; at 0 a small model writes the same answer again."""
+    short_answer_chars: Positive = 80
+    """Longer prose never agrees word for word, so it is not compared."""
     presets: dict[Name, Preset]
-    default_preset: Name
+    """How the candidates are judged, by name."""
+    default_preset: Name = "answer"
+    """For a task that names none, and whose kind has none."""
     kinds: dict[Name, Name]
+    """The preset of each kind of task."""
     models: dict[Name, Switches]
+    """Switches by model id, with * as a wildcard and in any case; all are on until turned off."""
 
     @model_validator(mode="after")
     def _presets_exist(self) -> Self:

@@ -23,13 +23,13 @@ from tuppence.providers import anthropic_messages, openai_chat, openai_responses
 from tuppence.providers.base import Attempt, ReplyReader, Wire
 from tuppence.providers.failures import status_failure, stream_failure, transport_failure
 from tuppence.providers.fields import sampling_fields, trait_fields
-from tuppence.providers.reuse import reuse_requests
 
 WIRES: dict[Api, Wire] = {
     "anthropic": anthropic_messages.WIRE,
     "openai-responses": openai_responses.WIRE,
     "openai-chat": openai_chat.WIRE,
 }
+PLAIN_HEADERS = ("accept", "content-type", "user-agent", "anthropic-version", "x-stainless-")
 CONNECT_TIMEOUT_S = 10
 MAX_REPLY_BYTES = 64_000_000
 
@@ -40,7 +40,7 @@ class HttpProvider:
     def __init__(self, endpoint: Endpoint) -> None:
         self._wire = WIRES[endpoint.api]
         self._sdk, self._client = _sdk_client(endpoint)
-        reuse_requests(self._client)
+        self._headers = _header_overrides(endpoint, self._sdk, self._client)
 
     async def complete(self, attempt: Attempt, on_progress: OnProgress) -> Reply | Failure:
         body = request_body(self._wire, attempt)
@@ -97,7 +97,7 @@ class HttpProvider:
 
     async def _post(self, path: str, body: Json, headers: Mapping[str, str]) -> httpx2.Response:
         content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
-        options = {"headers": {**headers, "Content-Type": "application/json"}}
+        options = {"headers": {**self._headers, **headers, "Content-Type": "application/json"}}
         response: httpx2.Response = await self._client.post(
             path, cast_to=httpx2.Response, content=content, options=options, stream=True
         )
@@ -189,18 +189,19 @@ def _sdk_client(endpoint: Endpoint) -> tuple[Any, Any]:
     else:
         transport = Transport(url.scheme == "https", endpoint.timeout_s, connect_s)
         http = httpx2.AsyncClient(transport=transport, trust_env=False)
-    # The SDKs take account ids and extra headers from the environment. They go only where that maker's key goes.
     if endpoint.api == "anthropic":
         import anthropic
 
-        claude = anthropic.AsyncAnthropic(**options, http_client=http, open_telemetry=False)
-        if endpoint.api_key_env != "ANTHROPIC_API_KEY":
-            claude._custom_headers = {}
-        return anthropic, claude
+        return anthropic, anthropic.AsyncAnthropic(**options, http_client=http, open_telemetry=False)
     import openai
 
-    client = openai.AsyncOpenAI(**options, http_client=http)
-    if endpoint.api_key_env != "OPENAI_API_KEY":
-        client.organization = client.project = None
-        client._custom_headers = {}
-    return openai, client
+    return openai, openai.AsyncOpenAI(**options, http_client=http)
+
+
+def _header_overrides(endpoint: Endpoint, sdk: Any, client: Any) -> Json:
+    """The SDKs take account ids and extra headers from the environment. They go only where that maker's key goes."""
+    if endpoint.api_key_env == f"{sdk.__name__.upper()}_API_KEY":
+        return {}
+    others = {name for name in client.default_headers if not name.lower().startswith(PLAIN_HEADERS)}
+    # Ours comes last, so that omitting another spelling of it does not take it out.
+    return dict.fromkeys(others - {"Authorization"}, sdk.omit) | {"Authorization": f"Bearer {client.api_key}"}

@@ -98,7 +98,7 @@ class ProviderConfig(Strict):
     dialect: str | None = None
     """Whose rules in traits.yaml apply; null goes by its host, or else by its name."""
     traits: Traits = Field(default_factory=Traits)
-    """Laid over what the rules in traits.yaml give. The defaults below are those of its first rule."""
+    """Laid over what the rules in traits.yaml give."""
 
 
 class UsdPerMtok(Strict):

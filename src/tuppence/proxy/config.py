@@ -1,13 +1,21 @@
-"""Defaults and their meanings are in configs/proxy.yaml."""
+"""The config of the compatible endpoints."""
+
+from pydantic import Field
 
 from tuppence.config.values import Amount, Names, Positive
 from tuppence.core.requests import Name, Strict
 
 
 class ProxyConfig(Strict):
-    max_request_bytes: Positive
-    output_tokens: Positive
-    cache_marks: bool
-    conversation_usd: Amount | None
-    polling_tools: Names
-    worst_case_usd: dict[Name, Amount]
+    max_request_bytes: Positive = 20_000_000
+    """A larger request is refused."""
+    output_tokens: Positive = 8192
+    """The output limit of a request that sets none."""
+    cache_marks: bool = True
+    """Add them to a request that has none."""
+    conversation_usd: Amount | None = None
+    """A limit for each conversation, besides the day's and the key's."""
+    polling_tools: Names = ()
+    """Callers' tools that may rightly give the same result many times."""
+    worst_case_usd: dict[Name, Amount] = Field(default_factory=dict)
+    """What each feature that cannot be bounded may add to a request, such as {web_search: 0.25}."""

@@ -15,18 +15,30 @@ from tuppence.task.config import ProfileConfig as ProfileConfig
 
 
 class ServerConfig(Strict):
-    host: str
-    port: Port
-    dashboard_port: Port
-    metrics_port: Port
-    allowed_hosts: Names
-    idle_exit_s: Seconds
-    drain_s: Seconds
-    loops: Annotated[int, Field(ge=1, le=64)]
-    max_loops: Annotated[int, Field(ge=1, le=64)]
-    spare_loop_idle_s: Seconds
-    max_running: Annotated[int, Field(ge=1, le=5000)]
-    max_queued: Count
+    host: str = "127.0.0.1"
+    """The address on which it listens."""
+    port: Port = 8420
+    """Of the API, the compatible endpoints and the console."""
+    dashboard_port: Port = 8265
+    """Ray's dashboard and job API; a free port is taken when this one is busy."""
+    metrics_port: Port = 8421
+    """Ray's metrics, for Prometheus; a free port is taken when this one is busy."""
+    allowed_hosts: Names = ()
+    """Names by which the service is reached, besides localhost and addresses."""
+    idle_exit_s: Seconds = 900
+    """A service that `tuppence run` started exits after so long without work."""
+    drain_s: Seconds = 10
+    """How long `down` waits for calls in flight; the rest are presumed spent."""
+    loops: Annotated[int, Field(ge=1, le=64)] = 2
+    """Loop actors, each hosting many tasks."""
+    max_loops: Annotated[int, Field(ge=1, le=64)] = 6
+    """The pool grows to this so that each subagent has a loop to itself."""
+    spare_loop_idle_s: Seconds = 300
+    """A loop beyond `loops` ends after so long without work."""
+    max_running: Annotated[int, Field(ge=1, le=5000)] = 1000
+    """Tasks at once; the rest queue."""
+    max_queued: Count = 10_000
+    """Beyond this a new task gets 429."""
 
     @property
     def url(self) -> str:

@@ -1,4 +1,4 @@
-"""The options of `@tool`, as the config gives them to any tool."""
+"""The config of tools and skills."""
 
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
@@ -47,18 +47,30 @@ def options_for(tool: str, options: Mapping[str, ToolOptionsConfig]) -> ToolOpti
 
 
 class SkillsConfig(Strict):
-    folders: ConfigPaths | None
+    folders: ConfigPaths | None = None
+    """Where they are sought; null is skills/ beside the config, then skills/ in the home."""
 
 
 class ToolsConfig(Strict):
-    python: ConfigPaths
-    polling: Names
-    options: dict[Name, ToolOptionsConfig]
-    timeout_s: Seconds
-    max_output_chars: Positive
-    max_stored_chars: Positive
-    max_file_bytes: Positive
-    bash_timeout_s: Seconds
-    bash_max_timeout_s: Seconds
-    bash_sandbox: bool
-    bash_network: bool
+    python: ConfigPaths = ()
+    """Files that hold your @tool functions."""
+    polling: Names = ()
+    """What may be called until its result changes, such as [mcp__ci__job_status, "Bash(gh run view *)"]."""
+    options: dict[Name, ToolOptionsConfig] = Field(default_factory=dict)
+    """A price, once_per and so on for any tool, by its name or a pattern such as mcp__shop__*."""
+    timeout_s: Seconds = 60
+    """For a call of a file tool, or of one of yours that sets none."""
+    max_output_chars: Positive = 30_000
+    """Of one page of Read, Grep or Glob."""
+    max_stored_chars: Positive = 1_000_000
+    """Of any result, as the journal keeps it; beyond this only its two ends are kept."""
+    max_file_bytes: Positive = 10_000_000
+    """A larger file is not read, written or searched."""
+    bash_timeout_s: Seconds = 120
+    """For a command, unless the call asks for another."""
+    bash_max_timeout_s: Seconds = 600
+    """The most that a call may ask for."""
+    bash_sandbox: bool = True
+    """Bubblewrap, where it works; outside it each command needs approval."""
+    bash_network: bool = False
+    """Whether a sandboxed command can reach the network."""

@@ -5,7 +5,7 @@ from itertools import cycle, islice
 import pytest
 from pydantic import ValidationError
 
-from tuppence.config.loader import merge, packaged
+from tuppence.config.loader import default_config, merge
 from tuppence.core.journal.events import ToolFinished
 from tuppence.core.journal.state import Step
 from tuppence.core.messages import AssistantMessage, ToolCall
@@ -20,7 +20,7 @@ WORDS = ["tent", "stove", "rope", "lamp", "boots", "map", "flask", "knife"]
 
 
 def configured(**changes):
-    return GuardsConfig.model_validate(merge(packaged("guards")["guards"], changes))
+    return GuardsConfig.model_validate(merge(default_config()["guards"], changes))
 
 
 CONFIG = configured()

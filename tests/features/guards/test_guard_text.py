@@ -4,14 +4,14 @@ import tracemalloc
 
 import pytest
 
-from tuppence.config.loader import packaged
+from tuppence.config.loader import default_config
 from tuppence.core.messages import AssistantMessage
 from tuppence.features.guards.config import GuardsConfig
 from tuppence.features.guards.flaws import correction, flaw_in
 from tuppence.features.guards.stream import RepetitionWatch
 from tuppence.task.verdicts import Halt, Nudge
 
-CONFIG = GuardsConfig.model_validate(packaged("guards")["guards"])
+CONFIG = GuardsConfig.model_validate(default_config()["guards"])
 REQUEST = "How many units of TENT-2 are in stock?"
 SYSTEM = "You work for a shop that sells outdoor gear. " * 6 + "Refunds are given within thirty days."
 CALL = '{"name": "stock", "arguments": {"sku": "TENT-2"}}'

@@ -5,5 +5,7 @@ from tuppence.core.requests import Strict
 
 
 class ApprovalsConfig(Strict):
-    timeout_s: Seconds
-    max_unanswered: Positive
+    timeout_s: Seconds = 3600
+    """Silence for this long denies."""
+    max_unanswered: Positive = 3
+    """After so many requests meet silence, a task asks no more."""

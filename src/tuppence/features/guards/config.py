@@ -1,4 +1,4 @@
-"""The shape of the `guards` section. Defaults and their meanings are in configs/guards.yaml."""
+"""The config of the loop guards. Their word lists are in configs/phrases.yaml."""
 
 from typing import Annotated, Self, TypeAlias
 
@@ -32,52 +32,92 @@ class Ladder(Strict):
 
 
 class StreamGuardConfig(Strict):
-    occurrences: Repeats
-    loose_occurrences: Repeats
-    min_words: Positive
-    min_han_chars: Positive
-    max_sentence_chars: Annotated[int, Field(ge=100, le=10_000)]
-    memory_sentences: Annotated[int, Field(ge=1, le=100_000)]
+    occurrences: Repeats = 3
+    """Of a sentence with nothing new in between; the last one cuts the stream."""
+    loose_occurrences: Repeats = 20
+    """Of list items and unpunctuated lines, or when only numbers are new."""
+    min_words: Positive = 5
+    """Anything shorter is a phrase, and may repeat."""
+    min_han_chars: Positive = 8
+    """In place of min_words for Chinese and Japanese."""
+    max_sentence_chars: Annotated[int, Field(ge=100, le=10_000)] = 1000
+    """Longer text is taken in parts."""
+    memory_sentences: Annotated[int, Field(ge=1, le=100_000)] = 1024
+    """Distinct sentences remembered."""
 
 
 class ReplyGuardConfig(Strict):
-    corrections: Count
-    promise_max_chars: Annotated[int, Field(ge=0, le=5000)]
-    echo_min_chars: Positive
-    system_echo_chars: Positive
+    corrections: Count = 3
+    """Of flawed replies in a row; the next flaw stops the task."""
+    promise_max_chars: Annotated[int, Field(ge=0, le=5000)] = 400
+    """A longer reply is never a mere promise."""
+    echo_min_chars: Positive = 20
+    """A shorter request may be its own answer."""
+    system_echo_chars: Positive = 200
+    """A reply that opens with this much of the system prompt is an echo."""
     openers: Phrases
+    """How a promise begins."""
     adverbs: Phrases
+    """What may stand between its opener and its action."""
     actions: Phrases
+    """What it promises."""
     fillers: Phrases
+    """Clauses that may stand beside a promise without making it an answer."""
     conditions: Phrases
+    """A promise that waits on the user, or on a later time, is an answer."""
     rework_words: Phrases
+    """In the request or the system prompt: the answer may equal the input."""
     compose_words: Phrases
+    """In the request: the answer may be words for someone else, promises included."""
     repeat_words: Phrases
+    """In the request: an echo is wanted."""
     syntax_words: Phrases
+    """In the request: tool-call syntax may be the answer."""
     call_markers: Phrases
-    thinking_tags: Phrases
+    """How chat templates open a tool call."""
+    thinking_tags: Phrases = ("think", "thinking", "thought", "reasoning")
+    """The tags in which a model's thinking leaks into its text."""
 
 
 class GuardsConfig(Strict):
-    memory_steps: Repeats
-    tried_calls: Positive
-    repeats: Ladder
-    polling: Ladder
-    circling: Ladder
-    failures: Ladder
-    misses: Ladder
-    learning: Ladder
-    learning_errors: Repeats
-    similar: Ladder
-    similar_share: Share
-    similar_chars: Annotated[int, Field(ge=1, le=5000)]
-    similar_lookback: Annotated[int, Field(ge=1, le=20)]
-    shell_tools: Names
-    shell_failures: Positive
-    call_limits: dict[str, Count]
+    memory_steps: Repeats = 30
+    """How far back a guard looks; no ladder may reach beyond it."""
+    tried_calls: Positive = 6
+    """Distinct calls that a nudge lists."""
+    repeats: Ladder = Ladder(nudge_at=3, stop_at=5)
+    """The same call with the same result, and no progress in between."""
+    polling: Ladder = Ladder(nudge_at=15, stop_at=25)
+    """Replaces the other ladders for tools that are declared as polling."""
+    circling: Ladder = Ladder(nudge_at=5, stop_at=8)
+    """Steps in a row with only known results, in whatever order."""
+    failures: Ladder = Ladder(nudge_at=3, stop_at=5)
+    """Steps in a row whose calls are all bad, broken, or repeats of one that failed."""
+    misses: Ladder = Ladder(nudge_at=10, stop_at=25)
+    """Steps in a row that guess, and get only errors or empty results."""
+    learning: Ladder = Ladder(nudge_at=3, stop_at=8)
+    """Replaces `failures` while the errors keep changing, as when an interface is worked out."""
+    learning_errors: Repeats = 4
+    """Different errors that show learning, leaving numbers and the call's own words aside."""
+    similar: Ladder = Ladder(nudge_at=3, stop_at=5)
+    """Like replies in a row, and no progress."""
+    similar_share: Share = 0.8
+    """Two replies are alike above this."""
+    similar_chars: Annotated[int, Field(ge=1, le=5000)] = 500
+    """How much of a reply is compared."""
+    similar_lookback: Annotated[int, Field(ge=1, le=20)] = 3
+    """How many earlier replies it is compared with."""
+    shell_tools: Names = ("Bash",)
+    """The tools that run commands."""
+    shell_failures: Positive = 4
+    """Failed commands in a row, other tools aside, that bring advice."""
+    call_limits: dict[str, Count] = Field(default_factory=dict)
+    """The most calls of a tool in a task, such as {web_search: 10}."""
     empty_results: Phrases
+    """A read that returns only one of these found nothing."""
     stream: StreamGuardConfig
+    """Cutting a reply that repeats itself."""
     replies: ReplyGuardConfig
+    """Correcting a flawed reply."""
 
     @model_validator(mode="after")
     def _within_memory(self) -> Self:

@@ -1,16 +1,27 @@
 """The config of review."""
 
+from decimal import Decimal
+
 from tuppence.config.values import Amount, Count, Positive, Share, TierName
 from tuppence.core.requests import Strict
 
 
 class ReviewConfig(Strict):
-    sample: Share
-    repeats: Positive
-    failure_run: Positive
-    keep_reviews: Positive
-    keep_bundles: Count
-    bundle_chars: Positive
-    daily_usd: Amount
-    each_usd: Amount
-    tier: TierName
+    sample: Share = 0.1
+    """The share of good runs that are reviewed; every bad one is."""
+    repeats: Positive = 3
+    """The same call with the same result this often is flagged."""
+    failure_run: Positive = 3
+    """This many failed calls in a row are flagged."""
+    keep_reviews: Positive = 2000
+    """How many of the latest are kept."""
+    keep_bundles: Count = 100
+    """How many flagged runs keep their bundle."""
+    bundle_chars: Positive = 40_000
+    """The most that one bundle holds."""
+    daily_usd: Amount = Decimal("0")
+    """For a model's scores, within the day's budget; 0 asks no model."""
+    each_usd: Amount = Decimal("0.01")
+    """The most that one such review may cost."""
+    tier: TierName = "budget"
+    """Of the model that scores."""

@@ -1,5 +1,6 @@
-"""Defaults and their meanings are in configs/routing.yaml."""
+"""The config of routing. The packaged kinds are in configs/kinds.yaml."""
 
+from decimal import Decimal
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
@@ -22,36 +23,54 @@ class StrongRule(Strict):
 
 
 class ConfidenceConfig(Strict):
-    follow_above: Share
-    standard_from: Share
-    unsure_tier: TierName
+    follow_above: Share = 0.85
+    """The confidence above which its tier is taken as it is."""
+    standard_from: Share = 0.6
+    """From here to follow_above, a task gets at least the standard tier."""
+    unsure_tier: TierName = "frontier"
+    """The least that a task gets below standard_from."""
 
 
 class LearningConfig(Strict):
-    min_outcomes: Positive
-    min_quality: Annotated[float, Field(ge=1, le=5)]
-    latest_outcomes: Annotated[Positive, Field(le=10_000)]
-    max_age_days: Positive
-    suggest_above: Share
-    suggest_outcomes: Positive
+    min_outcomes: Positive = 5
+    """Checked or rated tasks of a kind, before a model's record counts."""
+    min_quality: Annotated[float, Field(ge=1, le=5)] = 3
+    """Their mean, from 1 to 5, below which the model is passed over."""
+    latest_outcomes: Annotated[Positive, Field(le=10_000)] = 50
+    """Only so many count, so that a model which changes is noticed."""
+    max_age_days: Positive = 30
+    """Older ones do not count, so that a model which did badly gets another try."""
+    suggest_above: Share = 0.9
+    """A rule is suggested when a cheap tier passes more than this share of a kind."""
+    suggest_outcomes: Positive = 10
+    """The fewest tasks on which a rule is suggested."""
 
 
 class ExplorationConfig(Strict):
-    share: Share
-    daily_usd: Amount
-    max_task_usd: Amount
+    share: Share = 0.1
+    """Of eligible tasks that try a cheaper model with too few outcomes."""
+    daily_usd: Amount = Decimal("0.10")
+    """The most that trials may spend in a day, within the cap."""
+    max_task_usd: Amount = Decimal("0.50")
+    """A task with a higher limit is worth too much to risk."""
 
 
 class EscalationConfig(Strict):
-    stalled_steps: Positive
-    rules: Names
-    tools: Names
-    steps_ahead: Annotated[Positive, Field(le=1000)]
+    stalled_steps: Positive = 3
+    """More steps than this without progress escalate a task that the next two keys allow."""
+    rules: Names = ()
+    """A task that matched one of these strong rules."""
+    tools: Names = ("*",)
+    """Or one that stalled on one of these tools."""
+    steps_ahead: Annotated[Positive, Field(le=1000)] = 3
+    """How many further steps are priced when a change of model is weighed."""
 
 
 class PacingConfig(Strict):
-    days: Annotated[Positive, Field(le=366)]
-    min_days: Positive
+    days: Annotated[Positive, Field(le=366)] = 14
+    """Of history from which the usual demand is taken."""
+    min_days: Positive = 3
+    """With fewer days of use, nothing is held back."""
 
 
 class CandidateConfig(Strict):
@@ -71,30 +90,46 @@ class CandidateConfig(Strict):
 
 class RouterConfig(Strict):
     strong: dict[Name, StrongRule]
+    """Your rules, by name, for work that gets at least their tier, even late in the day's budget."""
     confidence: ConfidenceConfig
+    """Of the classifier, which is asked unless the kind is named, or is a text kind."""
     learning: LearningConfig
+    """Choosing a model by its outcomes."""
     exploration: ExplorationConfig
+    """Trying cheaper models."""
     escalation: EscalationConfig
+    """Changing the model of a running task."""
     pacing: PacingConfig
-    candidate: CandidateConfig | None
+    """Holding money back for the rest of the day."""
+    candidate: CandidateConfig | None = None
+    """Changes to try in shadow mode; see docs/shadow.md."""
 
 
 class RolesConfig(Strict):
-    main: Name | None
-    helper: Name | None
-    judge: Name | None
-    extract: Name | None
+    main: Name | None = None
+    """Takes tasks in place of the model that their kind would get."""
+    helper: Name | None = None
+    """Calibrates, summarises and closes; by default the cheapest in any tier."""
+    judge: Name | None = None
+    """Scores answers; by default the cheapest that is not local, nor over one tier below the work."""
+    extract: Name | None = None
+    """Parses goals and facts; by default the helper."""
 
     def named(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for _, name in self if name))
 
 
 class ClassifierConfig(Strict):
-    model: ConfigPath | None
-    weak_tier: TierName
-    strong_tier: TierName
-    starter: bool
-    starter_confidence: Share
+    model: ConfigPath | None = None
+    """A file from `tuppence router train`; router.json in the home, if there is one."""
+    weak_tier: TierName = "budget"
+    """The tier of that file's weak model, unless `tiers` has a model of that name or id."""
+    strong_tier: TierName = "frontier"
+    """The tier of its strong model, on the same terms."""
+    starter: bool = False
+    """Where no trained model knows a prompt, ask one fitted to packaged examples; it reads only English."""
+    starter_confidence: Share = 0.85
+    """Below this the starter says nothing, since its doubt is no sign of a hard task."""
 
 
 class KindConfig(Strict):

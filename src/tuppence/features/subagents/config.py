@@ -18,9 +18,15 @@ class SubagentType(Strict):
 
 
 class SubagentsConfig(Strict):
-    max_depth: Annotated[int, Field(ge=0, le=5)]
-    max_parallel: Annotated[int, Field(ge=1, le=16)]
-    max_per_task: Positive
-    max_steps: StepLimit | None
-    budget_share: Share
+    max_depth: Annotated[int, Field(ge=0, le=5)] = 2
+    """1 lets a task delegate, but not its subagents; 0 turns them off."""
+    max_parallel: Annotated[int, Field(ge=1, le=16)] = 4
+    """That may start in one step."""
+    max_per_task: Positive = 12
+    """In a task's whole life."""
+    max_steps: StepLimit | None = None
+    """Of each subagent; with null its share of the money bounds it."""
+    budget_share: Share = 0.75
+    """Of what the parent has left, divided among the subagents of one step."""
     types: dict[Name, SubagentType]
+    """The types that a task may choose from, by name."""

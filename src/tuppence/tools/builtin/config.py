@@ -24,7 +24,11 @@ def _are_places(entries: tuple[str, ...]) -> tuple[str, ...]:
 
 
 class WebConfig(Strict):
-    allow_private: Annotated[Names, AfterValidator(_are_places)]
-    timeout_s: Seconds
-    max_bytes: Positive
-    max_redirects: Count
+    allow_private: Annotated[Names, AfterValidator(_are_places)] = ()
+    """Hosts, addresses or networks that WebFetch may reach though they are not public."""
+    timeout_s: Seconds = 30
+    """For a page, with its redirects."""
+    max_bytes: Positive = 5_000_000
+    """Once decompressed; the rest of a page is left out."""
+    max_redirects: Count = 5
+    """Followed for one page."""

@@ -1,4 +1,4 @@
-"""Defaults and their meanings are in configs/mcp.yaml."""
+"""The config of MCP servers' limits."""
 
 from pathlib import Path
 from typing import Annotated, TypeAlias
@@ -18,18 +18,30 @@ def _servers_or_file(value: object, info: ValidationInfo) -> object:
 
 
 class McpConfig(Strict):
-    connect_timeout_s: Seconds
-    start_timeout_s: Seconds
-    timeout_s: Seconds
-    reconnect_s: Seconds
-    max_reconnect_s: Seconds
-    refresh_s: Seconds
-    max_pages: Positive
-    max_tools: Positive
-    max_description_chars: Positive
-    max_schema_chars: Positive
-    max_message_bytes: Positive
-    max_log_bytes: Positive
+    connect_timeout_s: Seconds = 20
+    """The longest that the first task, or a call, waits for a server to connect."""
+    start_timeout_s: Seconds = 180
+    """Until a start is given up; npx and uvx may first download the server."""
+    timeout_s: Seconds = 60
+    """For a call, unless its server sets its own."""
+    reconnect_s: Seconds = 1
+    """The first back-off, which then doubles."""
+    max_reconnect_s: Seconds = 60
+    """The longest back-off."""
+    refresh_s: Seconds = 300
+    """Tools are listed again this often, besides when a server announces a change."""
+    max_pages: Positive = 100
+    """Of one server's list."""
+    max_tools: Positive = 2000
+    """From one server."""
+    max_description_chars: Positive = 2000
+    """A tool's description is cut at this length."""
+    max_schema_chars: Positive = 16_000
+    """A larger schema loses its deepest levels, which the server still checks."""
+    max_message_bytes: Positive = 16_000_000
+    """Of one message from a server."""
+    max_log_bytes: Positive = 1_000_000
+    """Of a server's stderr; one older file is kept."""
 
 
 McpServers: TypeAlias = Annotated[

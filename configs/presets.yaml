@@ -1,19 +1,11 @@
-# Generate, score, repair: how a local model's answer is made. See docs/refining.md.
+# Named sets that a config can change or add to.
 
-refine:                     # how a local model's answer is made
-  enabled: true             # false makes one try, which is still checked
-  python: []                # files with functions marked @check
-  candidates: 3             # answers generated for a task, unless its preset says otherwise
-  pass_mark: 6              # of 10; a best candidate under it is repaired
-  repair_temperature: 0.7   # for the repair; at 0 a small model writes the same answer again
-  short_answer_chars: 80    # longer prose never agrees word for word, so it is not compared
-
-  styles:                   # one a candidate, in this order, and round again if there are more candidates
+refine:
+  styles:
     concise: {hint: Be concise., temperature: 0}
     creative: {hint: Be creative., temperature: 0.9, top_p: 0.95}
     thorough: {hint: Be thorough., temperature: 0.6, top_p: 0.95}
-
-  presets:                  # how the candidates are judged, by name
+  presets:
     answer:
       agreement: answer
       rubric:
@@ -44,9 +36,20 @@ refine:                     # how a local model's answer is made
     social-threads: {checks: [max_chars: 500], rubric: *post}
     social-instagram: {checks: [max_chars: 2200], rubric: *post}
     social-linkedin: {checks: [max_chars: 3000], rubric: *post}
-
-  default_preset: answer    # for a task that names none, and whose kind has none
-  kinds: {classify: classify, summarise: summary, note: draft, email: draft, format: draft}  # the preset of each kind of task
-
-  models:                   # switches by model id, with * as a wildcard and in any case; all are on until turned off
+  kinds:
+    {classify: classify, summarise: summary, note: draft, email: draft, format: draft}
+  models:
     "*smollm2?360m*": {self_scoring: false, agreement: false, show_draft: false}
+
+subagents:
+  types:
+    explore: {role: helper, instructions: Find what is asked for and say where it is. Do not judge or change it.}
+    data-query: {role: helper, instructions: Get the figures that are asked for and name the source of each.}
+    plan: {instructions: Work out the steps and their risks. Do not carry them out.}
+    review: {instructions: Look for faults. Give the worst first and say where each is.}
+    verify: {instructions: Try to prove the claim wrong. Accept it only on what you have seen yourself.}
+    general: {read_only: false}
+
+router:
+  strong:
+    high_value: {tier: frontier}
