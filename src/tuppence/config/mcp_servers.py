@@ -1,4 +1,4 @@
-"""Reading `mcp_servers` as people write it for any MCP client. A bad entry is skipped, and the others stand."""
+"""Reads `mcp_servers` in the formats of other MCP clients too. A bad entry is skipped, and the rest are kept."""
 
 import hashlib
 import json
@@ -40,44 +40,44 @@ _SYNONYMS = {
     "excludetools": "without",
     "disabledtools": "without",
 }
-"""By other clients' names for them, in lower case and without separators."""
+"""Other clients' names for our keys, in lower case and without separators."""
 _TRANSPORTS: dict[str, Transport] = {"stdio": "stdio", "http": "http", "streamablehttp": "http", "sse": "sse"}
 _REFERENCE = re.compile(r"\$\{([^{}]*)\}")
 _VARIABLE = re.compile(r"(?:env:)?([A-Za-z_][A-Za-z0-9_]*)(?::-(.*))?", re.DOTALL)
 
 
-def _spelt(value: object) -> object:
+def _as_text(value: object) -> object:
     return json.dumps(value) if isinstance(value, bool | int | float) else value
 
 
-_Word: TypeAlias = Annotated[str, BeforeValidator(_spelt), Field(pattern=r"^[^\x00]*$")]
+_Word: TypeAlias = Annotated[str, BeforeValidator(_as_text), Field(pattern=r"^[^\x00]*$")]
 
 
 class ServerEntry(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
     type: str | None = None
-    """`stdio`, `http` or `sse`; null goes by the command or the address."""
+    """`stdio`, `http` or `sse`; null infers it from the command or the address."""
     command: _Word = ""
-    """Starts a child process. A server has this or `url`."""
+    """The command that starts the server. A server has this or `url`."""
     args: tuple[_Word, ...] = ()
     """The command's arguments."""
     env: dict[str, _Word] = {}
-    """Variables for the child."""
+    """Environment variables for the command."""
     cwd: _Word = "."
-    """The child's folder, from that of the file that names it."""
+    """The command's working folder, relative to the file that names the server."""
     url: _Word = ""
     """The address of a remote server."""
     headers: dict[str, _Word] = {}
-    """Sent with each request to it."""
+    """HTTP headers that are sent with each request to a remote server."""
     timeout_s: Seconds | None = None
-    """For one call; null is `mcp.timeout_s`."""
+    """The time limit of one call; null is `mcp.timeout_s`."""
     effect: _Effect | None = None
     """`read`, `write` or `dangerous` for all its tools; null follows the server's hints."""
     effects: dict[str, _Effect] = {}
-    """The same by the server's own names for its tools, or patterns. The last match wins."""
+    """The effect of particular tools, by the server's own names for them or patterns. The last match wins."""
     only: tuple[str, ...] = ("*",)
-    """The tools that are taken, by those names or patterns. Also spelt `includeTools`."""
+    """The tools to use, by the server's own names for them or patterns. Also spelt `includeTools`."""
     without: tuple[str, ...] = ()
     """The tools that are left out. Also spelt `excludeTools` or `disabledTools`."""
 
@@ -86,7 +86,7 @@ class ServerEntry(BaseModel):
 class McpServer:
     name: str
     label: str
-    """Its part of its tools' names, and the name of its log."""
+    """The server's part of its tools' names, and the name of its log."""
     transport: Transport
     argv: tuple[str, ...] = field(repr=False)
     env: dict[str, str] = field(repr=False)
@@ -105,7 +105,7 @@ class McpServer:
 class McpSetup:
     servers: dict[str, McpServer] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
-    """Why, by server."""
+    """Why each skipped server was skipped."""
     file: Path | None = None
     variables: dict[str, str] = field(default_factory=dict, repr=False)
     """Every variable that the servers refer to. One that is not set is empty."""
@@ -185,19 +185,19 @@ def _folded(key: object) -> str:
 
 
 def _labels(names: Collection[str]) -> dict[str, str]:
-    """Unique, and free of double underscores, so that no two servers' tools can share a name."""
+    """Each server's label: unique, and free of double underscores, so that no two servers' tools share a name."""
     plain = {name: re.sub(r"[^A-Za-z0-9-]+", "_", name).strip("_") for name in sorted(names)}
     uses = Counter(plain.values())
     return {
         name: label
         if 0 < len(label) <= MAX_LABEL_CHARS and (label == name or uses[label] == 1)
-        else marked(label, name, MAX_LABEL_CHARS)
+        else with_digest(label, name, MAX_LABEL_CHARS)
         for name, label in plain.items()
     }
 
 
-def marked(text: str, origin: str, max_chars: int) -> str:
-    """Cut to length, and kept apart from others by a digest of what it stands for."""
+def with_digest(text: str, origin: str, max_chars: int) -> str:
+    """`text` cut to length, and made unique by a digest of `origin`."""
     digest = hashlib.sha256(origin.encode(errors="replace")).hexdigest()[:6]
     return f"{text[: max_chars - len(digest) - 1].rstrip('_')}_{digest}".lstrip("_")
 
@@ -214,7 +214,7 @@ def _enabled_fields(entry: object) -> Json | None:
     disabled, enabled = (str(fields.pop(key, "")).lower() for key in ("disabled", "enabled"))
     if disabled in ("true", "yes", "1") or enabled in ("false", "no", "0"):
         return None
-    # Other clients' keys are let by, but a misspelt `effect` must not leave a tool unguarded.
+    # Other clients' keys are ignored, but a misspelt `effect` must not leave a tool unguarded.
     for key in fields.keys() - known - {"timeout"}:
         if _folded(key) in ("costusd", "onceper", "repeatable", "polling", "idempotent"):
             raise ValueError(
@@ -254,14 +254,14 @@ def _server(
 ) -> McpServer:
     entry, expand = ServerEntry.model_validate(fields), variables.expand
     transport = _transport(entry)
-    argv = tuple(_from_home(expand(word)) for word in _command_line(entry, folder))
+    argv = tuple(_expand_home(expand(word)) for word in _command_line(entry, folder))
     server = McpServer(
         name=name,
         label=label,
         transport=transport,
         argv=(str(folder / argv[0]), *argv[1:]) if argv and "/" in argv[0] else argv,
         env={key: expand(value) for key, value in entry.env.items()},
-        cwd=folder / _from_home(expand(entry.cwd)),
+        cwd=folder / _expand_home(expand(entry.cwd)),
         url=expand(entry.url).strip(),
         headers={key.strip(): expand(value).strip() for key, value in entry.headers.items()},
         timeout_s=entry.timeout_s or timeout_s,
@@ -291,17 +291,17 @@ def _transport(entry: ServerEntry) -> Transport:
 def _command_line(entry: ServerEntry, folder: Path) -> list[str]:
     """Some clients take the whole line as the command."""
     command = entry.command.strip()
-    if command and (entry.args or os.path.isfile(folder / _from_home(command))):  # noqa: PTH113
+    if command and (entry.args or os.path.isfile(folder / _expand_home(command))):  # noqa: PTH113
         return [command, *entry.args]
     return shlex.split(command)
 
 
-def _from_home(word: str) -> str:
+def _expand_home(word: str) -> str:
     return str(Path.home()) + word[1:] if word == "~" or word.startswith("~/") else word
 
 
 def _check_address(server: McpServer) -> None:
-    # No value is repeated, since it may hold a key.
+    # The errors quote no value, since it may hold a key.
     try:
         parts = urlsplit(server.url)
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

@@ -1,4 +1,4 @@
-"""The tools that the loop answers itself. Their every word is paid for at every step."""
+"""The tools that the agent loop answers itself. Descriptions are short because every step pays for them."""
 
 from collections.abc import Iterable
 
@@ -17,29 +17,29 @@ BRIEF_PARTS = {
 }
 
 
-def own_tool(name: str, description: str, required: Json, optional: Json | None = None) -> Tool:
+def _loop_tool(name: str, description: str, required: Json, optional: Json | None = None) -> Tool:
     return builtin(name, description, None, effect="read", timeout_s=0, required=required, optional=optional)
 
 
-TOOL_SEARCH = own_tool(
+TOOL_SEARCH = _loop_tool(
     "ToolSearch", "Get the schemas of deferred tools, by name or by what you need done.", {"query": STRING}
 )
-CALL_DEFERRED_TOOL = own_tool(
+CALL_DEFERRED_TOOL = _loop_tool(
     CALL_DEFERRED, "Call a deferred tool.", {"name": STRING}, {"arguments": {"type": "object"}}
 )
-SKILL = own_tool(
+SKILL = _loop_tool(
     "Skill",
     "Load a skill's instructions, or with `file` another file of its folder.",
     {"name": STRING},
     {"file": STRING},
 )
-MEMORY = own_tool("Memory", "Read a note that the memory index names.", {"file": STRING})
+MEMORY = _loop_tool("Memory", "Read a note that the memory index names.", {"file": STRING})
 TASK = "Task"
 
 
 def task_tool(types: Iterable[str]) -> Tool:
-    """A read, for the parent: each write is the subagent's own, and calling again joins the same subagent."""
-    return own_tool(
+    """Counts as a read: the subagent records its own writes, and a repeated call joins the same subagent."""
+    return _loop_tool(
         TASK,
         "Hand work to a subagent and get its short report. It sees only this brief, and spends from your budget. "
         "Calls in one reply run side by side, so they must not depend on each other. Only `general` can write.",

@@ -1,4 +1,4 @@
-"""What the loop knows of any tool."""
+"""The types that all tools share: `Tool`, a call's context, limits and outcome, and the errors."""
 
 from collections.abc import Awaitable, Callable, MutableMapping
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ Effect: TypeAlias = Literal["read", "write", "dangerous"]
 
 @dataclass(frozen=True, slots=True)
 class ToolContext:
-    """Where, and on whose behalf, one call runs."""
+    """The task, workspace and permissions of one call."""
 
     task_id: str
     idempotency_key: str
@@ -28,7 +28,7 @@ class ToolContext:
     skill_folders: tuple[Path, ...] = ()
     """Sandboxed Bash can read these and run their scripts, though they lie in protected folders."""
     service_code: tuple[Path, ...] = ()
-    """The operator's tools and checks files, whose neighbours the service may import."""
+    """The operator's tools and checks files. The service may import the files beside them."""
     known_files: MutableMapping[str, str] = field(default_factory=dict, repr=False)
     """Digests of the files that the task has read or written, by real path. The file tools add to it."""
     approved: bool = False
@@ -57,7 +57,7 @@ class Tool:
     once_per: tuple[str, ...] = ()
     """The arguments that identify its effect, which happens once across all tasks."""
     contained: bool = False
-    """It changes nothing but the workspace, where an agent can look at what became of a call."""
+    """It changes only the workspace, so an agent can inspect what a call did."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +66,7 @@ class ToolLimits:
     """For every tool that sets none of its own, except Bash."""
     bash_timeout_s: float = 120
     bash_max_timeout_s: float = 600
-    """The most that a model may ask for."""
+    """The longest timeout that a model may ask for."""
     max_output_chars: int = 30_000
     max_stored_chars: int = 1_000_000
     max_file_bytes: int = 10_000_000
@@ -78,16 +78,17 @@ class ToolLimits:
 class ToolOutcome:
     """How a call ended.
 
-    `error` is the call's own fault (a missing file, a failing test); `broken` is the tool's (it raised),
-    and `not_run` is too, with its word that it did nothing;
-    after `unknown` (a timeout, a killed process) nobody can say whether it had its effect.
-    With `needs_approval` it did nothing, and the content is why a person must be asked.
+    `error`: the call was at fault (a missing file, a failing test).
+    `broken`: the tool was at fault (it raised).
+    `not_run`: the tool was at fault, and certainly did nothing.
+    `unknown`: it may or may not have had its effect (a timeout, a killed process).
+    `needs_approval`: it did nothing, and the content says why a person must be asked.
     """
 
     content: str
     status: Literal["ok", "error", "broken", "not_run", "unknown", "needs_approval"] = "ok"
     raised: bool = False
-    """The `error` is an exception that the tool let out, and so not its word that nothing happened."""
+    """The `error` is an uncaught exception, so the call may have had an effect."""
 
 
 class ToolError(Exception):

@@ -1,4 +1,4 @@
-"""The two steps of a call: checking what the model asked for, and running it."""
+"""Validates the tool call that a model asked for, and runs it."""
 
 import asyncio
 import difflib
@@ -17,7 +17,7 @@ from referencing import Registry
 from tuppence.core.messages import Json, ToolCall
 from tuppence.core.text import well_formed
 from tuppence.tools.base import Tool, ToolContext, ToolOutcome
-from tuppence.tools.output import has_surrogate, outcome_of, presentable, truncate
+from tuppence.tools.output import has_surrogate, masked_and_clipped, outcome_of, truncate
 from tuppence.tools.python.decorator import running_call
 
 # Checking happens on the event loop, so these bound its time as well as its memory.
@@ -38,7 +38,9 @@ def check_call(call: ToolCall, allowed: Mapping[str, Tool]) -> tuple[Tool, Json]
     tool = allowed.get(call.name)
     if tool is None:
         listed = f"The tools are: {_listing(allowed)}." if allowed else "This task has no tools."
-        return well_formed(f"There is no tool named {_quote(call.name)}.{_near(call.name, allowed)} {listed}")
+        return well_formed(
+            f"There is no tool named {_quote(call.name)}.{_did_you_mean(call.name, allowed)} {listed}"
+        )
     arguments = _parse(call.arguments)
     if isinstance(arguments, str):
         return well_formed(f"Bad arguments for {call.name}: {arguments}.")
@@ -68,7 +70,7 @@ async def run_tool(tool: Tool, arguments: Json, context: ToolContext, max_output
         outcome = ToolOutcome(f"CancelledError: {tool.spec.name} was cancelled from within.", "broken")
     else:
         outcome = running.result()
-    return presentable(outcome, context.secret_env, max_output_chars)
+    return masked_and_clipped(outcome, context.secret_env, max_output_chars)
 
 
 async def _attempt(tool: Tool, arguments: Json, context: ToolContext) -> ToolOutcome:
@@ -97,11 +99,11 @@ def _parse(text: str) -> Json | str:
         return "they hold a number that is too large"
     if not isinstance(value, dict):
         return f"they must be a JSON object, not {'an array' if isinstance(value, list) else _quote(value)}"
-    return _unfit(value) or value
+    return _find_bad_value(value) or value
 
 
-def _unfit(arguments: Json) -> str | None:
-    """Finds what Python's parser lets through but a tool, the journal or a provider would choke on."""
+def _find_bad_value(arguments: Json) -> str | None:
+    """Finds values that Python's JSON parser accepts but a tool, the journal or a provider cannot handle."""
     pending: list[tuple[Any, int]] = [(arguments, 1)]
     count = 0
     while pending:
@@ -120,13 +122,13 @@ def _unfit(arguments: Json) -> str | None:
     return None
 
 
-def _left_to_the_tool(*_: object) -> Iterator[ValidationError]:
+def _skip_keyword(*_: object) -> Iterator[ValidationError]:
     return iter(())
 
 
 # Neither keyword can be checked in bounded time here: one backtracks and the other is quadratic.
 _Checker = validators.extend(  # type: ignore[no-untyped-call]
-    Draft202012Validator, {"pattern": _left_to_the_tool, "uniqueItems": _left_to_the_tool}
+    Draft202012Validator, {"pattern": _skip_keyword, "uniqueItems": _skip_keyword}
 )
 
 
@@ -175,7 +177,7 @@ def _explain(error: ValidationError, tool: Tool) -> str:
     return f"{_quote(where) if where else 'they'} must be {wanted}, not {_quote(given)}"
 
 
-def _near(name: str, names: Collection[str]) -> str:
+def _did_you_mean(name: str, names: Collection[str]) -> str:
     folded = {known.casefold(): known for known in names}
     close = difflib.get_close_matches(truncate(name).casefold(), folded, n=1)
     return f" Did you mean {_quote(folded[close[0]])}?" if close else ""

@@ -1,4 +1,4 @@
-"""The child's side of `process.run_module`.
+"""The request format of `process.run_module`, and the child process's side of it.
 
 Request and reply share one unnamed file, so that nothing a tool prints can be taken for its result.
 """
@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tuppence.core.messages import Json
 from tuppence.tools.base import ToolContext, ToolLimits, ToolOutcome
-from tuppence.tools.output import outcome_of, presentable
+from tuppence.tools.output import masked_and_clipped, outcome_of
 
 
 def request_for(job: Json, context: ToolContext, limits: ToolLimits) -> Json:
@@ -29,9 +29,9 @@ def request_for(job: Json, context: ToolContext, limits: ToolLimits) -> Json:
 
 
 def answer(handle: Callable[[Json, ToolContext, ToolLimits], str]) -> None:
-    with os.fdopen(os.dup(0), "r+b") as letter:
+    with os.fdopen(os.dup(0), "r+b") as channel:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        request = json.load(letter)
+        request = json.load(channel)
         limits = ToolLimits(**request["limits"])
         context = ToolContext(
             request["task_id"],
@@ -46,7 +46,7 @@ def answer(handle: Callable[[Json, ToolContext, ToolLimits], str]) -> None:
             outcome = ToolOutcome(handle(request["job"], context, limits))
         except BaseException as error:
             outcome = outcome_of(error)
-        outcome = presentable(outcome, context.secret_env, limits.max_stored_chars)
-        letter.seek(0)
-        letter.truncate()
-        letter.write(json.dumps({"outcome": asdict(outcome)}).encode())
+        outcome = masked_and_clipped(outcome, context.secret_env, limits.max_stored_chars)
+        channel.seek(0)
+        channel.truncate()
+        channel.write(json.dumps({"outcome": asdict(outcome)}).encode())

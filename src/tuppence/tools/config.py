@@ -6,20 +6,13 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from tuppence.config.values import (
-    Amount,
-    ConfigPaths,
-    Names,
-    Positive,
-    Seconds,
-)
+from tuppence.config.values import Amount, ConfigPaths, Names, Positive, Seconds
 from tuppence.core.requests import Name, Strict
-from tuppence.task.config import ProfileConfig as ProfileConfig
 
 
 class ToolOptionsConfig(Strict):
     effect: Literal["read", "write", "dangerous"] | None = None
-    """`read`, `write` or `dangerous`. Here and below, null leaves what the tool says of itself."""
+    """`read`, `write` or `dangerous`. For this and the other options, null keeps the tool's own setting."""
     cost_usd: Amount | None = None
     """What one call costs. It is held and charged."""
     repeatable: bool | None = None
@@ -29,17 +22,17 @@ class ToolOptionsConfig(Strict):
     idempotent: bool | None = None
     """Whether a call that was interrupted may be made again."""
     polling: bool | None = None
-    """Whether it is meant to be called until its result changes."""
+    """Whether the tool is meant to be called until its result changes."""
     timeout_s: Seconds | None = None
-    """For one call."""
+    """The time limit of one call."""
     health: Name | None = None
     """A read tool that takes no arguments, and succeeds when this one would work."""
     name: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$")] | None = None
-    """What models and profiles call an MCP tool."""
+    """A new name for an MCP tool, which models and profiles then use."""
 
 
 def options_for(tool: str, options: Mapping[str, ToolOptionsConfig]) -> ToolOptionsConfig:
-    """Those of every pattern that matches. The last wins."""
+    """The merged options of every pattern that matches the tool. The last wins."""
     matching = (each for pattern, each in options.items() if fnmatchcase(tool, pattern))
     return ToolOptionsConfig(
         **{name: value for each in matching for name, value in each if value is not None}
@@ -48,7 +41,7 @@ def options_for(tool: str, options: Mapping[str, ToolOptionsConfig]) -> ToolOpti
 
 class SkillsConfig(Strict):
     folders: ConfigPaths | None = None
-    """Where they are sought; null is skills/ beside the config, then skills/ in the home."""
+    """The folders that hold skills; null is skills/ beside the config, then skills/ in the home."""
 
 
 class ToolsConfig(Strict):
@@ -59,18 +52,18 @@ class ToolsConfig(Strict):
     options: dict[Name, ToolOptionsConfig] = Field(default_factory=dict)
     """A price, once_per and so on for any tool, by its name or a pattern such as mcp__shop__*."""
     timeout_s: Seconds = 60
-    """For a call of a file tool, or of one of yours that sets none."""
+    """The time limit of a call to a file tool, or to one of your tools that sets none."""
     max_output_chars: Positive = 30_000
-    """Of one page of Read, Grep or Glob."""
+    """The length of one page of output from Read, Grep or Glob."""
     max_stored_chars: Positive = 1_000_000
-    """Of any result, as the journal keeps it; beyond this only its two ends are kept."""
+    """The longest result that the journal keeps whole; of a longer one it keeps the start and the end."""
     max_file_bytes: Positive = 10_000_000
     """A larger file is not read, written or searched."""
     bash_timeout_s: Seconds = 120
-    """For a command, unless the call asks for another."""
+    """The time limit of a Bash command, unless the call asks for another."""
     bash_max_timeout_s: Seconds = 600
-    """The most that a call may ask for."""
+    """The longest time limit that a Bash call may ask for."""
     bash_sandbox: bool = True
-    """Bubblewrap, where it works; outside it each command needs approval."""
+    """Whether Bash runs in bubblewrap, where that works; outside it each command needs approval."""
     bash_network: bool = False
     """Whether a sandboxed command can reach the network."""

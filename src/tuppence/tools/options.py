@@ -1,4 +1,4 @@
-"""Laying the config's `tools.options` over tools of any origin."""
+"""Applies the config's `tools.options` to built-in, Python and MCP tools."""
 
 from collections.abc import Mapping
 from dataclasses import replace

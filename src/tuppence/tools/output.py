@@ -1,4 +1,4 @@
-"""What a tool returned or raised, as text that is safe to journal and to send."""
+"""Turns what a tool returned or raised into text that is safe to journal and to send."""
 
 import os
 import re
@@ -13,7 +13,7 @@ NOTE_CHARS = 400
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BAD_CALL = (ValueError, LookupError, TypeError, ArithmeticError, AssertionError, FileNotFoundError)
-"""What functions raise over their arguments. Such a call would fail again, and says nothing of the tool's health."""
+"""Exceptions that mean bad arguments. Such a call would fail again, and says nothing of the tool's health."""
 
 
 def page_chars(limits: ToolLimits) -> int:
@@ -36,14 +36,12 @@ def outcome_of(error: BaseException) -> ToolOutcome:
         "Timeout" in cls.__name__ for cls in type(error).__mro__
     ):
         return ToolOutcome(cause, "unknown")
-    return (
-        ToolOutcome(cause, "error", raised=True)
-        if isinstance(error, _BAD_CALL)
-        else ToolOutcome(cause, "broken")
-    )
+    if isinstance(error, _BAD_CALL):
+        return ToolOutcome(cause, "error", raised=True)
+    return ToolOutcome(cause, "broken")
 
 
-def presentable(outcome: ToolOutcome, secret_env: Iterable[str], max_chars: int) -> ToolOutcome:
+def masked_and_clipped(outcome: ToolOutcome, secret_env: Iterable[str], max_chars: int) -> ToolOutcome:
     text = outcome.content
     # Masking comes first, as clipping could cut a key in two and leave half of it.
     for name in sorted(secret_env):

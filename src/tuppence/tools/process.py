@@ -1,4 +1,4 @@
-"""Child processes that outlive neither their call nor the service."""
+"""Runs child processes, and kills them when their call ends or the service dies."""
 
 import asyncio
 import json
@@ -41,7 +41,7 @@ class Exit:
     """Why it was killed, if not for taking too long."""
 
 
-class _Ends:
+class _HeadAndTail:
     """The start and the end of a stream of any length."""
 
     def __init__(self, max_bytes: int) -> None:
@@ -86,7 +86,7 @@ def run_process(
 ) -> Exit:
     """Block until the process exits, times out or is stopped; then kill what is left of its group."""
     deadline = time.monotonic() + timeout_s
-    output, excess = _Ends(max_output_bytes), None
+    output, excess = _HeadAndTail(max_output_bytes), None
     with (
         subprocess.Popen(
             argv,
@@ -102,8 +102,8 @@ def run_process(
         assert child.stdout
         pipe = child.stdout.fileno()
         selector.register(pipe, selectors.EVENT_READ)
-        with killed_at_the_end(child.pid):
-            # The pipe's end is no guide: a background job keeps it open, and a command may close it early.
+        with kill_group_on_exit(child.pid):
+            # EOF does not mean exit: a background job keeps the pipe open, and a command may close it early.
             while (code := child.poll()) is None and not stop.is_set() and time.monotonic() < deadline:
                 if excess := resources(child.pid):
                     break
@@ -125,20 +125,20 @@ def run_module(
     """Put a request to a module that calls `child.answer`, in a fresh interpreter."""
     # The child imports what the service would, but nothing from the current folder, which may be a workspace.
     env = os.environ | {"PYTHONPATH": os.pathsep.join(entry for entry in sys.path if entry)}
-    with tempfile.TemporaryFile(buffering=0) as letter:
-        letter.write(json.dumps(request).encode())
-        letter.seek(0)
+    with tempfile.TemporaryFile(buffering=0) as channel:
+        channel.write(json.dumps(request).encode())
+        channel.seek(0)
         ended = run_process(
             [sys.executable, "-P", "-m", module],
             stop,
             timeout_s=timeout_s,
             max_output_bytes=CRASH_OUTPUT_BYTES,
             env=env,
-            stdin=letter,
+            stdin=channel,
         )
-        letter.seek(0)
+        channel.seek(0)
         try:
-            return ToolOutcome(**json.load(letter)["outcome"]), ended
+            return ToolOutcome(**json.load(channel)["outcome"]), ended
         except (ValueError, KeyError):
             return None, ended
 
@@ -154,7 +154,7 @@ def describe_exit(code: int) -> str:
 
 
 @contextmanager
-def killed_at_the_end(group: int) -> Iterator[None]:
+def kill_group_on_exit(group: int) -> Iterator[None]:
     watchdog = None
     try:
         watchdog = subprocess.Popen(

@@ -1,4 +1,4 @@
-"""The tool by which an agent gets back what was left out of its view."""
+"""The Recall tool, by which an agent reads text that was left out of its prompt."""
 
 from tuppence.tools.builtin.definition import INTEGER, STRING, builtin
 

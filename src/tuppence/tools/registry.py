@@ -1,4 +1,4 @@
-"""All the tools that a service has, and the choice of those that a task may use."""
+"""Loads all of a service's tools, and selects among them by name or pattern."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,21 +6,20 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
-from tuppence.tools.agent_tools import CALL_DEFERRED_TOOL, MEMORY, SKILL, TOOL_SEARCH
+from tuppence.tools.agent_tools import AGENT_TOOL_NAMES, TASK
 from tuppence.tools.base import Tool, ToolLimits, ToolLoadError
 from tuppence.tools.builtin.files import file_tools
-from tuppence.tools.builtin.search import finding_tools
+from tuppence.tools.builtin.search import search_tools
 from tuppence.tools.builtin.shell.bash import bash_tool
 from tuppence.tools.python.decorator import MARK, ToolOptions
 from tuppence.tools.python.functions import Function
 from tuppence.tools.python.modules import Importer, marked_functions
-from tuppence.tools.recall import RECALL
 
 OPT_IN = frozenset({"Bash"})
 """Selected only by their exact names, never by a pattern."""
 CONFIGURED, CONFIGURED_READS = "configured/all", "configured/read"
 """Patterns for the operator's own tools, whatever their names."""
-RESERVED = frozenset(tool.spec.name for tool in (TOOL_SEARCH, CALL_DEFERRED_TOOL, SKILL, MEMORY, RECALL))
+RESERVED = AGENT_TOOL_NAMES - {TASK}
 
 
 @dataclass(frozen=True)
@@ -28,14 +27,14 @@ class Registry:
     tools: Mapping[str, Tool]
     """The built-ins and the operator's, sorted by name so that every request lists them alike."""
     custom: tuple[str, ...]
-    """The names of the operator's: their functions, and then their servers' tools."""
+    """The names of the operator's tools: Python functions first, then MCP tools."""
 
     @cached_property
     def polling(self) -> frozenset[str]:
         return frozenset(name for name, tool in self.tools.items() if tool.polling)
 
     def writes_outside(self, tool: Tool) -> bool:
-        """A command that is not contained needs an approval, or the operator's word, and is in no record."""
+        """Whether its calls go in the record of writes. Bash's never do: uncontained, it needs approval or opt-in."""
         return tool.effect != "read" and tool.spec.name in self.custom
 
     def adding(self, more: Sequence[Tool]) -> "Registry":
@@ -58,7 +57,7 @@ def load_tools(python_files: Sequence[Path], limits: ToolLimits, more: Sequence[
     """Run the files and collect their tools. Blocks while they import; raises ToolLoadError."""
     tools = {
         tool.spec.name: tool
-        for tool in (*file_tools(limits), *finding_tools(limits), bash_tool(limits), *more)
+        for tool in (*file_tools(limits), *search_tools(limits), bash_tool(limits), *more)
     }
     custom: dict[str, Function] = {}
     importer = Importer()

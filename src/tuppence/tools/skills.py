@@ -100,12 +100,9 @@ def _skill_in(folder: Path) -> Skill | str | None:
         except FileNotFoundError:
             continue
         except NotADirectoryError:
-            is_stray = folder.suffix.lower() == ".md" and folder.stem.lower() != "readme"
-            return (
-                f"{folder}: is not in a folder of its own; move it to {folder.stem}/SKILL.md"
-                if is_stray
-                else None
-            )
+            if folder.suffix.lower() == ".md" and folder.stem.lower() != "readme":
+                return f"{folder}: is not in a folder of its own; move it to {folder.stem}/SKILL.md"
+            return None
         except OSError as error:
             return f"{folder}: cannot be read: {error.strerror}"
         return _load(folder / name, (info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns))
@@ -141,9 +138,7 @@ def _parse(text: str, folder: Path) -> Skill:
     if not (front := _FRONT.match(text)):
         raise ValueError("should begin with a name and a description, between two lines of ---")
     fields = _fields(front[1], text.count("\n", 0, front.start(1)))
-    name, description = (
-        fields.get(key) or default for key, default in (("name", folder.name), ("description", ""))
-    )
+    name, description = fields.get("name") or folder.name, fields.get("description")
     name = re.sub(r"\s+", "-", name.strip().lower()) if isinstance(name, str) else ""
     if not (len(name) <= MAX_NAME_CHARS and re.fullmatch(r"\w[\w-]*", name)):
         raise ValueError(f"name: should be up to {MAX_NAME_CHARS} letters, digits and hyphens")
@@ -160,7 +155,7 @@ def _fields(front: str, lines_before: int) -> Json:
         raise ValueError(f"has more than {MAX_FRONT_CHARS:,} characters between the lines of ---")
     try:
         # Descriptions are prose, in which people write colons and hashes without quoting them.
-        data = yaml.load(_BARE_DESCRIPTION.sub(_as_block, front), yaml.BaseLoader)
+        data = yaml.load(_BARE_DESCRIPTION.sub(r"\1 >-\n ", front), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError):
         try:
             data = yaml.load(front, yaml.BaseLoader)
@@ -172,10 +167,6 @@ def _fields(front: str, lines_before: int) -> Json:
     if not isinstance(data, dict):
         raise ValueError("should hold keys and values between the lines of ---, such as `name: refunds`")
     return {key.lower().replace("_", "-"): value for key, value in data.items()}
-
-
-def _as_block(match: re.Match[str]) -> str:
-    return f"{match[1]} >-\n "
 
 
 def _tools(allowed: object) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""Blocking work, off the event loop.
+"""Runs blocking work on threads, off the event loop.
 
 Each call gets its own daemon thread. A pool would fill up with hung calls, and Python waits for a pool's
 threads at exit.
@@ -49,7 +49,7 @@ class Threads:
         except asyncio.CancelledError:
             if thread not in self._abandoned:
                 self._abandoned.append(thread)
-            # Nobody may ever come for its failure, which asyncio would then log.
+            # Retrieve any exception, or asyncio would log it as never retrieved.
             result.add_done_callback(asyncio.Future.exception)
             raise
         self._outstanding.pop(key, None)

@@ -12,18 +12,18 @@ from tuppence.tools.recall import RECALL
 from tuppence.tools.registry import Registry
 
 DEFAULT_TOOLS = ("Read", "Glob", "Grep", "Write", "Edit")
-OCCASIONAL = frozenset({TASK, "WebFetch"})
+DEFERRED_FIRST = frozenset({TASK, "WebFetch"})
 """The first to be deferred, unless a profile names them."""
 RESIDENT = 8
-HANDFUL = 6
-"""So few are never deferred: a model that has to search for its tools makes more mistakes, and more steps."""
+TOO_FEW_TO_DEFER = 6
+"""This many or fewer are never deferred: a model that must search for its tools makes more mistakes and steps."""
 WORTH_DEFERRING_CHARS = 8000
 """Schemas shorter than this cost less, read from a cache at every step, than the step that would search for one."""
 
 
 @dataclass(frozen=True)
 class Toolset:
-    """The same value decides what a model is shown and what it may run."""
+    """A task's tools. The same value decides what a model is shown and what it may run."""
 
     resident: Mapping[str, Tool] = field(default_factory=dict)
     deferred: Mapping[str, Tool] = field(default_factory=dict)
@@ -38,7 +38,7 @@ class Toolset:
 
 
 def permitted(registry: Registry, patterns: Sequence[str] | None) -> dict[str, Tool]:
-    """A profile's tools, in the order of their claim to be resident: those that it names come first."""
+    """A profile's tools, in order of priority for being sent in full: those that it names come first."""
     if patterns is None:
         return {name: registry.tools[name] for name in (*DEFAULT_TOOLS, *registry.custom, TASK)}
     matched = registry.select(patterns)
@@ -47,7 +47,7 @@ def permitted(registry: Registry, patterns: Sequence[str] | None) -> dict[str, T
 
 
 def in_brief(tool: Tool) -> Tool:
-    """Its optional arguments are accepted and not shown, since a small model fills in all that it sees."""
+    """The tool with its optional arguments hidden but still accepted, since a small model fills in all it sees."""
     schema = tool.spec.parameters
     shown = {name: schema["properties"][name] for name in schema.get("required", ())}
     spec = replace(tool.spec, parameters=schema | {"properties": shown})
@@ -65,7 +65,7 @@ def pack(
     if not tools:
         return Toolset()
     everything = {**tools, **{tool.spec.name: tool for tool in extras}}
-    wanted = [name for name in everything if name in named or name not in OCCASIONAL]
+    wanted = [name for name in everything if name in named or name not in DEFERRED_FIRST]
     kept = _worth_sending(everything, wanted, window_tokens) if room is None else wanted[:room]
     resident = {name: everything[name] for name in kept}
     deferred = {name: tool for name, tool in everything.items() if name not in resident}
@@ -77,10 +77,10 @@ def pack(
 
 
 def _worth_sending(tools: Mapping[str, Tool], wanted: Sequence[str], window_tokens: int | None) -> list[str]:
-    """All of them, unless deferring saves real money, or an eighth of the window at four characters a token."""
+    """The tools to send in full: all, unless deferring saves money or an eighth of the window (4 chars a token)."""
     own = [name for name in wanted if tools[name].run and not tools[name].server]
-    kept = wanted[: max(RESIDENT, len(own) if len(own) <= len(DEFAULT_TOOLS) + HANDFUL else 0)]
+    kept = wanted[: max(RESIDENT, len(own) if len(own) <= len(DEFAULT_TOOLS) + TOO_FEW_TO_DEFER else 0)]
     rest = [tool.spec for name, tool in tools.items() if name not in kept]
     chars = sum(len(spec.description) + len(json.dumps(spec.parameters)) for spec in rest)
     enough = min(WORTH_DEFERRING_CHARS, window_tokens // 2) if window_tokens else WORTH_DEFERRING_CHARS
-    return [*kept] if len(rest) > HANDFUL and chars >= enough else [*tools]
+    return [*kept] if len(rest) > TOO_FEW_TO_DEFER and chars >= enough else [*tools]

@@ -1,4 +1,4 @@
-"""The shape that the built-in tools share."""
+"""`builtin`, which makes a built-in `Tool` from its name, description and parameters."""
 
 from collections.abc import Awaitable, Callable
 

@@ -18,14 +18,14 @@ def replace(data: bytes, old: str, new: str, *, replace_all: bool, max_bytes: in
         raise ToolError("old_string is empty. To create a file or replace all of it, use Write.")
     if needle == replacement:
         raise ToolError("old_string and new_string are the same.")
-    foreign = has_surrogate(decode(data))
-    if foreign and not (old + new).isascii():
+    not_utf8 = has_surrogate(decode(data))
+    if not_utf8 and not (old + new).isascii():
         raise ToolError("The file is not UTF-8, so only ASCII text can be replaced or added safely.")
-    seen = with_lf(data)
-    count = seen.count(needle)
+    normalised = with_lf(data)
+    count = normalised.count(needle)
     if not count:
         raise ToolError("old_string was not found. Copy it exactly, with its spaces and no line numbers.")
-    if not replace_all and seen.find(needle, seen.find(needle) + 1) >= 0:
+    if not replace_all and normalised.find(needle, normalised.find(needle) + 1) >= 0:
         raise ToolError(
             f"old_string occurs {max(count, 2):,} times. Add the text around it, or set replace_all."
         )
@@ -33,9 +33,9 @@ def replace(data: bytes, old: str, new: str, *, replace_all: bool, max_bytes: in
     usual_end = _usual_line_end(data)
     edited = bytearray()
     copied = 0
-    for start, end in _spans(data, seen, needle):
+    for start, end in _spans(data, normalised, needle):
         # In Shift JIS, GBK and Big5 the second byte of a character can look like ASCII.
-        if foreign and start and data[start - 1] >= 0x80 and data[start] >= 0x30:
+        if not_utf8 and start and data[start - 1] >= 0x80 and data[start] >= 0x30:
             raise ToolError("The file is not UTF-8, and old_string may begin inside one of its characters.")
         edited += data[copied:start]
         old_ends = _LINE_END.finditer(data, start, end)
@@ -51,15 +51,15 @@ def replace(data: bytes, old: str, new: str, *, replace_all: bool, max_bytes: in
     return bytes(edited), count
 
 
-def in_the_style_of(old: bytes, new: bytes) -> bytes:
+def with_same_bom_and_line_ends(old: bytes, new: bytes) -> bytes:
     """New content for a file, with the BOM and the line ends that it had."""
     if b"\r" not in new:
         new = new.replace(b"\n", _usual_line_end(old))
     return BOM_UTF8 + new.removeprefix(BOM_UTF8) if old.startswith(BOM_UTF8) else new
 
 
-def _spans(data: bytes, seen: bytes, needle: bytes) -> Iterator[tuple[int, int]]:
-    """Where in `data` lie the matches in `seen`, which is one byte shorter for each CRLF."""
+def _spans(data: bytes, normalised: bytes, needle: bytes) -> Iterator[tuple[int, int]]:
+    """The positions in `data` of the matches in `normalised`, which is one byte shorter for each CRLF."""
     crlfs = (match.start() for match in re.finditer(b"\r\n", data))
     next_crlf = next(crlfs, len(data))
     dropped = 0
@@ -71,11 +71,11 @@ def _spans(data: bytes, seen: bytes, needle: bytes) -> Iterator[tuple[int, int]]
             next_crlf = next(crlfs, len(data))
         return position + dropped
 
-    start = seen.find(needle)
+    start = normalised.find(needle)
     while start >= 0:
         end = start + len(needle)
         yield in_data(start), in_data(end)
-        start = seen.find(needle, end)
+        start = normalised.find(needle, end)
 
 
 def _usual_line_end(data: bytes) -> bytes:

@@ -1,4 +1,4 @@
-"""Read, Write and Edit."""
+"""The Read, Write and Edit tools."""
 
 import io
 import os
@@ -10,7 +10,7 @@ from tuppence.core.messages import Json
 from tuppence.core.text import count
 from tuppence.tools.base import Tool, ToolContext, ToolError, ToolLimits
 from tuppence.tools.builtin.definition import BOOLEAN, INTEGER, STRING, builtin
-from tuppence.tools.builtin.edit import in_the_style_of, replace
+from tuppence.tools.builtin.edit import replace, with_same_bom_and_line_ends
 from tuppence.tools.builtin.guarded_files import digest_of
 from tuppence.tools.builtin.text import decode, require_text
 from tuppence.tools.builtin.workspace import Workspace, os_errors
@@ -109,10 +109,8 @@ def _page(text: str, first: int, column: int, *, lines: int, room: int) -> tuple
         row = f"{number}\t{line}"
         if not rows and len(line) > room:
             more = f"Continue with offset={number}, column={column + room}."
-            return f"{number}\t{line[:room]}\n[Line {number} of {total} goes on. {more}]", (
-                number,
-                column + room,
-            )
+            part = f"{number}\t{line[:room]}\n[Line {number} of {total} goes on. {more}]"
+            return part, (number, column + room)
         if rows and (len(rows) == lines or len(row) > room):
             rows.append(f"[Lines {first}-{number - 1} of {total}. Continue with offset={number}.]")
             return "\n".join(rows), (number, 1)
@@ -128,14 +126,11 @@ def _write(workspace: Workspace, path: Path, arguments: Json, limits: ToolLimits
     with _LOCKS[hash(path) % len(_LOCKS)]:
         if os.path.lexists(path) and (old := workspace.read(path, limits.max_file_bytes)):
             if (known := workspace.known.get(str(path))) != digest_of(old):
-                is_changed = known and not known.startswith(digest_of(old))
-                why = (
-                    "has changed since you read it"
-                    if is_changed
-                    else "already exists, and you have not read all of it"
-                )
+                why = "already exists, and you have not read all of it"
+                if known and not known.startswith(digest_of(old)):
+                    why = "has changed since you read it"
                 raise ToolError(f"{workspace.show(path)} {why}. Read it first, or use Edit.")
-            data = in_the_style_of(old, data)
+            data = with_same_bom_and_line_ends(old, data)
         workspace.require_writable(path, arguments["file_path"])
         workspace.write(path, data)
         workspace.known[str(path)] = digest_of(data)

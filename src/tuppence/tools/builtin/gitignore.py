@@ -1,4 +1,4 @@
-"""The rules of one .gitignore file."""
+"""Parses one .gitignore file and matches paths against it."""
 
 import re
 from collections.abc import Callable
@@ -19,17 +19,17 @@ class _Rule:
 
 
 class IgnoreFile:
-    """Judges one entry and not its parents: like git, the walk never enters a folder that is ignored."""
+    """Matches an entry but not its parents: like git, the walk never enters an ignored folder."""
 
     def __init__(self, text: str) -> None:
         lines = [_TRAILING_SPACES.sub("", line) for line in text.split("\n") if not line.startswith("#")]
         lines = [line for line in lines if line.strip("/ ")]
         self.ignores_everything = lines == ["*"]
-        """How virtual environments and caches hide themselves."""
+        """True of the files by which virtual environments and caches hide themselves."""
         self._rules = [_parse(line) for line in reversed(lines)]  # The last rule that matches decides.
 
     def verdict(self, parts: tuple[str, ...], is_folder: bool) -> bool | None:
-        """Whether a path, relative to this file's folder, is ignored. None if no rule speaks of it."""
+        """Whether a path, relative to this file's folder, is ignored. None if no rule matches it."""
         path = "/".join(parts)
         for rule in self._rules:
             if (is_folder or not rule.folders_only) and rule.matches(path if rule.anchored else parts[-1]):

@@ -19,8 +19,8 @@ def glob(walk: Walk, arguments: Json) -> Iterator[str]:
     base.stat()  # A missing path is the model's mistake, not an empty result.
     if not base.is_dir():
         raise ToolError(f"path must be a folder, and {workspace.show(base)} is not.")
-    # The part before the first wildcard is a path like any other, and is checked like one. That of the
-    # workspace is never a pattern, whatever its name holds.
+    # The part before the first wildcard is a path like any other, and is checked like one. The workspace's
+    # own path is never read as a pattern, whatever characters it holds.
     pattern = PurePosixPath(arguments["pattern"])
     if pattern.is_relative_to(workspace.root):
         base, pattern = workspace.root, pattern.relative_to(workspace.root)

@@ -132,8 +132,12 @@ def _content(
             yield "--"
         unreported = min(hit + after + 1, len(lines))
         for index in range(first, unreported):
-            mark = ":" if index in hits else "-"
-            label = f"{shown}{mark}{index + 1}{mark}" if arguments.get("-n", True) else f"{shown}{mark}"
+            separator = ":" if index in hits else "-"
+            label = (
+                f"{shown}{separator}{index + 1}{separator}"
+                if arguments.get("-n", True)
+                else f"{shown}{separator}"
+            )
             if not arguments.get("-o") or arguments.get("multiline"):
                 yield label + _window(lines[index], hits.get(index, 0))
             else:

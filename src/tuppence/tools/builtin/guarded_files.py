@@ -1,4 +1,4 @@
-"""The files in a workspace that need a person's word: secrets, and what a program will later run by itself."""
+"""Recognises files that need approval: secrets, and files that other programs run automatically."""
 
 import ast
 import hashlib
@@ -28,32 +28,27 @@ SOURCE = re.compile(
     r"(?i)\.(?:pyi?|ipynb|[jt]sx?|[mc]js|vue|svelte|go|rs|java|kt|scala|swift|cc?|h|[ch]pp|cs|rb|php|pl|lua|exs?|dart"
     r"|s?css|html|md|rst)$"
 )
-"""Such a file is never a secret by its name or a token in it, so that work on a project asks nothing."""
+"""Source files never count as secrets by name or by a token in them, so ordinary work needs no approval."""
 MEDIA = re.compile(r"(?i)\.(?:png|jpe?g|gif|webp|ico|svg|pdf|mp[34]|woff2?|ttf|zip|gz|s?o|pyc)$")
 RUN_BY_PROGRAMS = (
-    *(
-        ".git",
-        ".git/{,modules/**/,worktrees/*/}{config,config.worktree,commondir,hooks,hooks/**}",
-        ".gitconfig",
-    ),
-    *("{.husky,.githooks,.devcontainer,.claude,.codex,.cursor,.ssh}{,/**}", ".github/workflows{,/**}"),
-    *(
-        ".pre-commit-config.yaml",
-        "{,.}lefthook.yml",
-        ".gitlab-ci.yml",
-        ".envrc",
-        "{,.}mise.toml",
-        ".mcp.json",
-    ),
-    *(
-        ".vscode{,/tasks.json,/settings.json,/mcp.json}",
-        ".config/{autostart,systemd}{,/**}",
-        "{site,user}customize.py",
-    ),
+    ".git",
+    ".git/{,modules/**/,worktrees/*/}{config,config.worktree,commondir,hooks,hooks/**}",
+    ".gitconfig",
+    "{.husky,.githooks,.devcontainer,.claude,.codex,.cursor,.ssh}{,/**}",
+    ".github/workflows{,/**}",
+    ".pre-commit-config.yaml",
+    "{,.}lefthook.yml",
+    ".gitlab-ci.yml",
+    ".envrc",
+    "{,.}mise.toml",
+    ".mcp.json",
+    ".vscode{,/tasks.json,/settings.json,/mcp.json}",
+    ".config/{autostart,systemd}{,/**}",
+    "{site,user}customize.py",
     ".{bashrc,bash_profile,bash_login,profile,zshrc,zshenv,zprofile}",
 )
 HEAD_BYTES = 16_384
-"""Of a file whose name does not show it, how much is searched for a secret."""
+"""How much of a file is searched for secrets when its name does not mark it as one."""
 
 _FLAGS = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.IGNORECASE
 # The header alone is in source code too, so the key itself must follow it.
@@ -73,7 +68,7 @@ _MAX_FILES = 10_000
 
 
 def _at_any_depth(patterns: Iterable[str]) -> re.Pattern[str]:
-    """As one expression, since each file of a workspace is held against it before each command."""
+    """One combined regex, since every file in the workspace is matched against it before each command."""
     each = glob.translate([*patterns], flags=_FLAGS)[0]
     return re.compile(f"(?:^|/)(?:{'|'.join(pattern.removeprefix('^') for pattern in each)})")
 
@@ -110,7 +105,7 @@ def is_run_by_programs(relative: str) -> bool:
 
 
 class ServiceCode:
-    """What the operator's tools and checks files import, or could in place of a library."""
+    """The files that the operator's tools and checks files import, or that would shadow a library."""
 
     def __init__(self, files: Iterable[Path]) -> None:
         self._files = [*files]
@@ -131,7 +126,7 @@ class ServiceCode:
 
 
 def secrets_under(folder: Path) -> list[Path]:
-    """By their names, in a small folder such as a skill's."""
+    """The files named like secrets in a small folder, such as a skill's."""
     files = (
         path for path in islice(folder.rglob("*"), _MAX_FILES) if path.is_file() and not path.is_symlink()
     )
@@ -143,7 +138,7 @@ def digest_of(data: bytes) -> str:
 
 
 def _is_library(name: str, folder: Path) -> bool:
-    """A project that is installed from this very folder is no library."""
+    """Whether an installed library has this name. A project installed from `folder` does not count."""
     if not name.isidentifier() or name in sys.stdlib_module_names:
         return False
     with suppress(ImportError, ValueError):
@@ -153,7 +148,7 @@ def _is_library(name: str, folder: Path) -> bool:
 
 
 def _imports(file: Path) -> set[str]:
-    """The top-level names that a file imports, anywhere in it, and those that its neighbours then do."""
+    """The top-level names that a file imports, directly or through the modules beside it."""
     names: set[str] = set()
     pending = [file]
     while pending and len(names) < _MAX_MODULES:

@@ -1,4 +1,4 @@
-"""Glob and Grep, as the service sees them.
+"""The Glob and Grep tools: their schemas, and starting the process that searches.
 
 Each search runs in its own process. A regular expression, a glob or a line of .gitignore can take any
 amount of time or memory, and even a harmless search would compete with the event loop for the GIL.
@@ -20,7 +20,7 @@ START_MARGIN_S = 10.0
 _SLOTS = threading.Semaphore(max(4, os.cpu_count() or 1))
 
 
-def finding_tools(limits: ToolLimits) -> list[Tool]:
+def search_tools(limits: ToolLimits) -> list[Tool]:
     return [
         builtin(
             "Glob",

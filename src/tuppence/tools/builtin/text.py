@@ -1,4 +1,4 @@
-"""The one view of a file's text that Read, Grep and Edit share, so that they agree on every line."""
+"""Decodes a file's text in the same way for Read, Grep and Edit, so that they agree on every line."""
 
 from tuppence.tools.base import ToolError
 

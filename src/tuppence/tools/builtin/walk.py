@@ -22,7 +22,7 @@ class Walk:
         self.workspace = workspace
         self.max_file_bytes = max_file_bytes
         self.notes: Counter[str] = Counter()
-        """What was passed over, so that "no matches" is never mistaken for "not there"."""
+        """Counts of what was skipped, so that "no matches" is never mistaken for "not there"."""
 
     def files(self, start: Path, max_depth: float = math.inf) -> Iterator[tuple[Path, Path]]:
         """Each file below a resolved folder, as its name and its real path; a folder's own files first."""
@@ -64,7 +64,7 @@ class Walk:
         return None
 
     def _inherited_rules(self, start: Path) -> Rules | None:
-        """None where `start` is itself ignored: whoever names such a folder wants to see inside it."""
+        """None where `start` is itself ignored: a folder that is named explicitly is searched in full."""
         rules: Rules = ()
         for step in self.workspace.steps(start):
             rules = self._own_rules(step.parent) + rules

@@ -1,4 +1,4 @@
-"""WebFetch."""
+"""The WebFetch tool: downloads a page and returns it as text."""
 
 from tuppence.core.messages import Json
 from tuppence.tools.base import Tool, ToolContext, ToolError, ToolLimits

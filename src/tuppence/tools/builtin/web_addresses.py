@@ -1,4 +1,4 @@
-"""Which addresses WebFetch may reach. Pure."""
+"""Decides which URLs and IP addresses WebFetch may reach. Does no I/O."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,7 +11,7 @@ from tuppence.tools.output import truncate
 
 MAX_URL_CHARS = 8_000
 
-_CARRIERS = tuple(map(ip_network, ("::ffff:0:0/96", "64:ff9b::/96")))
+_IPV4_IN_IPV6 = tuple(map(ip_network, ("::ffff:0:0/96", "64:ff9b::/96")))
 """IPv6 addresses that stand for the IPv4 address in their last 32 bits."""
 _PUBLIC_V6 = ip_network("2000::/3")
 _NOT_PUBLIC = tuple(map(ip_network, ("192.0.0.0/24", "168.63.129.16/32", "2001::/23", "2002::/16")))
@@ -50,4 +50,4 @@ def may_reach(host: str, address: str, allowed: Iterable[str]) -> bool:
 
 
 def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
-    return IPv4Address(address.packed[-4:]) if any(address in each for each in _CARRIERS) else address
+    return IPv4Address(address.packed[-4:]) if any(address in each for each in _IPV4_IN_IPV6) else address

@@ -1,4 +1,4 @@
-"""Getting a page, within limits of time, size and place."""
+"""Downloads a page, with limits on time, size and the addresses that it may come from."""
 
 import asyncio
 import re
@@ -58,7 +58,7 @@ async def download(address: str, config: WebConfig) -> Page:
 
 
 def _session(url: URL, config: WebConfig) -> aiohttp.ClientSession:
-    """For one request. The check is on each socket, so no second look-up of the name can get round it."""
+    """A session for one request. Each socket's address is checked, so DNS rebinding cannot get round it."""
 
     def checked_socket(info: AddrInfoType) -> socket.socket:
         family, kind, protocol, _, address = info

@@ -2,12 +2,10 @@
 
 import html_to_markdown as markdown
 
-from tuppence.core.messages import Json
-from tuppence.tools.base import ToolContext, ToolLimits
 from tuppence.tools.child import answer
 
 MAX_DEPTH = 512
-"""What browsers allow."""
+"""The nesting depth that browsers allow."""
 
 
 def readable(html: str, url: str) -> str:
@@ -24,9 +22,5 @@ def readable(html: str, url: str) -> str:
     return (markdown.convert(html, options).content or "").strip()
 
 
-def _handle(job: Json, _context: ToolContext, _limits: ToolLimits) -> str:
-    return readable(job["html"], job["url"])
-
-
 if __name__ == "__main__":
-    answer(_handle)
+    answer(lambda job, *_: readable(job["html"], job["url"]))

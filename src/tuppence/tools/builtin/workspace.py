@@ -1,4 +1,4 @@
-"""The boundary of the file tools. Every path that a model gives goes through here."""
+"""Confines the file tools to the workspace. Every path that a model gives goes through here."""
 
 import os
 import stat
@@ -65,12 +65,12 @@ class Workspace:
         return (info.st_dev, info.st_ino) in self._protected_ids
 
     def is_secret(self, path: Path, data: bytes, given: str = "") -> bool:
-        """`given` is the name that led to it, which may be a link. What the task has seen already is no secret."""
+        """`given` is the path as typed, which may be a link. Content that the task has seen is no secret."""
         names = self._names(path, given)
         is_secret = any(map(is_named_a_secret, names)) or holds_a_secret(names[0], data)
         return is_secret and bool(data) and self.known.get(str(path)) != digest_of(data)
 
-    def runs_by_itself(self, path: Path) -> bool:
+    def is_auto_run(self, path: Path) -> bool:
         return is_run_by_programs(self.show(path)) or self._service_code.includes(path)
 
     def require_readable(self, path: Path, data: bytes, given: str) -> None:
@@ -79,14 +79,14 @@ class Workspace:
 
     def require_writable(self, path: Path, given: str) -> None:
         names = self._names(path, given)
-        is_gits = any(".git" in name.lower().split("/") for name in names)
+        is_git_file = any(".git" in name.lower().split("/") for name in names)
         if not self._approved and (
-            is_gits or self.runs_by_itself(path) or any(map(is_run_by_programs, names))
+            is_git_file or self.is_auto_run(path) or any(map(is_run_by_programs, names))
         ):
             raise NeedsApproval(f"a program may later run {self.show(path)} by itself")
 
     def _names(self, path: Path, given: str) -> list[str]:
-        """Within the workspace, so that one which itself lies in a guarded folder stays usable."""
+        """The real and the typed path, both relative, so that a workspace inside a guarded folder stays usable."""
         typed = Path(os.path.normpath(self.root / given))
         return [self.show(path), *([self.show(typed)] if given and typed.is_relative_to(self.root) else [])]
 
@@ -111,7 +111,7 @@ class Workspace:
         finally:
             os.close(fd)
 
-    def read(self, path: Path, max_bytes: int, *, only_the_head: bool = False) -> bytes:
+    def read(self, path: Path, max_bytes: int, *, head_only: bool = False) -> bytes:
         """The bytes of a resolved, regular file."""
         self.require_file(path, path.lstat())  # Merely opening a device can have an effect.
         with self.folder(path.parent) as folder:
@@ -119,7 +119,7 @@ class Workspace:
         with os.fdopen(fd, "rb") as file:
             info = os.fstat(fd)
             self.require_file(path, info)
-            if info.st_size > max_bytes and not only_the_head:
+            if info.st_size > max_bytes and not head_only:
                 raise ToolError(
                     f"{self.show(path)} is too large: {info.st_size:,} bytes; the limit is {max_bytes:,}."
                 )

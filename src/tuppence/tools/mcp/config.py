@@ -1,4 +1,4 @@
-"""The config of MCP servers' limits."""
+"""The timeouts and limits that apply to all MCP servers."""
 
 from pathlib import Path
 from typing import Annotated, TypeAlias
@@ -21,27 +21,27 @@ class McpConfig(Strict):
     connect_timeout_s: Seconds = 20
     """The longest that the first task, or a call, waits for a server to connect."""
     start_timeout_s: Seconds = 180
-    """Until a start is given up; npx and uvx may first download the server."""
+    """How long a server may take to start; npx and uvx may first download it."""
     timeout_s: Seconds = 60
-    """For a call, unless its server sets its own."""
+    """The time limit of a call, unless its server sets its own."""
     reconnect_s: Seconds = 1
-    """The first back-off, which then doubles."""
+    """The first wait before reconnecting, which then doubles."""
     max_reconnect_s: Seconds = 60
-    """The longest back-off."""
+    """The longest wait before reconnecting."""
     refresh_s: Seconds = 300
     """Tools are listed again this often, besides when a server announces a change."""
     max_pages: Positive = 100
-    """Of one server's list."""
+    """The most pages that are read of one server's list of tools."""
     max_tools: Positive = 2000
-    """From one server."""
+    """The most tools that are taken from one server."""
     max_description_chars: Positive = 2000
     """A tool's description is cut at this length."""
     max_schema_chars: Positive = 16_000
     """A larger schema loses its deepest levels, which the server still checks."""
     max_message_bytes: Positive = 16_000_000
-    """Of one message from a server."""
+    """The largest message that is accepted from a server."""
     max_log_bytes: Positive = 1_000_000
-    """Of a server's stderr; one older file is kept."""
+    """The size at which the log of a server's stderr is rotated; one older file is kept."""
 
 
 McpServers: TypeAlias = Annotated[

@@ -25,7 +25,7 @@ PAUSE_S = 0.1
 class Connection:
     def __init__(self, server: McpServer, settings: Settings, mode: str) -> None:
         self.ended: str | None = None
-        """Why, once it has."""
+        """Why the session ended, once it has."""
         self._server, self._settings, self._config = server, settings, settings.config.mcp
         self._stale = asyncio.Event()
         self._calls = 0
@@ -58,7 +58,7 @@ class Connection:
         self._stale.set()
 
     async def until_stale(self) -> None:
-        """Until its tools may have changed, it may be unwell, or it has ended."""
+        """Waits until the tools may have changed, a call has failed, or the session has ended."""
         with suppress(TimeoutError):
             async with asyncio.timeout(self._config.refresh_s):
                 await self._stale.wait()
@@ -66,8 +66,8 @@ class Connection:
         self._stale.clear()
 
     async def tools(self) -> tuple[list[object], str | None]:
-        """As the server wrote them, and what cut the list short, if anything did."""
-        # A server that does one thing at a time is not hung for being busy with a call.
+        """The tools as the server listed them, and why the list is incomplete, if it is."""
+        # A server that handles one request at a time may be busy with a call rather than hung.
         busy_s = self._server.timeout_s if self._calls else 0
         try:
             async with asyncio.timeout(self._config.connect_timeout_s + busy_s):
@@ -111,7 +111,7 @@ class Connection:
             cursors.append(page.next_cursor)
 
     async def _take_tools(self, message: Any, call_next: Callable[[Any], Awaitable[Json]]) -> Json:
-        """The SDK refuses a whole page over one bad tool, so it is shown only those whose headers it must set."""
+        """Keeps the raw list. The SDK refuses a page over one bad tool, so it sees only those that need headers."""
         result = await call_next(message)
         if message.method != "tools/list" or not isinstance(tools := result.get("tools"), list):
             return result
@@ -130,7 +130,7 @@ class Connection:
             self._stale.set()
 
     async def _listen(self) -> None:
-        """The newer protocol announces changes only when asked. Where it cannot, they are found by asking."""
+        """Subscribes to tool changes, as the newer protocol requires. If that fails, the refresh finds them."""
         with suppress(Exception):
             async with self._client.listen(tools_list_changed=True) as changes:
                 async for _ in changes:

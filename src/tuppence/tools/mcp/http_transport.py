@@ -1,4 +1,4 @@
-"""The SDK's HTTP transports, with a bound on each reply and the statuses that the SDK does not pass on."""
+"""The SDK's HTTP transports, with a size limit on replies and a record of their HTTP statuses."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -13,10 +13,10 @@ from tuppence.config.mcp_servers import McpServer
 from tuppence.config.network import client_options
 from tuppence.tools.mcp.config import McpConfig
 
-GOODBYE_S = 2
+CLOSE_SESSION_TIMEOUT_S = 2
 
 statuses: ContextVar[list[int]] = ContextVar("statuses")
-"""Collects those of the replies to one task's requests. The SDK sends each request in its caller's context."""
+"""The HTTP statuses of one asyncio task's requests. The SDK sends each request in its caller's context."""
 
 
 class _Bounded(httpx2.AsyncByteStream):
@@ -57,7 +57,7 @@ async def http_streams(server: McpServer, config: McpConfig) -> AsyncIterator[An
 def _client(server: McpServer, config: McpConfig) -> httpx2.AsyncClient:
     async def on_request(request: httpx2.Request) -> None:
         if request.method == "DELETE":
-            request.extensions["timeout"] = httpx2.Timeout(GOODBYE_S).as_dict()
+            request.extensions["timeout"] = httpx2.Timeout(CLOSE_SESSION_TIMEOUT_S).as_dict()
 
     async def on_response(response: httpx2.Response) -> None:
         if response.request.method == "POST":

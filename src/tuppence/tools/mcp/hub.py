@@ -1,4 +1,4 @@
-"""Every MCP server of a service, behind one door. The SDK is imported only where there is a server."""
+"""Connects to all of a service's MCP servers and dispatches calls. Imports the SDK only if there is a server."""
 
 import asyncio
 from contextlib import suppress
@@ -12,7 +12,7 @@ from tuppence.tools.mcp.offers import prefix_of
 from tuppence.tools.mcp.tool_list import Listing, listing_of
 
 if TYPE_CHECKING:
-    from tuppence.tools.mcp.link import ServerLink as ServerLink
+    from tuppence.tools.mcp.link import ServerLink
 
 
 class McpHub:
@@ -26,7 +26,7 @@ class McpHub:
         self._listing: Listing | None = None
 
     async def listing(self) -> Listing:
-        """Waits only while the servers have their first chance to connect."""
+        """All the servers' tools. Waits only for their first attempts to connect."""
         if starting := self._start():
             await asyncio.wait([starting])
         if self._listing is None:
@@ -46,20 +46,20 @@ class McpHub:
         await asyncio.gather(*(link.close() for link in self._links))
 
     def _start(self) -> asyncio.Task[None] | None:
-        """The wait for the first attempts, while it lasts."""
+        """Starts the servers once. Returns the task that waits for their first attempts, until it is done."""
         if self._starting is None and self._settings.mcp.servers and not self._closed:
             from tuppence.tools.mcp.link import ServerLink
 
             servers = self._settings.mcp.servers.values()
-            self._links = [ServerLink(server, self._settings, self._forget) for server in servers]
-            self._starting = asyncio.create_task(self._until([link.attempted for link in self._links]))
+            self._links = [ServerLink(server, self._settings, self._invalidate_listing) for server in servers]
+            self._starting = asyncio.create_task(self._wait_for([link.attempted for link in self._links]))
         return self._starting if self._starting and not self._starting.done() else None
 
-    async def _until(self, attempts: list[asyncio.Event]) -> None:
+    async def _wait_for(self, attempts: list[asyncio.Event]) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(self._settings.config.mcp.connect_timeout_s):
                 for attempt in attempts:
                     await attempt.wait()
 
-    def _forget(self) -> None:
+    def _invalidate_listing(self) -> None:
         self._listing = None

@@ -1,4 +1,4 @@
-"""One MCP server, kept connected."""
+"""Keeps one MCP server connected, and its list of tools current."""
 
 import asyncio
 import logging
@@ -16,7 +16,7 @@ from tuppence.tools.config import options_for
 from tuppence.tools.mcp.connection import Connection
 from tuppence.tools.mcp.http_transport import statuses
 from tuppence.tools.mcp.offers import OfferedTool, offers_of
-from tuppence.tools.mcp.results import REFUSED, describe, first_of
+from tuppence.tools.mcp.results import REFUSED, describe, first_leaf_error
 from tuppence.tools.mcp.tool_list import NOT_CONNECTED
 
 MAX_CAUSE_CHARS = 400
@@ -33,9 +33,9 @@ class ServerLink:
         """Set, and replaced, each time that an attempt to connect succeeds or fails."""
         self._settings, self._config, self._changed = settings, settings.config.mcp, changed
         self._connection: Connection | None = None
-        self._down = f"it has not answered in {self._config.connect_timeout_s:g} s"
+        self._down_reason = f"it has not answered in {self._config.connect_timeout_s:g} s"
         self._faults: list[str] = []
-        self._wanted = asyncio.Event()
+        self._reconnect_now = asyncio.Event()
         # The SDK logs what it cannot parse, and a server may have put its secrets there.
         logging.getLogger("mcp").setLevel(logging.CRITICAL)
         self._task = asyncio.create_task(self._keep_connected())
@@ -43,17 +43,17 @@ class ServerLink:
     @property
     def problem(self) -> str | None:
         if self._connection is None:
-            return f"{NOT_CONNECTED}{self._down}"
+            return f"{NOT_CONNECTED}{self._down_reason}"
         more = len(self._faults) - MAX_FAULTS_NAMED
         named = [*self._faults[:MAX_FAULTS_NAMED], *([f"and {more} more"] if more > 0 else [])]
-        return self._masked("; ".join(named)) or None
+        return self._redacted("; ".join(named)) or None
 
     async def call(self, name: str, arguments: Json) -> ToolOutcome:
         deadline = asyncio.get_running_loop().time() + self._config.connect_timeout_s
         for _ in range(2):  # Once more after an expired session, which proves that the call was not taken.
             if (connection := await self._connected(deadline)) is None:
                 return ToolOutcome(
-                    f"The MCP server {self.server.name} is {NOT_CONNECTED}{self._down}.", "not_run"
+                    f"The MCP server {self.server.name} is {NOT_CONNECTED}{self._down_reason}.", "not_run"
                 )
             if (offer := self.offers.get(name)) is None:
                 return ToolOutcome(f"The MCP server {self.server.name} does not offer {name} now.", "not_run")
@@ -64,19 +64,19 @@ class ServerLink:
             outcome = await connection.call(offer.tool.own_name, own_arguments, timeout_s)
             if not (outcome.status == "not_run" and connection.ended):
                 break
-        return ToolOutcome(self._masked(outcome.content), outcome.status)
+        return ToolOutcome(self._redacted(outcome.content), outcome.status)
 
     async def close(self) -> None:
-        for _ in range(2):  # The second cuts short a goodbye that hangs.
+        for _ in range(2):  # The second cancellation interrupts a shutdown that hangs.
             if self._task.cancel():
                 await asyncio.wait([self._task], timeout=CLOSE_S)
-        self._connection, self._down = None, "the service is stopping"
+        self._connection, self._down_reason = None, "the service is stopping"
         self.attempted.set()
 
     async def _connected(self, deadline: float) -> Connection | None:
-        """A call does not wait out the back-off."""
+        """The open connection, if any. If it is down, reconnects at once without waiting out the back-off."""
         if self._connection is None or self._connection.ended:
-            self._wanted.set()
+            self._reconnect_now.set()
             with suppress(TimeoutError):
                 async with asyncio.timeout_at(deadline):
                     await self.attempted.wait()
@@ -95,7 +95,7 @@ class ServerLink:
                 pause_s = self._config.reconnect_s
             with suppress(TimeoutError):
                 async with asyncio.timeout(pause_s):
-                    await self._wanted.wait()
+                    await self._reconnect_now.wait()
             pause_s = min(pause_s * 2, self._config.max_reconnect_s)
 
     async def _attempt(self, mode: str) -> bool:
@@ -109,20 +109,22 @@ class ServerLink:
                 greeted = True
                 await self._list(connection)
                 self._connection, served = connection, True
-                self._conclude()
-                await self._follow(connection, seen)
+                self._announce_attempt()
+                await self._keep_tools_current(connection, seen)
         except Exception as error:
-            declined = type(first_of(error)) is MCPError and not greeted and not set(seen) & set(REFUSED)
+            declined = (
+                type(first_leaf_error(error)) is MCPError and not greeted and not set(seen) & set(REFUSED)
+            )
             if declined and mode == "legacy":
                 return True
             if not served:
                 self._drop((connection and connection.ended) or describe(error, seen))
-                self._conclude()
+                self._announce_attempt()
         if self._connection:
             self._drop(self._connection.ended or "its connection broke")
         return False
 
-    async def _follow(self, connection: Connection, seen: list[int]) -> None:
+    async def _keep_tools_current(self, connection: Connection, seen: list[int]) -> None:
         while not connection.ended:
             await connection.until_stale()
             seen.clear()
@@ -140,12 +142,12 @@ class ServerLink:
         self._changed()
 
     def _drop(self, cause: str) -> None:
-        self._connection, self._down = None, shorten(self._masked(cause), MAX_CAUSE_CHARS)
+        self._connection, self._down_reason = None, shorten(self._redacted(cause), MAX_CAUSE_CHARS)
 
-    def _conclude(self) -> None:
-        self._wanted.clear()
+    def _announce_attempt(self) -> None:
+        self._reconnect_now.clear()
         attempted, self.attempted = self.attempted, asyncio.Event()
         attempted.set()
 
-    def _masked(self, text: str) -> str:
+    def _redacted(self, text: str) -> str:
         return redact(text, self._settings.secrets.values())

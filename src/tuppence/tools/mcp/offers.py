@@ -1,4 +1,4 @@
-"""From what one server lists to the tools that tasks may call. Imports no SDK."""
+"""Turns one MCP server's raw list of tools into tools that tasks may call. Imports no SDK."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from tuppence.config.mcp_servers import McpServer, marked
+from tuppence.config.mcp_servers import McpServer, with_digest
 from tuppence.core.messages import Json, ToolSpec
 from tuppence.core.text import shorten
 from tuppence.tools.base import Effect
@@ -17,7 +17,7 @@ from tuppence.tools.mcp.tool_list import RemoteTool
 from tuppence.tools.output import truncate
 
 MARGIN_S = 2
-"""The hub's own timeouts must come before its caller's, because only it knows whether a call was sent."""
+"""The hub must time out before its caller does, because only the hub knows whether a call was sent."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +61,7 @@ def _names(server: McpServer, own_names: Iterable[str]) -> dict[str, str]:
     uses, room = Counter(plain.values()), MAX_NAME_CHARS - len(prefix)
     return {
         own: prefix
-        + (name if len(name) <= room and (name == own or uses[name] == 1) else marked(name, own, room))
+        + (name if len(name) <= room and (name == own or uses[name] == 1) else with_digest(name, own, room))
         for own, name in plain.items()
     }
 
@@ -81,7 +81,7 @@ def _offer(server: McpServer, name: str, raw: Json, config: McpConfig) -> Offere
 
 
 def _effect(server: McpServer, raw: Json) -> tuple[Effect, bool]:
-    """The operator's word replaces all of the server's hints."""
+    """The effect, and whether it is idempotent. An effect set in the config overrides all of the server's hints."""
     ruled = [effect for pattern, effect in server.effects.items() if fnmatchcase(raw["name"], pattern)]
     if effect := ruled[-1] if ruled else server.effect:
         return effect, effect == "read"

@@ -1,4 +1,4 @@
-"""How a call to an MCP server ended, in the terms that the loop knows."""
+"""Converts an MCP call's result or exception into a `ToolOutcome`."""
 
 import json
 from collections.abc import Sequence
@@ -41,7 +41,7 @@ def _left_out(what: str, base64: str) -> str:
 
 
 def outcome_of_failure(server: str, error: Exception, statuses: Sequence[int], cause: str) -> ToolOutcome:
-    """Anything short of proof that the server did not take the call, or of its own answer, is unknown."""
+    """The outcome is `unknown` unless the server answered, or provably did not take the call."""
     status = statuses[-1] if statuses else None
     unreached = status is None and isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
     if unreached or status in REFUSED or isinstance(error, SessionNotFoundError):
@@ -56,12 +56,12 @@ def outcome_of_failure(server: str, error: Exception, statuses: Sequence[int], c
     )
 
 
-def first_of(error: BaseException) -> BaseException:
-    return first_of(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+def first_leaf_error(error: BaseException) -> BaseException:
+    return first_leaf_error(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 def describe(error: BaseException, statuses: Sequence[int]) -> str:
-    error = first_of(error)
+    error = first_leaf_error(error)
     if isinstance(error.__cause__, httpx2.HTTPError):
         error = error.__cause__
     if isinstance(error, httpx2.HTTPStatusError):

@@ -12,15 +12,15 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
-from tuppence.config.mcp_servers import marked
+from tuppence.config.mcp_servers import with_digest
 from tuppence.core.messages import Json
 from tuppence.core.text import shorten
 
 DEPTHS = (12, 8, 6, 4, 3, 2, 1)
 """Tried in turn, until the schema fits."""
 MAX_PARTS = 1_500
-MAX_NOTE_CHARS = 1_000
-SHORT_NOTE_CHARS = 100
+MAX_DESCRIPTION_CHARS = 1_000
+SHORT_DESCRIPTION_CHARS = 100
 MAX_NAME_CHARS = 64
 
 _TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
@@ -29,7 +29,7 @@ _NOT_IN_NAMES = re.compile(r"[^a-zA-Z0-9_.-]")
 
 
 def _is_plain(value: object, depth: int = 4) -> bool:
-    """Whether JSON and the journal can both carry it."""
+    """Whether a value is shallow enough, and its numbers small enough, for JSON and the journal."""
     if isinstance(value, list | dict):
         items = value.values() if isinstance(value, dict) else value
         return depth > 0 and all(_is_plain(item, depth - 1) for item in items)
@@ -46,7 +46,7 @@ def _is_count(value: Any) -> bool:
 
 def _is_pattern(value: Any) -> bool:
     try:
-        return len(value) <= MAX_NOTE_CHARS and re.compile(value) is not None
+        return len(value) <= MAX_DESCRIPTION_CHARS and re.compile(value) is not None
     except (re.error, TypeError, OverflowError, RecursionError):
         return False
 
@@ -72,17 +72,19 @@ def portable_schema(schema: object, max_chars: int) -> tuple[Json, dict[str, str
     schema = {} if schema is None else schema
     if not isinstance(schema, dict) or "object" not in (_types(schema) or ["object"]):
         raise ValueError("its inputSchema does not describe an object")
-    for depth, note_chars in [*((depth, MAX_NOTE_CHARS) for depth in DEPTHS), (1, SHORT_NOTE_CHARS)]:
+    tries = [*((depth, MAX_DESCRIPTION_CHARS) for depth in DEPTHS), (1, SHORT_DESCRIPTION_CHARS)]
+    for depth, description_chars in tries:
         with suppress(_TooLarge):
-            rebuilt, renamed = _with_portable_names(_flat(_Rebuilder(schema, note_chars).part(schema, depth)))
+            root = _Rebuilder(schema, description_chars).part(schema, depth)
+            rebuilt, renamed = _with_portable_names(_flat(root))
             if len(json.dumps(rebuilt, ensure_ascii=False)) <= max_chars:
                 return rebuilt, renamed
     raise ValueError(f"its inputSchema is over mcp.max_schema_chars ({max_chars:,})")
 
 
 class _Rebuilder:
-    def __init__(self, root: Json, note_chars: int) -> None:
-        self._root, self._note_chars = root, note_chars
+    def __init__(self, root: Json, description_chars: int) -> None:
+        self._root, self._description_chars = root, description_chars
         self._parts = 0
 
     def part(self, schema: object, depth: int, within: tuple[str, ...] = ("#",)) -> Json:
@@ -100,8 +102,8 @@ class _Rebuilder:
         part: Json = {}
         if types := _types(schema):
             part["type"] = types[0] if len(types) == 1 else types
-        if isinstance(note := schema.get("description"), str) and note:
-            part["description"] = shorten(note, self._note_chars)
+        if isinstance(description := schema.get("description"), str) and description:
+            part["description"] = shorten(description, self._description_chars)
         part |= {key: value for key, value in schema.items() if key in _KEPT and _KEPT[key](value)}
         if "array" in types:
             part["items"] = {}  # OpenAI refuses an array without it.
@@ -127,7 +129,7 @@ class _Rebuilder:
         return part
 
     def _target(self, reference: str) -> Json:
-        """Empty, so that anything passes, where the reference leads elsewhere or nowhere."""
+        """The schema that a `$ref` points to. Empty, so that anything passes, if it is external or missing."""
         start, *steps = unquote(reference).split("/")
         target: Any = self._root if start == "#" else None
         try:
@@ -141,9 +143,8 @@ class _Rebuilder:
 
 def _types(schema: Json) -> list[str]:
     given = schema.get("type")
-    types = [
-        *dict.fromkeys(str(each).lower() for each in (given if isinstance(given, list) else [given or ""]))
-    ]
+    listed = given if isinstance(given, list) else [given or ""]
+    types = [*dict.fromkeys(str(each).lower() for each in listed)]
     if not all(each in _TYPES for each in types):
         return []
     return [*types, "null"] if types and schema.get("nullable") is True and "null" not in types else types
@@ -175,7 +176,7 @@ def _with_portable_names(schema: Json) -> tuple[Json, dict[str, str]]:
     for own in schema["properties"]:
         name = _NOT_IN_NAMES.sub("_", own)
         if not 0 < len(name) <= MAX_NAME_CHARS or (name != own and name in taken):
-            name = marked(name, own, MAX_NAME_CHARS)
+            name = with_digest(name, own, MAX_NAME_CHARS)
         taken.add(names.setdefault(own, name))
     schema["properties"] = {names[own]: part for own, part in schema["properties"].items()}
     if "required" in schema:

@@ -1,4 +1,4 @@
-"""The SDK's streams, over a child process.
+"""The stdio transport: runs an MCP server as a child process.
 
 The SDK's own stdio transport keeps its process to itself. This one has to kill it even after a `kill -9` of ours,
 say why it exited, bound the length of a line, and keep secrets out of its log.
@@ -25,18 +25,18 @@ from mcp.types import jsonrpc_message_adapter
 from tuppence.config.mcp_servers import McpServer
 from tuppence.core.text import redact, shorten, well_formed
 from tuppence.tools.builtin.shell.bash import INHERITED_ENV
-from tuppence.tools.process import CHUNK_BYTES, POLL_S, describe_exit, killed_at_the_end
+from tuppence.tools.process import CHUNK_BYTES, POLL_S, describe_exit, kill_group_on_exit
 
 Streams = tuple[MemoryObjectReceiveStream[SessionMessage | Exception], MemoryObjectSendStream[SessionMessage]]
 
 GRACE_S = 1.0
-"""To exit once its input closes, and again after SIGTERM."""
+"""How long a server has to exit once its input closes, and again after SIGTERM."""
 EXIT_POLL_S = 0.2
 MAX_STRAY_LINES = 1_000
 
 
 class ServerLog:
-    """What a server prints that is not MCP."""
+    """A rotating log, with secrets redacted, of what a server prints that is not MCP."""
 
     def __init__(self, path: Path, secrets: Iterable[str], max_bytes: int) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -44,12 +44,12 @@ class ServerLog:
             path, maxBytes=max_bytes, backupCount=1, encoding="utf-8", delay=True
         )
         self._secrets = tuple(secrets)
-        self.last_words = ""
+        self.last_line = ""
 
     def write(self, data: bytes) -> None:
         if text := redact(data.decode(errors="replace"), self._secrets).rstrip():
             self._file.emit(makeLogRecord({"msg": text}))
-            self.last_words = shorten(text.rpartition("\n")[2], 200)
+            self.last_line = shorten(text.rpartition("\n")[2], 200)
 
     def close(self) -> None:
         self._file.close()
@@ -57,9 +57,9 @@ class ServerLog:
 
 @asynccontextmanager
 async def stdio_streams(
-    server: McpServer, log: ServerLog, max_message_bytes: int, lost: Callable[[str], None]
+    server: McpServer, log: ServerLog, max_message_bytes: int, on_lost: Callable[[str], None]
 ) -> AsyncIterator[Streams]:
-    """`lost` is given the reason before any request fails for it."""
+    """`on_lost` is told why the server was lost before any request fails because of it."""
     child = await _start(server, max_message_bytes)
     assert child.stdin and child.stdout and child.stderr
     to_session, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
@@ -67,25 +67,22 @@ async def stdio_streams(
     reading = asyncio.create_task(_read(child.stdout, to_session, log))
 
     async def watch() -> None:
-        # A process that it started may hold its pipes open, so their end is no guide.
+        # A process that it started may hold its pipes open, so EOF does not show that it has exited.
         while child.returncode is None and not reading.done():
             await asyncio.wait([reading], timeout=EXIT_POLL_S)
         await asyncio.wait([reading, logging], timeout=EXIT_POLL_S)
         if not (reason := reading.done() and reading.result()):
             await _exited(child, EXIT_POLL_S)
-            end = (
-                "it closed its output"
-                if child.returncode is None
-                else describe_exit(child.returncode).lower()
-            )
-            reason = f"{end}, after printing: {log.last_words}" if log.last_words else end
-        lost(reason)
+            code = child.returncode
+            end = "it closed its output" if code is None else describe_exit(code).lower()
+            reason = f"{end}, after printing: {log.last_line}" if log.last_line else end
+        on_lost(reason)
         to_session.close()
 
     logging = asyncio.create_task(_log(child.stderr, log))
     tasks = [reading, logging, *map(asyncio.create_task, (_write(from_session, child.stdin), watch()))]
     try:
-        with killed_at_the_end(child.pid), to_session, incoming, outgoing, from_session:
+        with kill_group_on_exit(child.pid), to_session, incoming, outgoing, from_session:
             try:
                 yield incoming, outgoing
             finally:
@@ -128,7 +125,7 @@ def _environment(server: McpServer) -> dict[str, str]:
 async def _read(
     output: asyncio.StreamReader, session: MemoryObjectSendStream[SessionMessage | Exception], log: ServerLog
 ) -> str | None:
-    """Until the output ends, or with the reason for giving up on it."""
+    """Forwards messages until the output ends. Returns the reason if it gives up before that."""
     strays = 0
     while strays < MAX_STRAY_LINES:
         try:
@@ -166,7 +163,7 @@ async def _write(session: MemoryObjectReceiveStream[SessionMessage], pipe: async
 
 
 async def _log(output: asyncio.StreamReader, log: ServerLog) -> None:
-    """By whole lines, so that no secret is cut in two, and slowly, so that a flood holds up only its server."""
+    """Logs whole lines, so that no secret is cut in two, and slowly, so that a flood delays only its server."""
     rest = b""
     while chunk := await output.read(CHUNK_BYTES):
         lines, _, rest = (rest + chunk).rpartition(b"\n")

@@ -12,7 +12,7 @@ from tuppence.core.messages import ToolSpec
 from tuppence.tools.base import Effect
 
 NOT_CONNECTED = "not connected: "
-"""How the problem of a server that is down begins."""
+"""The prefix of the problem that is reported for a server that is down."""
 
 
 @dataclass(frozen=True, slots=True)

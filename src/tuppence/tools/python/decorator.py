@@ -1,4 +1,4 @@
-"""What a tools file imports. It loads with the `tuppence` package, so it must stay cheap to import."""
+"""The `@tool` decorator. It loads with the `tuppence` package, so it must stay cheap to import."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -16,7 +16,7 @@ MARK = "__tuppence_tool__"
 """The attribute under which a function carries its `ToolOptions`."""
 
 PACKAGE_PREFIX = "_tuppence_tools_"
-"""How the module names of loaded tools files start."""
+"""The prefix of the module names of loaded tools files."""
 
 running_call: ContextVar[ToolContext] = ContextVar("running_call")
 
@@ -118,7 +118,7 @@ def current_call() -> ToolContext:
 
 
 def _refuse_redefinition(function: Callable[..., Any]) -> None:
-    """In a tools file, a second `def` of one name would drop the first tool without a word."""
+    """In a tools file, a second `def` of one name would silently drop the first tool."""
     scope = getattr(function, "__globals__", {})
     if scope.get("__name__", "").startswith(PACKAGE_PREFIX):
         earlier = scope.get(function.__qualname__, function)

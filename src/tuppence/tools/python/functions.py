@@ -1,4 +1,4 @@
-"""The operator's `@tool` functions, as tools."""
+"""Wraps the operator's `@tool` functions as `Tool`s."""
 
 import inspect
 import json
@@ -54,7 +54,7 @@ class Function:
         async def run(arguments: Json, context: ToolContext) -> str:
             if options.isolated:
                 return await supervise(
-                    options.name, lambda stop: self._apart(arguments, context, limits, stop)
+                    options.name, lambda stop: self._run_isolated(arguments, context, limits, stop)
                 )
             if inspect.iscoroutinefunction(self.function):
                 result = self.start(arguments)
@@ -93,7 +93,9 @@ class Function:
         result = self.function(*positional, **named)
         return result if inspect.isawaitable(result) else as_text(result)
 
-    def _apart(self, arguments: Json, context: ToolContext, limits: ToolLimits, stop: threading.Event) -> str:
+    def _run_isolated(
+        self, arguments: Json, context: ToolContext, limits: ToolLimits, stop: threading.Event
+    ) -> str:
         job = {"file": str(self.file), "name": self.options.name, "arguments": arguments}
         request = request_for(job, context, limits)
         outcome, ended = run_module("tuppence.tools.python.isolated", request, stop, timeout_s=math.inf)

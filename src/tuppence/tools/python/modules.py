@@ -24,7 +24,7 @@ _numbers = itertools.count()
 
 
 class Importer:
-    """One load. Within it a file runs once, whether it is named or imported by a sibling."""
+    """Loads files. Each runs once for each importer, whether it is named or imported by a sibling."""
 
     def __init__(self) -> None:
         self._packages: dict[Path, str] = {}
@@ -99,7 +99,7 @@ class _Finder:
 
 
 def marked_functions(module: ModuleType, mark: str, options: type) -> list[Callable[..., Any]]:
-    """Those that the module defines or imports by name, and that carry such `options` under `mark`."""
+    """The module's functions, defined or imported by name, whose attribute `mark` is an instance of `options`."""
     return [
         value
         for value in vars(module).values()

@@ -1,4 +1,4 @@
-"""A Python function's parameters as a JSON Schema, and JSON as its arguments."""
+"""Derives a JSON Schema from a function's parameters, and converts JSON into its arguments."""
 
 import inspect
 import json
@@ -84,7 +84,7 @@ def _field(function: Callable[..., Any], parameter: inspect.Parameter) -> tuple[
 
 
 def _tidy(schema: Json) -> Json:
-    """A copy without what costs tokens and tells a model nothing."""
+    """A copy without titles and null defaults, which cost tokens and tell a model nothing."""
     tidy: Json = {}
     for key, value in schema.items():
         if key in ("properties", "patternProperties", "$defs"):

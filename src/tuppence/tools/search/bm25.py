@@ -1,4 +1,4 @@
-"""BM25 over documents that come and go one at a time."""
+"""A BM25 index whose documents can be added and removed one at a time."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence

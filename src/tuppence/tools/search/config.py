@@ -16,20 +16,20 @@ class SearchConfig(Strict):
     model: (
         Annotated[str, Field(min_length=1, max_length=250), AfterValidator(_folder_beside_config)] | None
     ) = "Xenova/all-MiniLM-L6-v2"
-    """A Hugging Face name or a folder; null searches by words alone, and downloads nothing."""
+    """The sentence model, as a Hugging Face name or a folder; null searches by words alone, with no download."""
     wait_s: Seconds = 15
-    """For the model to be fetched and to read the tools; then tasks go on by words until it is ready."""
+    """How long a search waits for the model to load and embed the tools; then it goes by words until ready."""
     retry_s: Seconds = 300
-    """Before a model that could not be had is tried again."""
+    """The wait before a model that failed to load is tried again."""
     word_share: Share = 0.17
-    """Of a score that comes from shared words (BM25); the rest comes from meaning."""
+    """The share of a score that comes from shared words (BM25); the rest comes from meaning."""
     token_share: Share = 0.35
-    """Of the meaning that comes from the query's closest single token."""
+    """The share of the score for meaning that comes from the query's closest single token."""
     clause_share: Share = 0.25
-    """Of a score that comes from the query's closest clause."""
+    """The share of a score that comes from the query's closest clause."""
     task_weight: Share = 0.15
-    """Of the task's request in a score, where the query counts 1."""
+    """The weight of the task's request in a score, where the query counts 1."""
     latest_weight: Share = 0.1
-    """Of the words of the latest tool result, where the query counts 1."""
+    """The weight of the words of the latest tool result, where the query counts 1."""
     uses_per_tool: Count = 30
-    """The newest queries after which a tool worked; 0 learns nothing and stores nothing."""
+    """How many recent queries that led to a successful call are kept for each tool; 0 turns learning off."""

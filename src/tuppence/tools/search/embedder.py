@@ -18,7 +18,7 @@ Vectors: TypeAlias = NDArray[np.float32]
 
 _TOKENIZER = "tokenizer.json"
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
-"""The first that the model has. 8-bit weights search as well, in a quarter of the space and under half the time."""
+"""In order of preference. 8-bit weights search as well, in a quarter of the space and under half the time."""
 _MAX_TOKENS = 256
 """The length that small sentence models are trained for. The rest of a text is ignored."""
 _MAX_CHARS = _MAX_TOKENS * 16
@@ -49,7 +49,7 @@ class Embedder:
         return unit(np.array(means, np.float32).reshape(-1, encoder.width))
 
     def embed_tokens(self, text: str) -> Vectors:
-        """One row for each token in its context, unscaled. The first and the last are the model's own marks."""
+        """One unscaled row for each token in its context. The first and last are the model's special tokens."""
         return self._loaded().tokens(text)
 
     def _loaded(self) -> "_Encoder":
@@ -123,12 +123,8 @@ def _from_hub(model: str, cached_only: bool, file: str) -> Path | None:
         raise EmbedderUnavailable(f"{model!r} is neither a folder nor a model name. {_FIX}") from None
     except (httpx2.HTTPError, OSError) as error:
         refusal = error if isinstance(error, errors.HfHubHTTPError) else error.__cause__
-        refused = isinstance(refusal, errors.HfHubHTTPError) and refusal.response.status_code in (
-            401,
-            403,
-            404,
-        )
-        if cached_only or refused:
+        status = refusal.response.status_code if isinstance(refusal, errors.HfHubHTTPError) else None
+        if cached_only or status in (401, 403, 404):
             return None
         raise EmbedderUnavailable(
             f"Cannot download {model}: {shorten(str(error.__cause__ or error), 200)}. "

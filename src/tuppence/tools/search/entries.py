@@ -1,4 +1,4 @@
-"""What the search knows of one tool: its words, its meaning, and the queries after which it worked."""
+"""One tool's entry in the search index: its terms, its vectors, and the queries after which it worked."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,14 +11,14 @@ from tuppence.tools.search.embedder import Embedder, Vectors, unit
 from tuppence.tools.search.words import spaced, split_name, terms
 
 _MAX_CHARS = 2000
-"""Of a description, and of the parameters. The model reads less than that."""
+"""The most that is indexed of a description, and of the parameters. The model reads less than that."""
 _MAX_CHOICES = 20
 # How often a word counts, where one of the description counts once.
 _NAME_COUNT, _PARAMETER_COUNT, _USE_COUNT = 2.0, 0.5, 0.25
-_NAME_PULL = 0.4
-"""On the tool's vector, where its whole text pulls with 1."""
-_USES_PULL, _USES_FOR_HALF = 4.0, 3
-"""The pull of very many uses, and the number that have half of it."""
+_NAME_WEIGHT = 0.4
+"""The weight of the name in a tool's vector, where its whole text weighs 1."""
+_USES_WEIGHT, _USES_FOR_HALF = 4.0, 3
+"""The weight that very many uses approach, and the number of uses that have half of it."""
 _USED_LENGTH = 0.85
 """Queries resemble each other more than any description, so at full length used tools would crowd out the rest."""
 
@@ -30,7 +30,7 @@ class IndexEntry:
     embedded: Mapping[str, Vectors] = field(default_factory=dict)
     """By text. Handed on to the entry that replaces this one, which then embeds only what is new."""
     vectors: Vectors | None = None
-    """As described, and as used. A query takes the closer, so that no use can hide a tool."""
+    """One from the description, and one with the uses too. A query takes the closer, so no use hides a tool."""
 
     def counts(self) -> dict[str, float]:
         server, name = split_name(self.spec.name)
@@ -52,9 +52,9 @@ class IndexEntry:
             text: self.embedded[text] if text in self.embedded else embedder.embed([text])[0]
             for text in {whole, name, *self.uses}
         }
-        described = unit(self.embedded[whole] + _NAME_PULL * self.embedded[name])
-        pull = _USES_PULL / (len(self.uses) + _USES_FOR_HALF)
-        used = described + pull * sum(self.embedded[use] for use in self.uses)
+        described = unit(self.embedded[whole] + _NAME_WEIGHT * self.embedded[name])
+        weight = _USES_WEIGHT / (len(self.uses) + _USES_FOR_HALF)
+        used = described + weight * sum(self.embedded[use] for use in self.uses)
         self.vectors = np.stack([described, _USED_LENGTH * unit(used)])
 
 

@@ -16,9 +16,9 @@ from tuppence.tools.search.preloader import Preloader
 from tuppence.tools.search.words import clauses, terms
 
 QUERY_CHARS = 2000
-"""What is read of a query. These bounds keep a search quick, since the model's time grows with its input."""
+"""The most that is read of a query. These bounds keep a search quick: the model's time grows with its input."""
 CONTEXT_CHARS = 500
-"""Of the task, and of the latest result."""
+"""The most that is read of the task, and of the latest result."""
 USE_CHARS = 300
 MAX_CLAUSES, CLAUSE_CHARS = 5, 100
 
@@ -37,7 +37,7 @@ class ToolIndex:
 
     @property
     def problem(self) -> str | None:
-        """Why the last search that wanted the model went by words alone."""
+        """Why the last search could not use the model, and went by words alone."""
         return self._preloader.problem if self._preloader else None
 
     @property
@@ -45,7 +45,7 @@ class ToolIndex:
         return self._preloader is not None and self._preloader.busy
 
     def update(self, specs: Sequence[ToolSpec]) -> None:
-        """All the tools that there now are. The new and the changed are embedded when a search needs them."""
+        """Replaces the set of tools. New and changed ones are embedded when a search needs them."""
         for name in self._entries.keys() - {spec.name for spec in specs}:
             del self._entries[name]
             self._words.drop(name)
@@ -87,15 +87,15 @@ class ToolIndex:
 
     def _scores(self, query: str, task: str, latest: str, names: Sequence[str], choosing: bool) -> Vectors:
         """Words and meaning have unlike scales, so each is standardised before they are mixed."""
-        config, warmer = self._config, self._preloader
+        config, preloader = self._config, self._preloader
         parts = clauses(query)[:MAX_CLAUSES]
         texts = [set(terms(text)) for text in (latest, task, query, *parts)]
-        by_words = _standard(self._words.scores(texts, names))
+        by_words = _z_scores(self._words.scores(texts, names))
         of_latest, rows = by_words[0], by_words[1:]
         entries = [self._entries[name] for name in names]
         # Where every tool is returned, their order is not worth a download.
-        if warmer and (choosing or warmer.loaded) and warmer.ready(entries):
-            by_meaning = self._by_meaning(warmer.embedder, entries, task, query, parts)
+        if preloader and (choosing or preloader.loaded) and preloader.ready(entries):
+            by_meaning = self._by_meaning(preloader.embedder, entries, task, query, parts)
             rows = config.word_share * rows + (1 - config.word_share) * by_meaning
         of_task, of_query, of_parts = rows[0], rows[1], rows[2:]
         if parts:
@@ -113,10 +113,10 @@ class ToolIndex:
         of_task = _task_vector(embedder, task) if task.strip() else np.zeros_like(whole)
         asked = np.vstack([of_task, whole, embedder.embed([part[:CLAUSE_CHARS] for part in parts]), inner])
         closeness = np.maximum(asked @ tools[:, 0].T, asked @ tools[:, 1].T)
-        rows = _standard(closeness[: 2 + len(parts)])
+        rows = _z_scores(closeness[: 2 + len(parts)])
         if len(inner):
             # The mean of a long request blurs the one word that says what it needs.
-            of_tokens = _standard(closeness[2 + len(parts) :].max(axis=0))
+            of_tokens = _z_scores(closeness[2 + len(parts) :].max(axis=0))
             rows[1] += self._config.token_share * (of_tokens - rows[1])
         else:
             rows[1] = 0
@@ -124,7 +124,7 @@ class ToolIndex:
 
 
 def as_kept(uses: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
-    """With each query as one short line. One that names its tool teaches nothing."""
+    """The uses to store, each query as one short line. A query that names its tool teaches nothing, and is dropped."""
     lines = ((well_formed(shorten(query, USE_CHARS)), name) for query, name in uses)
     return [(line, name) for line, name in lines if terms(line) and not named_in(line, [name])]
 
@@ -135,7 +135,7 @@ def _task_vector(embedder: Embedder, task: str) -> Vectors:
     return vector
 
 
-def _standard(rows: Vectors) -> Vectors:
+def _z_scores(rows: Vectors) -> Vectors:
     spread = np.maximum(rows.std(axis=-1, keepdims=True), 1e-4)
     scaled: Vectors = (rows - rows.mean(axis=-1, keepdims=True)) / spread
     return scaled

@@ -1,4 +1,4 @@
-"""What a tool's name and description fail to tell a model. The rules read English."""
+"""Finds what a tool's name and description fail to tell a model. The rules assume English."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Fetching the model and embedding the tools on a thread of their own, so that nobody waits long for either."""
+"""Loads the sentence model and embeds the tools on a background thread, so that no search waits long."""
 
 import threading
 import time
@@ -13,7 +13,7 @@ class Preloader:
         self.embedder = embedder
         self.loaded = False
         self.problem: str | None = None
-        """Why the last call of `ready` was answered with False."""
+        """Why the last call of `ready` returned False."""
         self._wait_s = wait_s
         self._retry_s = retry_s
         self._thread = threading.Thread()
@@ -25,7 +25,7 @@ class Preloader:
         return self._thread.is_alive()
 
     def ready(self, entries: Sequence[IndexEntry]) -> bool:
-        """Whether all have their vectors. The wait counts from the work's start, so a stall is paid for once."""
+        """Whether all entries are embedded. The wait counts from the work's start, so a stall delays only once."""
         ready = self._wait_for(entries)
         doing = "reading the tools" if self.loaded else "being fetched"
         self.problem = None if ready else self._failure or f"{self.embedder.model} is still {doing}."

@@ -1,4 +1,4 @@
-"""The queries after which a tool worked."""
+"""Stores the search queries after which a tool worked."""
 
 import sqlite3
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Bash."""
+"""The Bash tool: runs one command, in the sandbox where there is one."""
 
 import os
 import threading
@@ -8,10 +8,16 @@ from tuppence.core.messages import Json
 from tuppence.tools.base import Tool, ToolContext, ToolError, ToolLimits
 from tuppence.tools.builtin.definition import BOOLEAN, INTEGER, STRING, builtin
 from tuppence.tools.builtin.guarded_files import secrets_under
-from tuppence.tools.builtin.shell.covers import GIT_CONFIG, covers_for, git_rules, mask, refuse_old_secrets
+from tuppence.tools.builtin.shell.covers import (
+    GIT_CONFIG,
+    covers_for,
+    git_rules,
+    mask,
+    refuse_committed_secrets,
+)
 from tuppence.tools.builtin.shell.resource_limits import ResourceLimits, ulimits
 from tuppence.tools.builtin.shell.sandbox import SCRATCH, sandbox_problem, sandboxed
-from tuppence.tools.builtin.shell.scan import SET_ASIDE, WorkspaceScan
+from tuppence.tools.builtin.shell.scan import HELD_SUFFIX, WorkspaceScan
 from tuppence.tools.builtin.shell.toolchains import VARIABLES, git_config
 from tuppence.tools.builtin.workspace import Workspace
 from tuppence.tools.output import truncate
@@ -66,7 +72,7 @@ def _run(
     )
     if confined:
         env["PATH"] += f":{os.defpath}"
-        refuse_old_secrets(argv[-1])
+        refuse_committed_secrets(argv[-1])
         scan = WorkspaceScan(workspace)
         hidden = [
             *scan.secrets,
@@ -81,7 +87,7 @@ def _run(
                 context.skill_folders,
                 network=limits.bash_network,
                 search_path=env["PATH"],
-                covers={path: path for path in scan.fixed} | covers,
+                covers={path: path for path in scan.read_only} | covers,
                 pinned=scan.pinned,
             )
             try:
@@ -89,8 +95,8 @@ def _run(
             finally:
                 held = scan.set_aside_new()
         output = mask(ended.output, scan.values).rstrip("\n")
-        if trouble := _trouble(output, scan, held):
-            raise ToolError(f"{output}\n[{trouble}]".lstrip())
+        if report := _guard_report(output, scan, held):
+            raise ToolError(f"{output}\n[{report}]".lstrip())
     else:
         ended = run(argv, stop, env=env)
         output = ended.output.rstrip("\n")
@@ -101,17 +107,19 @@ def _run(
     raise ToolError(f"{output}\n[{cause}.]" if output else f"[{cause}.]")
 
 
-def _trouble(output: str, scan: WorkspaceScan, held: list[str]) -> str | None:
-    """What the guards did to a command, which may have ended well without noticing."""
+def _guard_report(output: str, scan: WorkspaceScan, held: list[str]) -> str | None:
+    """Tells the model how the file guards affected a command, which may still have exited with 0."""
     if names := truncate(", ".join(held), MAX_NAMES_CHARS):
         return (
-            f"A program could later run {names} by itself, so {SET_ASIDE} was added to each name. "
+            f"A program could later run {names} by itself, so {HELD_SUFFIX} was added to each name. "
             "To make such a file, use Write, which asks a person."
         )
     if names := truncate(", ".join(scan.copied_covers), MAX_NAMES_CHARS):
         return f"Commands cannot see secrets, so {names} got only a placeholder, and is no copy."
     locked = [line for line in output.splitlines() if line.endswith(_LOCKED)]
-    if guarded := next((p for p in (*scan.fixed, *scan.secrets) for line in locked if p.name in line), None):
+    if guarded := next(
+        (p for p in (*scan.read_only, *scan.secrets) for line in locked if p.name in line), None
+    ):
         return (
             f"Commands cannot change {guarded.name}, which is guarded, so this one did only part of its work. "
             "Put the rest back, or change the file with Edit, which asks a person."

@@ -1,4 +1,4 @@
-"""What a sandboxed command sees in place of a secret, and what is kept out of its output."""
+"""Hides secrets from sandboxed commands: mounts a placeholder file (a cover) over each, and masks output."""
 
 import os
 import re
@@ -22,7 +22,7 @@ trustctime = false
 [filter "covered"]
 clean = "if test -w %f; then cat; else git cat-file blob :%f; fi"
 """
-"""With `git_rules`, and a cover's size and time, git neither adds a cover nor takes one for a change."""
+"""With `git_rules`, and covers that copy the secret's size and time, git neither adds a cover nor sees a change."""
 
 _SETTING = re.compile(r"""(?m)^\s*(?:export\s+)?["']?([\w.:/@-]+)["']?\s*[=:]\s*["']?([^\s"']+)""")
 _SECRET_NAME = re.compile(r"(?i)key|token|secret|pass|pwd|auth|credential|dsn|webhook")
@@ -54,21 +54,21 @@ def is_a_cover(data: bytes) -> bool:
 
 
 def git_rules(secrets: Sequence[Path]) -> tuple[str, str]:
-    """Git's ignore and attributes files."""
+    """The contents of git's ignore and attributes files."""
     # By name alone, since each repository in the workspace reads them from its own top.
     names = sorted({re.sub(r"[^\w.-]", "?", path.name) for path in secrets})
     return "\n".join(names), "\n".join(f"{name} filter=covered" for name in names)
 
 
-def refuse_old_secrets(command: str) -> None:
-    """Git has the ones that were committed, whose values may be in no file that is there now."""
+def refuse_committed_secrets(command: str) -> None:
+    """Refuses to read a secret file from git history: its old values are unknown, so they cannot be masked."""
     for word in (word for words in _IN_A_REVISION.findall(command) for word in words.split()):
         if is_named_a_secret(name := word.strip("'\"").partition(":")[2]):
             raise ToolError(f"Not run: {name} may hold secrets, which commands cannot see.")
 
 
 def values_in(data: bytes) -> set[str]:
-    """Not such settings as `HOST=localhost`, whose masking would spoil ordinary output."""
+    """The secret values in a file. Settings such as `HOST=localhost` are left out: masking them spoils output."""
     text = data.decode(errors="replace")
     values = {v for name, v in _SETTING.findall(text) if _SECRET_NAME.search(name) or _RANDOM.fullmatch(v)}
     values |= {*map("".join, _PASSWORD.findall(text)), *_KEY_LINE.findall(text)}
@@ -77,7 +77,7 @@ def values_in(data: bytes) -> set[str]:
 
 
 def mask(output: str, values: Collection[str]) -> str:
-    """A secret that was committed can still come out of git."""
+    """Hides secrets in a command's output, since git can still print those that were committed."""
     output = _KEY_BLOCK.sub(rf"\1{HIDDEN}\n", "".join(map(_without_secret_hunks, _DIFF.split(output))))
     for value in sorted(values, key=len, reverse=True):
         output = output.replace(value, HIDDEN)

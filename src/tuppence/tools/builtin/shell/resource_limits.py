@@ -1,4 +1,4 @@
-"""What one sandboxed command may use of the machine."""
+"""Limits on the memory, processes and CPU time of one sandboxed command."""
 
 import os
 import shutil
@@ -13,8 +13,8 @@ MAX_THREADS = 2048
 MIN_MEMORY_BYTES = 2 * 2**30
 MEMORY_SHARE = 0.25
 BUSY_CORES = 4
-"""A process may use as much processor time as so many cores give within the command's timeout."""
-LOOK_EVERY_S = 0.2
+"""A process's CPU time is limited to the command's timeout times this many cores."""
+CHECK_EVERY_S = 0.2
 
 
 def memory_bytes() -> int:
@@ -22,7 +22,7 @@ def memory_bytes() -> int:
 
 
 def ulimits(timeout_s: float) -> str:
-    """Shell commands that bind each process. One fails, harmlessly, where the user's own limit is lower."""
+    """Shell commands that limit each process. One fails, harmlessly, where the user's own limit is lower."""
     # Older kernels count all of the user's threads, and not only the sandbox's.
     running = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[2])
     limits = {
@@ -35,26 +35,26 @@ def ulimits(timeout_s: float) -> str:
 
 
 class ResourceLimits:
-    """Binds a command's processes together, which the kernel does only for cgroups, and not at all for root."""
+    """Limits a command's processes as a group, which the kernel does only for cgroups, and never for root."""
 
     def __init__(self) -> None:
-        self._next_look = time.monotonic() + LOOK_EVERY_S
+        self._next_check = time.monotonic() + CHECK_EVERY_S
 
     def __call__(self, pid: int) -> str | None:
-        """What the sandbox with this process id has used too much of."""
-        if time.monotonic() < self._next_look:
+        """Which limit the sandbox with this process id has exceeded, if any."""
+        if time.monotonic() < self._next_check:
             return None
-        self._next_look = time.monotonic() + LOOK_EVERY_S
+        self._next_check = time.monotonic() + CHECK_EVERY_S
         try:
-            family = psutil.Process(pid).children(recursive=True)
+            processes = psutil.Process(pid).children(recursive=True)
         except psutil.Error:
             return None
-        if len(family) > MAX_PROCESSES:
+        if len(processes) > MAX_PROCESSES:
             return f"it ran over {MAX_PROCESSES} processes at once"
         limit = memory_bytes()
-        room = limit - sum(map(_scratch_bytes, family[:1]))
+        room = limit - sum(map(_scratch_bytes, processes[:1]))
         # The exact figure is slow to get, and the quick one counts shared pages once for each process.
-        if all(sum(_used_bytes(each, exact) for each in family) > room for exact in (False, True)):
+        if all(sum(_used_bytes(each, exact) for each in processes) > room for exact in (False, True)):
             return f"it used over {limit / 2**30:.1f} GiB of memory"
         return None
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from tuppence.tools.builtin.shell.toolchains import toolchains
 from tuppence.tools.builtin.workspace import real
 
-# Only these are shown. A read-only view of everything would still let a command connect to the sockets
+# Only these are mounted. A read-only view of everything would still let a command connect to the sockets
 # in /run and /var, such as Docker's.
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store")
 SYSTEM_SECRETS = (
@@ -23,7 +23,7 @@ SYSTEM_SECRETS = (
 )
 """A service that runs as root could read these."""
 SCRATCH = "/tmp"
-"""Also the home, so what toolchains seek in the user's own is shown there too."""
+"""Also the sandbox's HOME, so toolchain folders from the user's home are mounted under it too."""
 PROBE_TIMEOUT_S = 10
 
 
@@ -89,14 +89,14 @@ def sandboxed(
     for place in toolchains(search_path, home, (*in_view, *protected)):
         mounts[place] = ["--ro-bind", place]
         shown.append(place)
-        twin = SCRATCH / place.relative_to(home) if place.is_relative_to(home) else None
+        in_scratch_home = SCRATCH / place.relative_to(home) if place.is_relative_to(home) else None
         # A protected path is covered only where it really lies.
         if (
-            twin
-            and not workspace.is_relative_to(twin)
+            in_scratch_home
+            and not workspace.is_relative_to(in_scratch_home)
             and not any(p.is_relative_to(real(place)) for p in protected)
         ):
-            mounts.setdefault(twin, ["--ro-bind", place])
+            mounts.setdefault(in_scratch_home, ["--ro-bind", place])
     if network:
         resolver = real(Path("/etc/resolv.conf"))  # Often a link into /run.
         mounts[resolver] = ["--ro-bind-try", resolver]
@@ -132,13 +132,13 @@ def sandboxed(
 
 
 def _pin(path: Path, workspace: Path, mounts: dict[Path, list[str | Path]]) -> None:
-    """A mount point cannot be renamed, so a command cannot move a path from under its cover."""
-    is_fixed = False
+    """Makes each folder above `path` a mount point, so that a command cannot rename it to escape a cover."""
+    in_read_only = False
     for parent in reversed(path.parents):
         if parent.is_relative_to(workspace):
             # Within a folder that is read-only, a second mount would make a part of it writable again.
-            is_fixed |= parent != workspace and parent in mounts and mounts[parent][0] != "--bind"
-            if not is_fixed:
+            in_read_only |= parent != workspace and parent in mounts and mounts[parent][0] != "--bind"
+            if not in_read_only:
                 mounts.setdefault(parent, ["--bind", parent])
 
 

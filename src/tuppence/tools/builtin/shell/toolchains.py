@@ -1,4 +1,4 @@
-"""The user's own interpreters and compilers, which the sandbox shows read-only. Their settings stay out of it."""
+"""Finds the user's interpreters and compilers, which the sandbox mounts read-only without their settings."""
 
 import os
 import subprocess
@@ -28,9 +28,9 @@ MANAGED = (
     *(".asdf/installs", ".asdf/shims", ".asdf/plugins", ".tool-versions", ".volta/tools"),
     *(".rustup", ".cargo/registry", ".sdkman/candidates", "go/pkg/mod"),
 )
-"""In the home: where version managers keep what their shims and a project's environment lead to."""
+"""The folders, relative to the home, where version managers keep their installations and shims."""
 PARTS = ("lib", "lib64", "libexec", "include", "pyvenv.cfg")
-"""Of an installation, beside its `bin`. Not `etc`, nor the files at its top, which is where tokens are kept."""
+"""What is mounted beside an installation's `bin`. Not `etc` or its top-level files, which may hold tokens."""
 MORE_PARTS = {"go": ("src", "pkg", "VERSION", "go.env"), "java": ("conf", "jmods", "release")}
 RUNTIMES = ("python", "python3", "node", "ruby", "perl", "php", "java", "go", "rustc", "gcc", "clang")
 GIT_TIMEOUT_S = 5
@@ -38,7 +38,7 @@ NO_IDENTITY = {"name": "Tuppence", "email": "tuppence@localhost"}
 
 
 def toolchains(path: str, home: Path, hidden: Iterable[Path]) -> list[Path]:
-    """What `path` leads to, apart from what lies in a `hidden` folder: the system, and where agents can write."""
+    """The installations on `path`, except those in a `hidden` folder: the system, and where agents can write."""
     hidden = tuple(hidden)
 
     def is_new(place: Path) -> bool:
@@ -67,7 +67,7 @@ def toolchains(path: str, home: Path, hidden: Iterable[Path]) -> list[Path]:
 
 
 def _installation(folder: Path, home: Path) -> list[Path]:
-    """A folder of scripts, such as `~/bin` or a project's, says nothing of what lies beside it."""
+    """A `bin` folder with its libraries. A folder of mere scripts, such as `~/bin`, is returned alone."""
     prefix = folder.parent
     runtimes = [name for name in RUNTIMES if os.access(folder / name, os.X_OK)]
     if home.is_relative_to(prefix) or not (runtimes or prefix == home / ".local"):
@@ -77,7 +77,7 @@ def _installation(folder: Path, home: Path) -> list[Path]:
 
 
 def _linked_programs(folder: Path) -> Iterator[Path]:
-    """Where its links lead, at the first hop and at the last, as pipx's and a virtual environment's do."""
+    """The first and final targets of a folder's links, such as pipx's and a virtual environment's."""
     with suppress(OSError):
         for entry in folder.iterdir():
             if entry.is_symlink() and entry.is_file() and os.access(entry, os.X_OK):
@@ -85,7 +85,7 @@ def _linked_programs(folder: Path) -> Iterator[Path]:
 
 
 def git_config(env: Mapping[str, str]) -> str:
-    """The user's name and address, and nothing else of a file that may hold tokens."""
+    """A git config with only the user's name and email, since their own file may hold tokens."""
     identity = dict(NO_IDENTITY)
     with suppress(OSError, subprocess.TimeoutExpired):
         listed = subprocess.run(
