@@ -96,7 +96,7 @@ def test_a_bad_config_is_refused_with_its_cause(settings, cause):
     ],
 )
 def test_a_score_is_read_from_json_and_then_from_n_of_ten(reply, score, issues):
-    assert rubric.read_mark(reply, RUBRIC) == rubric.RubricScore(score, issues)
+    assert rubric.read_score(reply, RUBRIC) == rubric.RubricScore(score, issues)
 
 
 @pytest.mark.parametrize(
@@ -111,7 +111,7 @@ def test_a_score_is_read_from_json_and_then_from_n_of_ten(reply, score, issues):
     ids=lambda reply: reply[:30],
 )
 def test_a_score_is_never_invented(reply):
-    assert rubric.read_mark(reply, RUBRIC) is None
+    assert rubric.read_score(reply, RUBRIC) is None
 
 
 def test_the_rubric_schema_admits_the_reply_that_the_question_asks_for():

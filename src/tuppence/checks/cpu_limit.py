@@ -7,7 +7,7 @@ import regex
 
 
 class CpuLimit:
-    """Make and use it in one thread. Its methods raise `TimeoutError` once it is spent."""
+    """Create and use it in one thread. Its methods raise `TimeoutError` once the time is used up."""
 
     def __init__(self, cpu_s: float) -> None:
         self._ends_s = time.thread_time() + cpu_s

@@ -1,4 +1,4 @@
-"""The operator's `@check` functions."""
+"""Loads and runs the operator's `@check` functions."""
 
 import asyncio
 import inspect

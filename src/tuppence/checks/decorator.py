@@ -1,4 +1,4 @@
-"""What a checks file imports. It must stay cheap to import."""
+"""The `@check` decorator. It must stay cheap to import."""
 
 import math
 from collections.abc import Callable
@@ -44,9 +44,8 @@ def check(
     def mark(function: F) -> F:
         if not callable(function) or isinstance(function, type) or hasattr(function, "__self__"):
             raise TypeError(f"@check goes on a plain function and takes options by name; it got {function!r}")
-        setattr(
-            function, MARK, CheckOptions(function.__name__ if name is None else name, timeout_s, evidence)
-        )
+        check_name = function.__name__ if name is None else name
+        setattr(function, MARK, CheckOptions(check_name, timeout_s, evidence))
         return function
 
     return mark if function is None else mark(function)

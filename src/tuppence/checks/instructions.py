@@ -1,4 +1,4 @@
-"""Checks as instructions to a model."""
+"""Words each check as an instruction to a model."""
 
 import json
 from collections.abc import Iterable, Sequence

@@ -19,16 +19,16 @@ from tuppence.core.text import shorten
 
 MAX_PROBLEMS = 5
 _FORMATS = FormatChecker(("date", "email", "ipv4", "ipv6", "uuid"))
-"""Those that need no optional package, so that every installation gives the same verdict."""
+"""The formats that need no optional package, so that every installation gives the same verdict."""
 
 Errors = Iterator[ValidationError]
 
 
-def problems(value: Any, schema: Json, allowance: CpuLimit) -> list[str]:
+def problems(value: Any, schema: Json, cpu_limit: CpuLimit) -> list[str]:
     """The first few ways in which a value breaks a schema."""
     base, schema = _prepared(json.dumps(schema))
-    keywords = base.VALIDATORS | _own_keywords(allowance)
-    timed = {name: _timed(keyword, allowance) for name, keyword in keywords.items()}
+    keywords = base.VALIDATORS | _own_keywords(cpu_limit)
+    timed = {name: _timed(keyword, cpu_limit) for name, keyword in keywords.items()}
     bounded = validators.extend(base, timed)  # type: ignore[no-untyped-call]
     # An empty registry, since the default one would fetch a remote $ref.
     errors = bounded(schema, registry=Registry(), format_checker=_FORMATS).iter_errors(value)
@@ -42,7 +42,7 @@ def problems(value: Any, schema: Json, allowance: CpuLimit) -> list[str]:
 
 @lru_cache(maxsize=64)
 def _prepared(text: str) -> tuple[Any, Json]:
-    """Wherever jsonschema meets `$schema` it goes back to its own keywords, which have no time limit."""
+    """Strips `$schema`, at which jsonschema would go back to its own keywords, which have no time limit."""
     schema = json.loads(text)
     base = dialect(schema)
     for part in list(subschemas(schema)):
@@ -57,32 +57,32 @@ def _in_words(error: ValidationError) -> str:
     return f"at {shorten(error.json_path, 80)}, {shorten(message, 200)}"
 
 
-def _timed(keyword: Callable[..., Any], allowance: CpuLimit) -> Callable[..., Any]:
+def _timed(keyword: Callable[..., Any], cpu_limit: CpuLimit) -> Callable[..., Any]:
     def run(*arguments: Any) -> Any:
-        allowance.left_s()
+        cpu_limit.left_s()
         return keyword(*arguments)
 
     return run
 
 
-def _own_keywords(allowance: CpuLimit) -> dict[str, Callable[..., Errors]]:
-    """In place of those that use `re`, which cannot be stopped, take quadratic time, or divide floats."""
+def _own_keywords(cpu_limit: CpuLimit) -> dict[str, Callable[..., Errors]]:
+    """Replacements for the keywords that use `re` (which cannot time out), take quadratic time or divide floats."""
 
     def pattern(validator: Any, wanted: str, value: Any, schema: Json) -> Errors:
-        if isinstance(value, str) and not allowance.matches(wanted, value):
+        if isinstance(value, str) and not cpu_limit.matches(wanted, value):
             yield ValidationError(f"{value!r} does not match {wanted!r}")
 
     def pattern_properties(validator: Any, wanted: Json, value: Any, schema: Json) -> Errors:
         for key in value if isinstance(value, dict) else ():
             for name, part in wanted.items():
-                if allowance.matches(name, key):
+                if cpu_limit.matches(name, key):
                     yield from validator.descend(value[key], part, path=key)
 
     def additional_properties(validator: Any, wanted: Any, value: Any, schema: Json) -> Errors:
         for key in value if isinstance(value, dict) else ():
             if key in schema.get("properties", ()):
                 continue
-            if any(allowance.matches(name, key) for name in schema.get("patternProperties", ())):
+            if any(cpu_limit.matches(name, key) for name in schema.get("patternProperties", ())):
                 continue
             if wanted is False:
                 yield ValidationError(f"the key {key!r} is not allowed")
@@ -107,7 +107,7 @@ def _own_keywords(allowance: CpuLimit) -> dict[str, Callable[..., Errors]]:
 
 
 def hashable(value: Any) -> object:
-    """Equal where the JSON values are: 1 is 1.0 but not true, and keys have no order."""
+    """A hashable form that is equal where the JSON values are: 1 is 1.0 but not true, and keys have no order."""
     if isinstance(value, dict):
         return frozenset((key, hashable(item)) for key, item in value.items())
     if isinstance(value, list):

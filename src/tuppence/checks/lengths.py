@@ -1,4 +1,4 @@
-"""The length of a text, in each unit."""
+"""Measures a text in characters, words, sentences, paragraphs, lines or bullets."""
 
 import regex
 

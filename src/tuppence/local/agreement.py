@@ -1,4 +1,4 @@
-"""Whether candidates say the same thing."""
+"""Compares candidate answers and finds the majority among them."""
 
 import re
 from collections import Counter

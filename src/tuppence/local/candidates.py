@@ -14,7 +14,7 @@ from tuppence.local.agreement import vote_of
 from tuppence.local.engine import Engine
 from tuppence.local.job import Job, Variant
 
-_FLAWS: dict[Stop, str] = {
+_STOP_ISSUES: dict[Stop, str] = {
     "length": "The answer was cut off at the output limit. Write a shorter one.",
     "refusal": "The model refused to answer.",
     "bad_calls": "The model called a tool instead of answering.",
@@ -27,7 +27,7 @@ class Candidate:
     text: str
     stop: Stop
     issues: tuple[str, ...]
-    """Found by rule."""
+    """The faults that the checks found, as opposed to the rubric."""
     vote: object | None = None
     mark: rubric.RubricScore | None = None
 
@@ -79,7 +79,7 @@ class Writer:
         if isinstance(reply, Failure):
             self.trace.append(f"{candidate.name}: unscored. {reply.detail}")
             return candidate
-        mark = rubric.read_mark(reply.message.text, criteria)
+        mark = rubric.read_score(reply.message.text, criteria)
         said = f"scored {mark.score:.3g} of 10" if mark else "unscored, as the model's score cannot be read"
         self.trace.append(f"{candidate.name}: {said}.")
         return replace(candidate, mark=mark)
@@ -95,10 +95,10 @@ class Writer:
             return reply
         checked = await run_checks(reply.message.text, job.checks, job.output_schema, self._custom)
         issues = checked.issues
-        if _parrots(checked.text, [*map(requirement, job.checks), *variant.hint.splitlines()]):
+        if _repeats_instructions(checked.text, [*map(requirement, job.checks), *variant.hint.splitlines()]):
             issues += ("The answer repeats its instructions.",)
         if reply.stop != "end" or not checked.text.strip():
-            issues += (_FLAWS.get(reply.stop, "The answer is empty."),)
+            issues += (_STOP_ISSUES.get(reply.stop, "The answer is empty."),)
         if issues or job.has_checks:
             self.trace.append(
                 f"{variant.name}: {'failed. ' + ' '.join(issues) if issues else 'passed every check.'}"
@@ -139,14 +139,14 @@ def _constraint(job: Job) -> Json | None:
     return None
 
 
-def _parrots(text: str, instructions: list[str]) -> bool:
+def _repeats_instructions(text: str, instructions: list[str]) -> bool:
     """A small model copies lines such as `Include "refund".`, and would pass that check by doing so."""
     told = {line.strip() for line in instructions if " " in line.strip()}
     return any(line.strip() in told for line in text.splitlines())
 
 
 def _ending_with(prompt: Prompt, text: str) -> Prompt:
-    """Last, so that all that comes before is a prefix which the candidates share."""
+    """Appends the text at the very end, so that the candidates share all before it as a cached prefix."""
     if not text:
         return prompt
     if prompt.messages and isinstance(last := prompt.messages[-1], UserMessage):

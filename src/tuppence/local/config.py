@@ -24,7 +24,7 @@ def _as_agreement(value: object) -> object:
 
 
 def _in_one_line(value: object, validate: ValidatorFunctionWrapHandler) -> object:
-    """The loader looks an unknown key up in its section, and a check is not one."""
+    """Words a bad check's error here, since the loader would look for its unknown key among a section's keys."""
     try:
         return validate(value)
     except ValidationError as error:
@@ -38,18 +38,18 @@ Temperature: TypeAlias = Annotated[float, Field(ge=0, le=2)]
 
 class Style(Strict):
     hint: Annotated[str, Field(max_length=500)] = ""
-    """Added to the candidate's prompt."""
+    """Text that is added to the candidate's prompt."""
     temperature: Temperature = 0.0
-    """For its sampling."""
+    """The candidate's sampling temperature."""
     top_p: Annotated[float, Field(gt=0, le=1)] | None = None
-    """For its sampling; null leaves it to the engine."""
+    """The candidate's top-p; null leaves it to the engine."""
 
 
 class Preset(Strict):
     checks: Annotated[Checks, WrapValidator(_in_one_line)] = ()
     """[Checks](checks.md) that are added to the task's own."""
     candidates: Candidates | None = None
-    """In place of `refine.candidates`."""
+    """The number of candidates; null uses `refine.candidates`."""
     hints: bool = True
     """Whether the styles' hints are used. Without them the candidates vary by sampling alone."""
     agreement: Annotated[Agreement, BeforeValidator(_as_agreement)] = "off"
@@ -64,32 +64,32 @@ class Switches(Strict):
     self_scoring: bool | None = None
     """Whether the model scores its own candidates."""
     agreement: bool | None = None
-    """Whether its candidates are compared."""
+    """Whether the model's candidates are compared with each other."""
     repair: bool | None = None
-    """Whether it repairs its best candidate."""
+    """Whether the model repairs its best candidate."""
     show_draft: bool | None = None
-    """Whether the repair sees the answer that it mends."""
+    """Whether the repair prompt includes the faulty answer."""
 
 
 class RefineConfig(Strict):
     enabled: bool = True
-    """false makes one try, which is still checked."""
+    """Whether to generate, score and repair; false makes one try, which is still checked."""
     python: ConfigPaths = ()
     """Files with functions marked @check."""
     candidates: Candidates = 3
     """Answers generated for a task, unless its preset says otherwise."""
     styles: Annotated[dict[Name, Style], Field(min_length=1, max_length=8)]
-    """One a candidate, in this order, and round again if there are more candidates."""
+    """The hint and sampling of each candidate, in order; they repeat if there are more candidates."""
     pass_mark: Annotated[float, Field(ge=1, le=10)] = 6
-    """Of 10; a best candidate under it is repaired."""
+    """The rubric score, out of 10, under which the best candidate is repaired."""
     repair_temperature: Temperature = 0.7
-    """For the repair; at 0 a small model writes the same answer again."""
+    """The temperature of the repair; at 0 a small model writes the same answer again."""
     short_answer_chars: Positive = 80
-    """Longer prose never agrees word for word, so it is not compared."""
+    """The longest answer that is compared for agreement; longer prose never agrees word for word."""
     presets: dict[Name, Preset]
     """How the candidates are judged, by name."""
     default_preset: Name = "answer"
-    """For a task that names none, and whose kind has none."""
+    """The preset of a task that names none, and whose kind has none."""
     kinds: dict[Name, Name]
     """The preset of each kind of task."""
     models: dict[Name, Switches]
@@ -110,7 +110,7 @@ class RefineConfig(Strict):
         return self.presets[name]
 
     def switches(self, model_id: str) -> Switches:
-        """Everything is on, except as the patterns that match the model say, later ones last."""
+        """A model's switches: all on, except as the matching patterns say. The last match wins."""
         found = dict.fromkeys(Switches.model_fields, True)
         for pattern, switches in self.models.items():
             if fnmatchcase(model_id.lower(), pattern.lower()):

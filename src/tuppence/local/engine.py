@@ -1,4 +1,4 @@
-"""What every local engine offers."""
+"""The interface that every local engine implements."""
 
 from typing import Protocol
 

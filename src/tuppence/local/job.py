@@ -1,4 +1,4 @@
-"""What one generate-score-repair call is given, and what it gives back."""
+"""The input and result of one generate-score-repair call, and building the input from the config."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -59,7 +59,7 @@ class Refined:
     score: float | None
     """None when it is unscored."""
     passed: bool
-    """False means: escalate."""
+    """If false, the caller should escalate."""
     verified: bool
     """It passed, and a rule check backed it. A model's score of itself is not enough."""
     trace: tuple[str, ...]

@@ -26,7 +26,7 @@ async def refine(
         writer.trace.append("Made one candidate.")
         made = [await writer.write(recipe.variants[0], stream=not recipe.repair and not job.has_checks)]
     else:
-        made = await (_together if engine.batches else _in_turn)(writer, job)
+        made = await (_write_concurrently if engine.batches else _write_sequentially)(writer, job)
     if not (candidates := _written(made)):
         return next(failure for failure in made if isinstance(failure, Failure))
     best = await _choose(writer, recipe, candidates, score=engine.batches or len(recipe.variants) == 1)
@@ -45,10 +45,10 @@ async def refine(
     )
 
 
-async def _together(writer: Writer, job: Job) -> list[Candidate | Failure]:
+async def _write_concurrently(writer: Writer, job: Job) -> list[Candidate | Failure]:
     """Send all at once, for the engine to batch, and cancel those that can no longer change the outcome."""
     recipe = job.recipe
-    variants = _named_apart(recipe.variants)
+    variants = _numbered(recipe.variants)
     writer.trace.append(f"Asked for {count(len(variants), 'candidate')} at once.")
     async with asyncio.TaskGroup() as group:
         tasks = [group.create_task(writer.write(variant)) for variant in variants]
@@ -66,12 +66,12 @@ async def _together(writer: Writer, job: Job) -> list[Candidate | Failure]:
     return made
 
 
-async def _in_turn(writer: Writer, job: Job) -> list[Candidate | Failure]:
+async def _write_sequentially(writer: Writer, job: Job) -> list[Candidate | Failure]:
     """Each candidate costs its full time here, so stop at the first that passes."""
     recipe = job.recipe
     made: list[Candidate | Failure] = []
     writer.trace.append(f"Asked for up to {count(len(recipe.variants), 'candidate')}, one at a time.")
-    for variant in _named_apart(recipe.variants):
+    for variant in _numbered(recipe.variants):
         latest = await writer.write(variant)
         if isinstance(latest, Candidate) and not latest.issues and recipe.rubric:
             latest = await writer.score(latest)
@@ -138,8 +138,8 @@ def _written(made: Sequence[Candidate | Failure]) -> list[Candidate]:
     return [candidate for candidate in made if isinstance(candidate, Candidate)]
 
 
-def _named_apart(variants: Sequence[Variant]) -> list[Variant]:
-    """For the trace. A style's name would mislead where its hint is not sent."""
+def _numbered(variants: Sequence[Variant]) -> list[Variant]:
+    """Numbers the variants for the trace. A style's name is kept only where its hint is sent."""
     return [
         replace(variant, name=f"candidate {number}" + (f" ({variant.name})" if variant.hint else ""))
         for number, variant in enumerate(variants, 1)

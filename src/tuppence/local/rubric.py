@@ -31,7 +31,7 @@ class RubricScore:
 
 
 def question(prompt: Prompt, answer: str, rubric: Rubric) -> Prompt:
-    """It extends the task's prompt, which the engine then need not read again."""
+    """The scoring prompt. It extends the task's prompt, so the engine can reuse its cache."""
     criteria = "\n".join(f"{name}: {meaning}" for name, meaning in rubric)
     scores = ", ".join(f"{json.dumps(name, ensure_ascii=False)}: N" for name, _ in rubric)
     text = (
@@ -63,7 +63,7 @@ def _object(properties: Json) -> Json:
     }
 
 
-def read_mark(reply: str, rubric: Rubric) -> RubricScore | None:
+def read_score(reply: str, rubric: Rubric) -> RubricScore | None:
     """From JSON anywhere in the reply, or else from "N/10". None when neither can be read."""
     reply = reply[:_MAX_REPLY_CHARS]
     for opening in list(re.finditer(r"\{", reply))[:_MAX_OBJECTS_TRIED]:
@@ -71,8 +71,8 @@ def read_mark(reply: str, rubric: Rubric) -> RubricScore | None:
             value, _ = json.JSONDecoder().raw_decode(reply, opening.start())
         except (ValueError, RecursionError):
             continue
-        if mark := _from_json(value, rubric):
-            return mark
+        if score := _from_json(value, rubric):
+            return score
     scores = [_score(found) for found in _OUT_OF_TEN.findall(reply)]
     return RubricScore(fmean(filter(None, scores))) if scores and all(scores) else None
 

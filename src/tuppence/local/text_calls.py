@@ -1,4 +1,4 @@
-"""Tool calls that reach us as text, because the server has no parser for the model's way of writing them."""
+"""Parses tool calls that arrive as text, because the server has no parser for the model's format."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from tuppence.core.messages import Json, ToolCall
 _WRAPPING = re.compile(
     r"(?:\s|[,;]|</?tool(?:s|_calls?)>|<\|/?tool_call\|>|<\|python_tag\|>|\[TOOL_CALLS\]|```(?:json|tool_call)?)*"
 )
-_NO_THOUGHT = re.compile(r"\A\s*<think>.*?</think>", re.S)
+_THINKING = re.compile(r"\A\s*<think>.*?</think>", re.S)
 _LIST = re.compile(r"\s*(<\|tool_call\|>|\[TOOL_CALLS\])?\s*\[\s*\{")
 _START = re.compile(r"""\{\s*["']name["']\s*:\s*["'][\w.-]+["']\s*,\s*["'](?:arguments|parameters)\b""")
 _MARKER = re.compile(
@@ -18,14 +18,15 @@ _MARKER = re.compile(
 )
 _NAME_THEN_OBJECT = re.compile(r"(?<![\w/-])(?=([\w-]+)((?:[^\w<{-]|<[^<>]{1,30}>|json){1,12})\{)")
 _ARGUMENTS = ("arguments", "parameters")
+_DECODER = json.JSONDecoder(strict=False)
 
 
 def calls_in(text: str, offered: Container[str]) -> tuple[ToolCall, ...]:
-    """None at all unless the text is nothing but calls of offered tools: prose may only be quoting one."""
-    text, values, at = _NO_THOUGHT.sub("", text), [], 0
+    """The calls, only if the text holds nothing but calls of offered tools: prose may merely quote one."""
+    text, values, at = _THINKING.sub("", text), [], 0
     while (at := _skip_wrapping(text, at)) < len(text):
         try:
-            value, at = json.JSONDecoder(strict=False).raw_decode(text, at)
+            value, at = _DECODER.raw_decode(text, at)
         except (ValueError, RecursionError):
             return ()
         values += value if isinstance(value, list) else [value]
@@ -46,10 +47,10 @@ def in_own_form(calls: Sequence[ToolCall], sample: str) -> str | None:
 
 
 def calls_quoted(text: str) -> Iterator[ToolCall | None]:
-    """Whatever starts like a call, wherever in the text: None for one that cannot be read."""
+    """Everything in the text that starts like a call, with None for one that cannot be parsed."""
     for found in _START.finditer(text):
         try:
-            yield _call(json.JSONDecoder(strict=False).raw_decode(text, found.start())[0])
+            yield _call(_DECODER.raw_decode(text, found.start())[0])
         except (ValueError, RecursionError):
             yield None
     if _MARKER.search(text) and not _START.search(text):
@@ -57,11 +58,11 @@ def calls_quoted(text: str) -> Iterator[ToolCall | None]:
 
 
 def calls_by_name(text: str, parameters: Mapping[str, Container[str]]) -> Iterator[ToolCall]:
-    """In any syntax at all: a tool's name, then no word but in tags, then an object of that tool's parameters."""
+    """Calls in any syntax: a tool's name, then only punctuation or tags, then an object of its parameters."""
     for found in _NAME_THEN_OBJECT.finditer(text):
         if found[1] in parameters:
             with suppress(ValueError, RecursionError):
-                given = json.JSONDecoder(strict=False).raw_decode(text, found.end(2))[0]
+                given = _DECODER.raw_decode(text, found.end(2))[0]
                 if given and all(name in parameters[found[1]] for name in given):
                     yield ToolCall("", found[1], json.dumps(given))
 

@@ -1,4 +1,4 @@
-"""From a hub name or a folder to a folder of model files."""
+"""Finds the embedded model's files, downloading them from Hugging Face if need be."""
 
 import io
 import json
@@ -31,7 +31,7 @@ def locate(model: str, on_progress: OnProgress) -> Path:
 
 
 def _from_hub(model: str, on_progress: OnProgress) -> Path:
-    """Each file by its name, since a mirror may serve a model's files and not their listing."""
+    """Fetches each file by name, since a mirror may serve a model's files but not their listing."""
     import httpx2
     from huggingface_hub import errors
 

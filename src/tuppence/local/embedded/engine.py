@@ -1,4 +1,4 @@
-"""A small model on this machine's CPU: the floor under every other tier."""
+"""The embedded engine: a small model on this machine's CPU, used when no other model can answer."""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""Choosing among labels by their meaning. Asked to write one, the smallest models give the first on the list."""
+"""Chooses a label by embedding similarity. Asked to write one, the smallest models give the first on the list."""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from tuppence.local.embedded.chat import ChatTurn
 from tuppence.tools.search.embedder import Embedder, Vectors
 
 MIN_LABELS = 3
-"""Two are mostly opposites, which a sentence model takes for near neighbours."""
+"""Two labels are mostly opposites, which a sentence model takes for near neighbours."""
 
 _GRADE = re.compile(r"positive|negative|neutral|low|medium|high|yes|no|true|false|[\W\d]*|[a-z]\d*|\d.*")
 _WORD_BREAK = re.compile(r"[_/.-]+|(?<=[a-z])(?=[A-Z])")
@@ -27,7 +27,7 @@ def has_topics(schema: Json) -> bool:
 
 
 def narrowed(schema: Json, turn: ChatTurn, embedder: Embedder) -> Json:
-    """With one label left of each list of topics, in the schema itself or in its properties. It blocks."""
+    """The schema with each enum of topics, its own or a property's, cut to the closest label. Blocks."""
     if labels := _topics(schema):
         closeness = _vectors(embedder, labels) @ embedder.embed([subject(turn, labels)])[0]
         return schema | {"enum": [labels[int(closeness.argmax())]]}
@@ -49,7 +49,7 @@ def subject(turn: ChatTurn, labels: Sequence[str]) -> str:
 
 
 def _topics(schema: Json) -> tuple[str, ...]:
-    """None where the labels are grades, numbers or letters, whose names say nothing of a text's subject."""
+    """The enum's labels. Empty for grades, numbers or letters, which say nothing of a text's subject."""
     labels = schema.get("enum")
     if (
         not isinstance(labels, list)

@@ -1,4 +1,4 @@
-"""mistralrs, as used inside the worker process."""
+"""Loads and runs the model with mistralrs, inside the worker process."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""The engine's handle on its worker process."""
+"""Starts the embedded engine's worker process and exchanges requests with it."""
 
 import asyncio
 import os

@@ -13,9 +13,9 @@ from tuppence.local.embedded.wire import Chat
 MAX_ROUNDS = 2
 """Enough to find a file and read it, or to mend one bad call, and still answer by the third step."""
 
-_LOOKS = frozenset({READ, "Glob", "Grep"})
+_READS = frozenset({READ, "Glob", "Grep"})
 _WRITES = frozenset({"Write"})
-"""With one of these on offer, a file that the request names may be one to create."""
+"""If one of these is offered, a file that the request names may be one to create."""
 _FILE_NAME = re.compile(
     r"[\w./-]*\w\.(txt|md|rst|csv|tsv|jsonl?|ya?ml|toml|ini|cfg|conf|log|eml|xml|html|py|sh|sql)",
     re.IGNORECASE,
@@ -61,7 +61,7 @@ def offer(tools: tuple[ToolSpec, ...], conversation: list[ChatTurn]) -> Offer:
     if turn.files or READ in worked:
         # The text in hand is most likely all that is needed, unless the request speaks of another tool.
         asked = _stems(turn.request)
-        left = [t for t in left if t.name not in _LOOKS and asked & _stems(f"{t.name} {t.description}")]
+        left = [t for t in left if t.name not in _READS and asked & _stems(f"{t.name} {t.description}")]
     return Offer(tuple(left))
 
 

@@ -1,4 +1,4 @@
-"""What the embedded engine and its worker process say to each other: one JSON value a line."""
+"""The messages between the embedded engine and its worker process: one JSON value a line."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -44,7 +44,7 @@ class Generated:
 
 @dataclass
 class EngineError(Exception):
-    """A cause that the user can act on."""
+    """A failure with a cause that the user can act on."""
 
     cause: Cause
     detail: str
@@ -65,5 +65,5 @@ def decode(line: bytes) -> Frame:
 
 
 def first_line(error: BaseException) -> str:
-    """Libraries append backtraces and advice of their own to a message."""
+    """The first line of an error, without the backtraces and advice that libraries append."""
     return str(error).strip().partition("\n")[0].rstrip(".")[:300] or type(error).__name__
