@@ -25,7 +25,7 @@ def candidate_config(config: Config, path: Path | None) -> Config | None:
 
 
 def candidate_models(config: Config, path: Path | None) -> list[str]:
-    """The providers' models that it may choose. No engine is started for its sake."""
+    """The providers' models that the candidate may choose. No local engine is started for it."""
     if (candidate := candidate_config(config, path)) is None:
         return []
     groups = (*candidate.tiers.values(), candidate.roles.named())
@@ -42,4 +42,4 @@ def candidate_settings(settings: Settings) -> Settings | None:
 
 
 CANDIDATE = "candidate"
-"""Stands in the journal for the policy, where the decision is that of `router.candidate`."""
+"""The policy name under which the decisions of `router.candidate` are journalled."""

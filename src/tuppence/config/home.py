@@ -51,7 +51,7 @@ class Home:
 
     @property
     def keep(self) -> Path:
-        """Names the service that `tuppence up` asked to stay."""
+        """The file that names the service which `tuppence up` asked to keep running."""
         return self.path / "service.keep"
 
     @property
@@ -91,7 +91,7 @@ class Home:
 
 
 def stored_secret(path: Path) -> str:
-    """The secret in a file, which is made first if need be, whole and for its owner alone."""
+    """The secret in a file. A missing file is first created atomically, readable by its owner alone."""
     if not path.exists():
         draft = path.with_name(f"{path.name}.{secrets.token_hex(4)}")
         draft.touch(mode=0o600)

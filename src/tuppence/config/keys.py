@@ -11,7 +11,7 @@ from tuppence.config.schema import Config
 from tuppence.core.messages import Json
 
 NAME = "NAME"
-"""Stands in a path for a name that the user chooses, or for a place in a list."""
+"""The placeholder, in a key's path, for a name that the user chooses or an index in a list."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +44,7 @@ def walk(section: type[BaseModel] = Config, above: tuple[str, ...] = ()) -> Iter
 
 
 def declared_defaults(section: type[BaseModel] = Config) -> Json:
-    """As a config would give them, so that a user's can be laid over them key by key."""
+    """The schema's defaults as nested mappings, so that a user's config can be merged over them."""
     defaults: Json = {}
     for name, field in section.model_fields.items():
         if not field.is_required():
@@ -55,6 +55,6 @@ def declared_defaults(section: type[BaseModel] = Config) -> Json:
     return defaults
 
 
-def keys_beside(location: Sequence[int | str]) -> list[str]:
-    """The keys that the schema allows where this one stands."""
+def sibling_keys(location: Sequence[int | str]) -> list[str]:
+    """The keys that the schema allows in the same section as this one."""
     return [key.path[-1] for key in walk() if key.is_at((*location[:-1], key.path[-1]))]

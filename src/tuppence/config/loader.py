@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from tuppence.config.keys import declared_defaults, keys_beside
+from tuppence.config.keys import declared_defaults, sibling_keys
 from tuppence.config.schema import Config
 from tuppence.core.errors import ConfigError, describe_invalid, suggest
 from tuppence.core.messages import Json
@@ -92,13 +92,13 @@ def load_config(path: Path | None, env: Mapping[str, str] = os.environ) -> Confi
 
 
 def own_profiles(config: Config) -> dict[str, ProfileConfig]:
-    """Those that the user wrote."""
+    """The profiles that the user added or changed."""
     given = {name: ProfileConfig(**fields) for name, fields in packaged("profiles")["profiles"].items()}
     return {name: profile for name, profile in config.profiles.items() if profile != given.get(name)}
 
 
 def is_packaged(config: Config, kind: str, *keys: str) -> bool:
-    """Whether the user has left these keys of a kind as they came."""
+    """Whether these keys of a kind still have their packaged values."""
     given = _packaged_kinds().get(kind)
     return given is not None and all(getattr(config.kinds[kind], key) == getattr(given, key) for key in keys)
 
@@ -158,7 +158,7 @@ def _explain(error: ValidationError) -> str:
             return f"{key.partition(':')[0]}: put a space after the colon"
         if str(first["loc"][-1]).isdigit():
             return f"{key}: unknown key; write numbers with a decimal point and no commas, such as 2.50"
-        return f"{key}: unknown key; {suggest(str(first['loc'][-1]), keys_beside(first['loc']))}"
+        return f"{key}: unknown key; {suggest(str(first['loc'][-1]), sibling_keys(first['loc']))}"
     if first["type"] == "missing":
         return f"{key}: is required; add it"
     if first["type"] in ("decimal_parsing", "decimal_type"):

@@ -5,7 +5,7 @@ Not all are: hiding a folder's or a repository's name from every tool result wou
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
 _SECRET_NAME = re.compile(
@@ -19,14 +19,14 @@ _ASSIGNED = re.compile(r"(?:^|[?&; ])([\w-]{1,100})=([^&;\s]+)")
 
 
 def is_secret(name: str, value: str) -> bool:
-    """By its name or its look. The path of a key's file is not one, and nor is a long id."""
+    """Judges by the name or the value's form. The path of a key file is not a secret, nor is a long id."""
     if name.lower().endswith("id") or (value.startswith("/") and os.path.exists(value)):  # noqa: PTH110
         return False
     return bool(_SECRET_NAME.search(name) or ("/" not in value and _KEY_LIKE.search(value)))
 
 
 def secrets_in(named: Iterable[Mapping[str, str]], words: Sequence[str]) -> list[str]:
-    """From variables and headers, and from the words of a command line or an address."""
+    """The secrets in variables and headers, and in the words of a command line or an address."""
     pairs = [pair for values in named for pair in values.items()]
     texts = [*words, *(value for _, value in pairs)]
     pairs += [
@@ -34,13 +34,10 @@ def secrets_in(named: Iterable[Mapping[str, str]], words: Sequence[str]) -> list
     ]
     pairs += [pair for text in texts for pair in _ASSIGNED.findall(text)]
     found = [value for name, value in pairs if is_secret(name, value)]
-    return [*dict.fromkeys([*found, *(part for text in texts for part in _credentials(text))])]
+    for text in texts:
+        found += _AFTER_SCHEME.findall(text) + _URL_PASSWORD.findall(text)
+    return [*dict.fromkeys(found)]
 
 
 def _is_flag(word: str) -> bool:
     return word.startswith("--") and "=" not in word and _SECRET_NAME.search(word) is not None
-
-
-def _credentials(text: str) -> Iterator[str]:
-    for pattern in (_AFTER_SCHEME, _URL_PASSWORD):
-        yield from pattern.findall(text)

@@ -1,4 +1,4 @@
-"""Which addresses are this machine's, and which proxy serves the others."""
+"""Recognises this machine's addresses, and chooses the HTTP proxy for the others."""
 
 from collections.abc import Mapping
 from ipaddress import ip_address
@@ -22,12 +22,12 @@ def is_loopback(url: str) -> bool:
 
 
 def proxy_for(url: str) -> str | None:
-    """The one that the environment names. It would take a local server's prompts and tokens off the machine."""
+    """The environment's proxy for a URL. Never one for loopback: it would take prompts and tokens off the machine."""
     parts, proxies = urlsplit(url), getproxies()
     proxy = proxies.get(parts.scheme) or proxies.get("all")
     if not proxy or is_loopback(url) or proxy_bypass(parts.netloc):
         return None
-    return _spelt_out(proxy)
+    return _with_scheme(proxy)
 
 
 def client_options(url: str) -> dict[str, Any]:
@@ -37,22 +37,17 @@ def client_options(url: str) -> dict[str, Any]:
 
 
 def proxy_variables(env: Mapping[str, str]) -> dict[str, str]:
-    """For libraries that read the environment themselves, as Ray's and the model hub's clients do."""
+    """Proxy variables that exempt this machine, for libraries that read them, such as Ray and the model hub."""
     proxies = {name: value for name, value in env.items() if name.lower() in _PROXY_VARIABLES and value}
     if not proxies:
         return {}
-    given = env.get("no_proxy") or env.get("NO_PROXY") or ""
-    direct = (
-        given
-        if given.strip() == "*"
-        else ",".join(dict.fromkeys(filter(None, (*given.split(","), *_OWN_HOSTS))))
-    )
-    return {name: _spelt_out(value) for name, value in proxies.items()} | {
-        "no_proxy": direct,
-        "NO_PROXY": direct,
-    }
+    direct = env.get("no_proxy") or env.get("NO_PROXY") or ""
+    if direct.strip() != "*":
+        direct = ",".join(dict.fromkeys(filter(None, (*direct.split(","), *_OWN_HOSTS))))
+    proxies = {name: _with_scheme(value) for name, value in proxies.items()}
+    return proxies | {"no_proxy": direct, "NO_PROXY": direct}
 
 
-def _spelt_out(proxy: str) -> str:
+def _with_scheme(proxy: str) -> str:
     """Desktops write `socks://` for SOCKS5."""
     return proxy.replace("socks://", "socks5://", 1) if "://" in proxy else f"http://{proxy}"

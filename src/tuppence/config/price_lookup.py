@@ -42,16 +42,14 @@ def look_up(model_id: str, tables: Sequence[str]) -> ListedPrice | None:
             if name == model.id.lower() or name in _exact_names(model.match):
                 price = _convert(model.prices)
                 # Tables hold no rates for a model whose price they do not know, or that is not sold by the token.
-                return (
-                    None
-                    if price.is_free
-                    else ListedPrice(price, model.context_window, bool(model.deprecated))
-                )
+                if price.is_free:
+                    return None
+                return ListedPrice(price, model.context_window, bool(model.deprecated))
     return None
 
 
 def table_at(base_url: str) -> tuple[str, ...]:
-    """The seller whose host this is. A table's pattern may stop in mid-name, and must then be taken as no match."""
+    """The price table of the seller at this host. A pattern that matches only part of the host name is no match."""
     for provider in get_snapshot().providers:
         match = re.match(provider.api_pattern, f"{base_url}/")
         if match and re.match(r"https://[^/:]+[/:]", f"{base_url}/"[: match.end() + 1]):
@@ -95,9 +93,8 @@ def _convert(prices: table.ModelPrice | list[table.ConditionalPrice]) -> Price:
 
 def _bands(prices: table.ModelPrice) -> tuple[Rates, ...]:
     plain = prices.input_mtok
-    write, read = (
-        plain if part is None else part for part in (prices.cache_write_mtok, prices.cache_read_mtok)
-    )
+    write = plain if prices.cache_write_mtok is None else prices.cache_write_mtok
+    read = plain if prices.cache_read_mtok is None else prices.cache_read_mtok
     parts = (plain, write, read, prices.output_mtok)
     starts = {tier.start for part in parts if isinstance(part, table.TieredPrices) for tier in part.tiers}
     bands = []

@@ -1,4 +1,4 @@
-"""Prints docs/reference.md: the keys that users turn, each described by its docstring."""
+"""Prints docs/reference.md: the most used config keys, each described by its docstring."""
 
 from functools import cache
 
@@ -59,7 +59,7 @@ def page() -> str:
 
 
 def all_keys() -> list[ConfigKey]:
-    """Not those within a goal or a check, which have pages of their own."""
+    """Every key except those within a goal or a check, which have pages of their own."""
     keys = (*walk(), *walk(ServerEntry, ("mcp_servers", NAME)))
     return [key for key in keys if "config" in key.section.__module__.split(".")]
 
@@ -71,13 +71,12 @@ def meaning(key: ConfigKey) -> str:
 
 def _row(key: ConfigKey) -> str:
     value = key.field.get_default(call_default_factory=True)
-    default = (
-        "required"
-        if key.field.is_required()
-        else ""
-        if isinstance(value, BaseModel)
-        else f"`{as_yaml(value)}`"
-    )
+    if key.field.is_required():
+        default = "required"
+    elif isinstance(value, BaseModel):
+        default = ""
+    else:
+        default = f"`{as_yaml(value)}`"
     described = meaning(key).replace("*", r"\*")
     return f"| `{key}` | {default} | {described} |\n"
 

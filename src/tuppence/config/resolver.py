@@ -91,7 +91,7 @@ def _missing_key(name: str, config: Config, keys: Mapping[str, str]) -> str | No
 
 
 def _points_at_itself(models: Iterable[Model], config: Config, env: Mapping[str, str]) -> str | None:
-    """As happens in a terminal that is set up for an agent which uses the compatible endpoints."""
+    """Finds a provider whose address is Tuppence's own, as in a terminal set up for the compatible endpoints."""
     server = config.server
     own = {f"{host}:{server.port}" for host in ("localhost", "127.0.0.1", "[::1]", server.host)}
     for endpoint in filter(None, (model.endpoint for model in models)):
@@ -129,7 +129,7 @@ def _embedded(config: Config, path: Path | None) -> Model:
 
 
 def _size_vllm(config: Config, path: Path | None, written: Json) -> tuple[Sizing | None, str | None]:
-    """What the GPU engine runs, or else a reason that is worth a warning. Only what the user wrote is refused."""
+    """The GPU engine's sizing, or else a warning. A model that does not fit raises only if the user set `vllm`."""
     if not (config.vllm.server_class or has_vllm()):
         asked = written.get("tiers") or written.get("vllm")
         return None, f"vllm: it is not installed; {INSTALL_EXTRA}" if asked else None
@@ -144,7 +144,7 @@ def _size_vllm(config: Config, path: Path | None, written: Json) -> tuple[Sizing
 def _vllm(sizing: Sizing) -> Model:
     config = sizing.config
     # Thinking would take the few output tokens that there are.
-    traits = Traits.model_validate(_ruled("openai-chat", VLLM, "") | {"thinking_on": None})
+    traits = Traits.model_validate(_packaged_traits("openai-chat", VLLM, "") | {"thinking_on": None})
     output_tokens = min(config.max_output_tokens, sizing.context_tokens)
     tools = config.tool_parser is not None
     return Model(VLLM, sizing.model, None, FREE, sizing.context_tokens, output_tokens, tools, traits)
@@ -154,15 +154,15 @@ def resolve_model(name: str, config: Config, keys: Mapping[str, str]) -> Model:
     model = config.models[name]
     provider = config.providers[model.provider]
     model_id = model.id or name
-    base_url = provider.base_url or _makers_url(model.provider, provider, config)
+    base_url = provider.base_url or _default_base_url(model.provider, provider, config)
     own = provider.traits.model_dump(exclude_unset=True) | model.traits.model_dump(exclude_unset=True)
     dialect = _dialect(model.provider, provider, base_url)
-    ruled = _ruled(provider.api, dialect, model_id)
-    # A provider's name says how to speak to it, but not that some other host has that seller's prices.
+    implied = _packaged_traits(provider.api, dialect, model_id)
+    # A provider's name may select a dialect, but the seller's prices do not apply at some other host.
     is_seller = provider.dialect or is_loopback(base_url) or dialect == _dialect_at(base_url)
-    if not (is_seller and "price_tables" in ruled):
-        ruled |= {"price_tables": table_at(base_url), "reports_cost": False}
-    traits = Traits(**ruled | own)
+    if not (is_seller and "price_tables" in implied):
+        implied |= {"price_tables": table_at(base_url), "reports_cost": False}
+    traits = Traits(**implied | own)
 
     listing = look_up(model_id, traits.price_tables)
     if model.usd_per_mtok is not None:
@@ -171,15 +171,12 @@ def resolve_model(name: str, config: Config, keys: Mapping[str, str]) -> Model:
         price = listing.price
     else:
         near = get_close_matches(model_id.lower(), listed_names(traits.price_tables), n=1, cutoff=0.75)
+        gateway_fix = "; or, if it is a gateway to one seller, that seller's `dialect`"
         raise ValueError(
             f"models.{name}: no price is known for {model_id!r} at {urlsplit(base_url).hostname}. "
             f"{f'Did you mean {near[0]!r}? Otherwise add' if near else 'Add'} "
             "`usd_per_mtok: {input: …, output: …}`, or `usd_per_mtok: 0` for a server of your own"
-            + (
-                ""
-                if traits.price_tables
-                else "; or, if it is a gateway to one seller, that seller's `dialect`"
-            )
+            + ("" if traits.price_tables else gateway_fix)
         )
     search_usd = config.proxy.worst_case_usd.get(model_id) if traits.searches and not price.is_free else 0
     if search_usd is None:
@@ -205,8 +202,8 @@ def resolve_model(name: str, config: Config, keys: Mapping[str, str]) -> Model:
     )
 
 
-def _makers_url(name: str, provider: ProviderConfig, config: Config) -> str:
-    """The address of the protocol's maker, unless another provider's key and prompts would then be sent there."""
+def _default_base_url(name: str, provider: ProviderConfig, config: Config) -> str:
+    """The address of the protocol's maker. Refused if that would send it another provider's key and prompts."""
     maker = _MAKERS[provider.api]
     url = config.providers[maker].base_url
     if url is None or not (provider.api_key_env or "").lower().startswith(maker):
@@ -227,7 +224,7 @@ def _dialect_at(base_url: str) -> str | None:
     return next((dialect for dialect, hosts in dialects.items() if host in hosts), None)
 
 
-def _ruled(api: Api, dialect: str | None, model_id: str) -> Json:
+def _packaged_traits(api: Api, dialect: str | None, model_id: str) -> Json:
     traits: Json = {}
     for rule in packaged("traits")["rules"]:
         when = rule["when"]

@@ -4,13 +4,7 @@ from pydantic import Field, model_validator
 
 from tuppence.agent.config import LoopConfig
 from tuppence.config.gpu.config import VLLM, VllmConfig
-from tuppence.config.values import (
-    Mode,
-    ModeName,
-    Names,
-    TierName,
-    require_name,
-)
+from tuppence.config.values import Mode, ModeName, Names, TierName, require_name
 from tuppence.core.requests import Name, Strict
 from tuppence.features.approvals.config import ApprovalsConfig
 from tuppence.features.calibration.config import CalibrationConfig
@@ -56,31 +50,31 @@ class Config(Strict):
     loop: LoopConfig
     """The limits of one step."""
     retries: RetriesConfig
-    """Trying a failed call again."""
+    """Retrying a failed call."""
     deferral: DeferralConfig
-    """Putting a task off while its models are down."""
+    """Postponing a task while its models are down."""
     breakers: BreakersConfig
-    """Leaving a failing model or tool alone."""
+    """Circuit breakers, which pause calls to a failing model or tool."""
     degradation: DegradationConfig
-    """Restraining one key's use of a profile by the share of its last tool calls that broke."""
+    """Restricting one key's use of a profile when too many of its recent tool calls broke."""
     approvals: ApprovalsConfig
     """Calls that wait for a person."""
     tools: ToolsConfig
     """Built-in tools, and your own."""
     embedded: EmbeddedConfig
-    """The engine that runs on the CPU when nothing better is at hand."""
+    """The small CPU model that answers when no better one is available."""
     vllm: VllmConfig
     """The GPU engine."""
     refine: RefineConfig
-    """How a local model's answer is made."""
+    """How a local model's answers are generated, scored and repaired."""
     guards: GuardsConfig
     """When an agent that is getting nowhere is nudged, and when it is stopped."""
     proxy: ProxyConfig
-    """The compatible endpoints."""
+    """The OpenAI- and Anthropic-compatible endpoints."""
     prompt: PromptConfig
-    """The room for each part of what a model is sent."""
+    """The size limit of each part of a prompt."""
     subagents: SubagentsConfig
-    """What a task may hand to others."""
+    """The limits on handing work to subagents."""
     search: SearchConfig
     """How deferred tools are found."""
     mcp: McpConfig
@@ -92,7 +86,7 @@ class Config(Strict):
     classifier: ClassifierConfig
     """Guesses the tier that a prompt needs, when no rule decides."""
     quotes: QuotesConfig
-    """Saying what a task will cost."""
+    """Estimating what a task will cost."""
     compaction: CompactionConfig
     """How much of a result, and of a task's history, a model is sent."""
     router: RouterConfig
@@ -100,27 +94,27 @@ class Config(Strict):
     roles: RolesConfig
     """The models for particular jobs, each by a name that need not be in a tier."""
     evaluator: EvaluatorConfig
-    """The check on "done"."""
+    """Checking a task's claim that it is done."""
     review: ReviewConfig
-    """Looking over finished runs."""
+    """Reviewing finished tasks."""
     calibration: CalibrationConfig
     """Weighing a costly tool call before it is made."""
     lessons: LessonsConfig
     """Advice from earlier tasks."""
     telegram: TelegramConfig
-    """The bot."""
+    """The Telegram bot."""
     voice: VoiceConfig
-    """Transcribing the bot's voice notes."""
+    """Transcribing voice notes sent to the Telegram bot."""
     alerts: AlertsConfig
     """Delivering alerts."""
     traces: TracesConfig
     """Sending tasks to an OpenTelemetry collector."""
     retention: RetentionConfig
-    """What is removed with age."""
+    """How long old data is kept."""
     providers: dict[Name, ProviderConfig]
     """Where models are served, by name."""
     models: dict[Name, ModelConfig]
-    """By the name that tiers and roles use."""
+    """The models, by the names that tiers and roles use."""
     tiers: dict[TierName, Names]
     """The models of local, budget, standard and frontier; yours replace these whole."""
     kinds: dict[Name, KindConfig]
@@ -130,7 +124,7 @@ class Config(Strict):
     profiles: dict[Name, ProfileConfig]
     """A task's tools, limits and instructions, by name."""
     mcp_servers: McpServers = Field(default_factory=dict)
-    """By name, or the path of a JSON file with an mcpServers object; `disabled: true` leaves one out."""
+    """MCP servers by name, or the path of a JSON file with an mcpServers object; `disabled: true` skips one."""
     policies: dict[str, ModeName] = Field(default_factory=dict)
     """The mode of each policy by its name: on (the default), shadow or off."""
 
@@ -140,7 +134,7 @@ class Config(Strict):
 
     @property
     def secret_variables(self) -> dict[str, str]:
-        """Those that are in use besides the providers', by the key that names each."""
+        """The secret environment variables in use, besides the providers', by the key that names each."""
         named = {
             "telegram.token_env": self.telegram.token_env if self.telegram.users else None,
             "voice.api_key_env": self.voice.api_key_env,

@@ -48,12 +48,12 @@ class Model:
 
     @property
     def is_floor(self) -> bool:
-        """It answers only when nothing better can."""
+        """Whether it is the embedded model, which answers only when nothing better can."""
         return self.name == EMBEDDED
 
     @cached_property
     def basis(self) -> str:
-        """Changes with anything that the worst case of a call rests on."""
+        """A digest that changes with anything that a call's worst-case cost depends on."""
         return hashlib.sha256(repr(self).encode()).hexdigest()[:16]
 
 
@@ -63,7 +63,7 @@ class Settings:
     path: Path | None
     config: Config
     models: dict[str, Model]
-    """Those in some tier or role that can be used."""
+    """The usable models that are in some tier or role."""
     tiers: dict[Tier, tuple[str, ...]]
     warnings: tuple[str, ...]
     secrets: dict[str, str] = field(repr=False)
@@ -74,7 +74,7 @@ class Settings:
 
     @property
     def skill_folders(self) -> tuple[Path, ...]:
-        """The first that has a skill of some name wins."""
+        """Where skills are sought. Of two skills with one name, that in the earlier folder wins."""
         if self.config.skills.folders is not None:
             return self.config.skills.folders
         places = [*([self.path.parent] if self.path else []), self.home.path]

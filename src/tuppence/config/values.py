@@ -1,4 +1,4 @@
-"""The kinds of value that a config holds, each read as people type it."""
+"""The types of config values, with validators that accept the forms that people type."""
 
 import re
 from collections.abc import Collection
@@ -94,7 +94,7 @@ def _is_url(url: str) -> str:
 
 
 def _is_variable(name: str) -> str:
-    # The value is not repeated, since the usual mistake is to paste the key itself.
+    # The error does not quote the value, since the usual mistake is to paste the key itself.
     if not (name.isascii() and name.isidentifier()) or _KEY_LIKE.search(name):
         raise ValueError("should be the name of an environment variable that holds the key, not the key")
     return name

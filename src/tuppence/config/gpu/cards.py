@@ -28,6 +28,6 @@ def local_cards() -> list[Card]:
 
 
 def has_vllm() -> bool:
-    """Importing it would take many seconds. A bare folder of that name on the path does not count."""
+    """Checks without importing it, which takes many seconds. A bare folder named vllm does not count."""
     spec = find_spec("vllm")
     return spec is not None and spec.origin is not None

@@ -23,23 +23,23 @@ _SET_ELSEWHERE = {
 
 class VllmConfig(Strict):
     card_gb: Annotated[float, Field(gt=0, le=1024)] | None = None
-    """Of the cluster's smallest card; null is this machine's, or 16 where it has none."""
+    """The memory of the cluster's smallest card; null is this machine's, or 16 where it has none."""
     model: Annotated[str, Field(min_length=1)] | None = None
-    """A Hugging Face name or a folder; null takes the card's preset from gpus.yaml."""
+    """The model, as a Hugging Face name or a folder; null takes the card's preset from gpus.yaml."""
     context_tokens: Positive | None = None
-    """Its window; null is worked out from the model's dimensions and the card's memory."""
+    """The context window; null is worked out from the model's dimensions and the card's memory."""
     max_sequences: Positive | None = None
-    """Generated at once by one replica; null is worked out from the card's memory."""
+    """How many sequences one replica generates at once; null is worked out from the card's memory."""
     max_output_tokens: Positive = 2048
     """The output limit of one reply."""
     memory_share: Annotated[float, Field(gt=0, le=1)] = 0.9
-    """Of the card; lower it where the card also drives a display."""
+    """The share of the card's memory that vLLM uses; lower it where the card also drives a display."""
     tool_parser: str | None = "hermes"
     """vLLM's name for the model's tool-call format; null for a model without tools."""
     min_replicas: Count = 1
-    """Kept loaded; 0 frees the card when idle, at the price of a reload."""
+    """The replicas that stay loaded; 0 frees the card when idle, at the price of a reload."""
     max_replicas: Positive = 64
-    """The most that run, and never more than the cluster has GPUs."""
+    """The most replicas that run, and never more than the cluster has GPUs."""
     upscale_s: Seconds = 10
     """How long the replicas must be full before another starts."""
     downscale_s: Seconds = 600
@@ -51,7 +51,7 @@ class VllmConfig(Strict):
     device: Literal["gpu", "cpu"] = "gpu"
     """cpu needs vLLM's CPU build, and is for checking a set-up."""
     engine_args: Json = Field(default_factory=dict)
-    """Passed to vLLM last, such as {kv_cache_dtype: fp8}."""
+    """Extra arguments for vLLM, applied last, such as {kv_cache_dtype: fp8}."""
     server_class: Annotated[str, Field(pattern=r"^[\w.]+:\w+$")] | None = None
     """module:Class to run in each replica instead of vLLM; see docs/local.md."""
 

@@ -14,7 +14,7 @@ _FIX = "give the Hugging Face name or the folder of a chat model"
 
 
 class HubUnreachable(ValueError):
-    """The name may be right, and the same config may work later."""
+    """Hugging Face could not be reached, so the same config may work later."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,10 +24,10 @@ class Dimensions:
     head_size: int
     context_tokens: int
     layer_weights: int
-    """Of all layers together. These are what quantisation shrinks."""
+    """The number of weights in all layers together. These are what quantisation shrinks."""
     embedding_weights: int
     bits: float
-    """For each layer weight, with its share of the scales."""
+    """Bits for each layer weight, with its share of the scales."""
 
     @property
     def weights_bytes(self) -> int:

@@ -1,4 +1,4 @@
-"""What the GPU engine runs, with the context and concurrency that the card's memory allows."""
+"""Chooses the GPU engine's model, context and concurrency to fit the card's memory."""
 
 from dataclasses import dataclass
 from pathlib import Path
