@@ -12,7 +12,7 @@ class QuotesConfig(Strict):
     history: Annotated[Positive, Field(le=2000)] = 300
     """A quote reads this many of the latest finished tasks of the kind."""
     min_tasks: Positive = 10
-    """With fewer similar ones, the high figure is the hard maximum."""
+    """With fewer similar tasks, a quote's high figure is the hard maximum."""
     overhead_tokens: Positive = 600
     """With no similar tasks, instructions and tools are taken to add this much to the prompt."""
     step_tokens: Positive = 500

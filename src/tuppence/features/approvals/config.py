@@ -6,6 +6,6 @@ from tuppence.core.requests import Strict
 
 class ApprovalsConfig(Strict):
     timeout_s: Seconds = 3600
-    """Silence for this long denies."""
+    """A request for approval that has no answer after this long is denied."""
     max_unanswered: Positive = 3
-    """After so many requests meet silence, a task asks no more."""
+    """After this many unanswered requests, a task's calls that need approval are refused."""

@@ -18,30 +18,30 @@ class CompactionConfig(Strict):
     min_saving_tokens: Positive = 1000
     """Never compact only for money unless each later request is this much shorter."""
     keep_messages: Positive = 6
-    """The latest stay as they are, in whole steps."""
+    """This many of the latest messages are never compacted, rounded up to whole steps."""
     large_result_tokens: Annotated[Positive, Field(ge=100)] = 2500
-    """A longer result is shown by its two ends; also one page of Recall."""
+    """Of a longer tool result only the start and the end are shown. It is also the size of a page of Recall."""
     shown_result_tokens: Annotated[Positive, Field(ge=100)] = 4000
-    """The most of those two ends together; they are never over three quarters of the result."""
+    """The most that is shown of a large result, and never over three quarters of it."""
     result_share: Annotated[Share, Field(gt=0)] = 0.125
-    """On a small model both shrink, so that one result takes at most this much of its window."""
+    """The most of a model's window that one result may take; on a small model it lowers the limits on results."""
     log_chars: Count = 1500
-    """Of a snapshot's list of calls and their results."""
+    """The length of a snapshot's list of calls and their results."""
     writes_chars: Count = 8000
-    """Writes may make that list this long, and are only counted beyond it."""
+    """The room in a snapshot for listing older writes. Those that do not fit are only counted."""
     names_chars: Count = 4000
-    """Of its index of paths, ids and names."""
+    """The length of a snapshot's index of paths, ids and names."""
     snapshot_share: Share = 0.1
-    """On a small model these shrink, so that a snapshot takes at most this much of its window."""
+    """The most of a model's window that a snapshot may take; on a small model it lowers the snapshot's limits."""
     summary: bool = False
-    """A helper model adds a summary, which is paid for from the task's budget."""
+    """Whether a helper model adds a summary to each snapshot, paid for from the task's budget."""
     summary_tokens: Positive = 300
-    """The output limit of that summary."""
+    """The output limit of a snapshot's summary."""
     summary_input_chars: Positive = 24_000
-    """The most that the helper reads for it."""
+    """The most that the helper reads to write a snapshot's summary."""
     wait_s: Seconds = 5
-    """For the Compressor, after which a loop makes the snapshot itself."""
+    """How long a loop waits for the Compressor before it makes the snapshot itself."""
     chatter: Names
-    """A person's message is dropped only if it holds nothing but these."""
+    """A person's message is dropped only if it holds nothing but these phrases."""
     rule_words: Names
-    """A sentence of a summary that holds one is left out, since only people set rules."""
+    """A sentence of a summary that holds one of these is left out, since only people set rules."""

@@ -10,19 +10,19 @@ from tuppence.core.requests import Strict
 
 class DegradationConfig(Strict):
     window: Positive = 20
-    """How many calls are looked at."""
+    """How many of a profile's latest tool calls are looked at."""
     min_calls: Positive = 10
-    """With fewer, a profile is not restrained."""
+    """A profile with fewer recorded tool calls is never degraded."""
     task_errors: Positive = 3
-    """The most that one task adds, so that a runaway cannot pause the rest."""
+    """The most broken calls that count from one task, so that a runaway cannot pause the rest."""
     cautious_from: Share = 0.3
-    """The share at which guessed budgets stop growing."""
+    """The share of broken calls at which guessed budgets stop growing."""
     supervised_above: Share = 0.5
-    """The share that also leaves only the read tools."""
+    """Above this share of broken calls, only read tools may be used."""
     paused_above: Share = 0.75
-    """The share that pauses the profile."""
+    """Above this share of broken calls, the profile is paused."""
     quiet_s: Seconds = 3600
-    """Without a broken call, after which the profile is back to full."""
+    """After this long without a broken call, the profile is no longer degraded."""
 
     @model_validator(mode="after")
     def _can_be_reached(self) -> Self:

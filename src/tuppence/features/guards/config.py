@@ -20,7 +20,7 @@ Repeats: TypeAlias = Annotated[int, Field(ge=2, le=1000)]
 
 class Ladder(Strict):
     nudge_at: Repeats
-    """The count at which the agent is nudged. Each ladder below has this key and the next."""
+    """The count at which the agent is nudged."""
     stop_at: Repeats
     """The count at which the task is stopped."""
 
@@ -33,46 +33,46 @@ class Ladder(Strict):
 
 class StreamGuardConfig(Strict):
     occurrences: Repeats = 3
-    """Of a sentence with nothing new in between; the last one cuts the stream."""
+    """A stream is cut when a sentence occurs this often with nothing new in between."""
     loose_occurrences: Repeats = 20
-    """Of list items and unpunctuated lines, or when only numbers are new."""
+    """Replaces `occurrences` for list items and unpunctuated lines, or when only numbers are new."""
     min_words: Positive = 5
-    """Anything shorter is a phrase, and may repeat."""
+    """A sentence with fewer words may repeat freely."""
     min_han_chars: Positive = 8
     """In place of min_words for Chinese and Japanese."""
     max_sentence_chars: Annotated[int, Field(ge=100, le=10_000)] = 1000
-    """Longer text is taken in parts."""
+    """A longer sentence is compared in parts of this length."""
     memory_sentences: Annotated[int, Field(ge=1, le=100_000)] = 1024
-    """Distinct sentences remembered."""
+    """How many distinct sentences of a stream are remembered."""
 
 
 class ReplyGuardConfig(Strict):
     corrections: Count = 3
-    """Of flawed replies in a row; the next flaw stops the task."""
+    """How many flawed replies in a row are corrected; the next flaw stops the task."""
     promise_max_chars: Annotated[int, Field(ge=0, le=5000)] = 400
-    """A longer reply is never a mere promise."""
+    """A longer reply is never taken for a mere promise to act."""
     echo_min_chars: Positive = 20
-    """A shorter request may be its own answer."""
+    """A shorter reply is never taken for an echo of the prompt."""
     system_echo_chars: Positive = 200
     """A reply that opens with this much of the system prompt is an echo."""
     openers: Phrases
-    """How a promise begins."""
+    """Phrases that begin a promise to act."""
     adverbs: Phrases
-    """What may stand between its opener and its action."""
+    """Words that may stand between a promise's opener and its action."""
     actions: Phrases
-    """What it promises."""
+    """The actions that a promise may name."""
     fillers: Phrases
     """Clauses that may stand beside a promise without making it an answer."""
     conditions: Phrases
-    """A promise that waits on the user, or on a later time, is an answer."""
+    """Phrases by which a promise waits on the user or on a later time, which makes it an answer."""
     rework_words: Phrases
-    """In the request or the system prompt: the answer may equal the input."""
+    """If the request or the system prompt holds one of these, the answer may equal the input."""
     compose_words: Phrases
-    """In the request: the answer may be words for someone else, promises included."""
+    """If the request holds one of these, the answer may be words for someone else, promises included."""
     repeat_words: Phrases
-    """In the request: an echo is wanted."""
+    """If the request holds one of these, the answer may echo it."""
     syntax_words: Phrases
-    """In the request: tool-call syntax may be the answer."""
+    """If the request holds one of these, tool-call syntax may be the answer."""
     call_markers: Phrases
     """How chat templates open a tool call."""
     thinking_tags: Phrases = ("think", "thinking", "thought", "reasoning")
@@ -83,7 +83,7 @@ class GuardsConfig(Strict):
     memory_steps: Repeats = 30
     """How far back a guard looks; no ladder may reach beyond it."""
     tried_calls: Positive = 6
-    """Distinct calls that a nudge lists."""
+    """How many distinct calls a nudge lists as already tried."""
     repeats: Ladder = Ladder(nudge_at=3, stop_at=5)
     """The same call with the same result, and no progress in between."""
     polling: Ladder = Ladder(nudge_at=15, stop_at=25)
@@ -97,19 +97,19 @@ class GuardsConfig(Strict):
     learning: Ladder = Ladder(nudge_at=3, stop_at=8)
     """Replaces `failures` while the errors keep changing, as when an interface is worked out."""
     learning_errors: Repeats = 4
-    """Different errors that show learning, leaving numbers and the call's own words aside."""
+    """How many different errors select the `learning` ladder, ignoring numbers and the call's own words."""
     similar: Ladder = Ladder(nudge_at=3, stop_at=5)
-    """Like replies in a row, and no progress."""
+    """Similar replies in a row, with no progress."""
     similar_share: Share = 0.8
-    """Two replies are alike above this."""
+    """Two replies count as similar when they share more than this of their text."""
     similar_chars: Annotated[int, Field(ge=1, le=5000)] = 500
     """How much of a reply is compared."""
     similar_lookback: Annotated[int, Field(ge=1, le=20)] = 3
-    """How many earlier replies it is compared with."""
+    """How many earlier replies each reply is compared with."""
     shell_tools: Names = ("Bash",)
     """The tools that run commands."""
     shell_failures: Positive = 4
-    """Failed commands in a row, other tools aside, that bring advice."""
+    """After this many failed commands in a row, other tools aside, the agent gets advice."""
     call_limits: dict[str, Count] = Field(default_factory=dict)
     """The most calls of a tool in a task, such as {web_search: 10}."""
     empty_results: Phrases

@@ -14,14 +14,14 @@ class ReviewConfig(Strict):
     failure_run: Positive = 3
     """This many failed calls in a row are flagged."""
     keep_reviews: Positive = 2000
-    """How many of the latest are kept."""
+    """How many of the latest reviews are kept."""
     keep_bundles: Count = 100
     """How many flagged runs keep their bundle."""
     bundle_chars: Positive = 40_000
-    """The most that one bundle holds."""
+    """The most that one diagnostic bundle holds."""
     daily_usd: Amount = Decimal("0")
-    """For a model's scores, within the day's budget; 0 asks no model."""
+    """The most that reviews by a model may cost in a day, within the cap; 0 asks no model."""
     each_usd: Amount = Decimal("0.01")
-    """The most that one such review may cost."""
+    """The most that one review by a model may cost."""
     tier: TierName = "budget"
-    """Of the model that scores."""
+    """The tier of the model that reviews."""

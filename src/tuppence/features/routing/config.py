@@ -13,33 +13,33 @@ from tuppence.core.requests import Name, Strict
 
 class StrongRule(Strict):
     tier: TierName = "standard"
-    """The least that matching work gets."""
+    """The lowest tier that a matching task gets."""
     keywords: Names = ()
-    """Sought, in lower case, at each end of the prompt. A rule with no keywords and no patterns is off."""
+    """Words sought, in lower case, at each end of the prompt. A rule with no keywords and no patterns is off."""
     patterns: Annotated[Names, AfterValidator(lambda patterns: tuple(map(usable_pattern, patterns)))] = ()
-    """Regular expressions, sought in the same way."""
+    """Regular expressions sought at each end of the prompt."""
     min_matches: Positive = 1
     """How many matches make the rule apply."""
 
 
 class ConfidenceConfig(Strict):
     follow_above: Share = 0.85
-    """The confidence above which its tier is taken as it is."""
+    """Above this confidence, the classifier's tier is taken as it is."""
     standard_from: Share = 0.6
-    """From here to follow_above, a task gets at least the standard tier."""
+    """From this confidence up to follow_above, a task gets at least the standard tier."""
     unsure_tier: TierName = "frontier"
-    """The least that a task gets below standard_from."""
+    """The lowest tier that a task gets when the classifier's confidence is below standard_from."""
 
 
 class LearningConfig(Strict):
     min_outcomes: Positive = 5
-    """Checked or rated tasks of a kind, before a model's record counts."""
+    """How many checked or rated tasks of a kind a model needs before its record counts."""
     min_quality: Annotated[float, Field(ge=1, le=5)] = 3
-    """Their mean, from 1 to 5, below which the model is passed over."""
+    """The mean quality of outcomes, from 1 to 5, below which a model is passed over."""
     latest_outcomes: Annotated[Positive, Field(le=10_000)] = 50
-    """Only so many count, so that a model which changes is noticed."""
+    """Only this many of the latest outcomes count, so that a model which changes is noticed."""
     max_age_days: Positive = 30
-    """Older ones do not count, so that a model which did badly gets another try."""
+    """Older outcomes do not count, so that a model which did badly gets another try."""
     suggest_above: Share = 0.9
     """A rule is suggested when a cheap tier passes more than this share of a kind."""
     suggest_outcomes: Positive = 10
@@ -48,27 +48,27 @@ class LearningConfig(Strict):
 
 class ExplorationConfig(Strict):
     share: Share = 0.1
-    """Of eligible tasks that try a cheaper model with too few outcomes."""
+    """The share of eligible tasks that try a cheaper model with too few outcomes."""
     daily_usd: Amount = Decimal("0.10")
     """The most that trials may spend in a day, within the cap."""
     max_task_usd: Amount = Decimal("0.50")
-    """A task with a higher limit is worth too much to risk."""
+    """A task with a higher budget than this is never used for a trial."""
 
 
 class EscalationConfig(Strict):
     stalled_steps: Positive = 3
-    """More steps than this without progress escalate a task that the next two keys allow."""
+    """More steps than this without progress escalate a task that `rules` or `tools` allows."""
     rules: Names = ()
-    """A task that matched one of these strong rules."""
+    """A stalled task may escalate if it matched one of these strong rules."""
     tools: Names = ("*",)
-    """Or one that stalled on one of these tools."""
+    """A task may escalate if it stalled on one of these tools."""
     steps_ahead: Annotated[Positive, Field(le=1000)] = 3
     """How many further steps are priced when a change of model is weighed."""
 
 
 class PacingConfig(Strict):
     days: Annotated[Positive, Field(le=366)] = 14
-    """Of history from which the usual demand is taken."""
+    """How many days of history the usual demand is taken from."""
     min_days: Positive = 3
     """With fewer days of use, nothing is held back."""
 
@@ -92,7 +92,7 @@ class RouterConfig(Strict):
     strong: dict[Name, StrongRule]
     """Your rules, by name, for work that gets at least their tier, even late in the day's budget."""
     confidence: ConfidenceConfig
-    """Of the classifier, which is asked unless the kind is named, or is a text kind."""
+    """How far to trust the classifier, which is asked unless the kind is named, or is a text kind."""
     learning: LearningConfig
     """Choosing a model by its outcomes."""
     exploration: ExplorationConfig
@@ -107,13 +107,13 @@ class RouterConfig(Strict):
 
 class RolesConfig(Strict):
     main: Name | None = None
-    """Takes tasks in place of the model that their kind would get."""
+    """The model that takes tasks in place of the one that their kind would get."""
     helper: Name | None = None
-    """Calibrates, summarises and closes; by default the cheapest in any tier."""
+    """The model that calibrates, summarises and closes; by default the cheapest in any tier."""
     judge: Name | None = None
-    """Scores answers; by default the cheapest that is not local, nor over one tier below the work."""
+    """The model that scores answers; by default the cheapest that is not local, nor over one tier below the work."""
     extract: Name | None = None
-    """Parses goals and facts; by default the helper."""
+    """The model that parses goals and facts; by default the helper."""
 
     def named(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for _, name in self if name))
@@ -123,25 +123,25 @@ class ClassifierConfig(Strict):
     model: ConfigPath | None = None
     """A file from `tuppence router train`; router.json in the home, if there is one."""
     weak_tier: TierName = "budget"
-    """The tier of that file's weak model, unless `tiers` has a model of that name or id."""
+    """The tier of the trained router's weak model, unless `tiers` has a model of that name or id."""
     strong_tier: TierName = "frontier"
-    """The tier of its strong model, on the same terms."""
+    """The tier of the trained router's strong model, unless `tiers` has a model of that name or id."""
     starter: bool = False
     """Where no trained model knows a prompt, ask one fitted to packaged examples; it reads only English."""
     starter_confidence: Share = 0.85
-    """Below this the starter says nothing, since its doubt is no sign of a hard task."""
+    """Below this confidence the starter says nothing, since its doubt is no sign of a hard task."""
 
 
 class KindConfig(Strict):
     max_steps: StepLimit
-    """The limit of a task whose caller or profile names this kind, and sets no other."""
+    """The step limit of a task whose caller or profile names this kind, and sets no other."""
     budget_usd: Amount
     """The most that such a task may cost. For a guessed kind, a packaged figure is [where it starts](routing.md)."""
     default_tier: TierName = "budget"
     """Where its tasks start, until outcomes move them. Packaged keywords never raise a task above `budget`."""
     tier: TierName | None = None
-    """A rule, which neither outcomes nor the classifier overrule."""
+    """A fixed tier for this kind, which neither outcomes nor the classifier overrule."""
     text: bool = False
     """Whether its tasks need no tools unless something shows otherwise."""
     keywords: Names = ()
-    """By which the kind is guessed. A phrase counts for more than a word."""
+    """The words by which the kind is guessed. A phrase counts for more than a word."""

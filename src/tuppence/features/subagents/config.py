@@ -12,21 +12,21 @@ class SubagentType(Strict):
     role: Literal["main", "helper"] = "main"
     """`main` takes its parent's model, and `helper` the helper model."""
     read_only: bool = True
-    """Whether it has only the tools that read."""
+    """Whether a subagent of this type has only the tools that read."""
     instructions: Prose = ""
-    """Given to it with its job."""
+    """Added to the brief of a subagent of this type."""
 
 
 class SubagentsConfig(Strict):
     max_depth: Annotated[int, Field(ge=0, le=5)] = 2
     """1 lets a task delegate, but not its subagents; 0 turns them off."""
     max_parallel: Annotated[int, Field(ge=1, le=16)] = 4
-    """That may start in one step."""
+    """The most subagents that may start in one step."""
     max_per_task: Positive = 12
-    """In a task's whole life."""
+    """The most subagents that one task may start in all."""
     max_steps: StepLimit | None = None
-    """Of each subagent; with null its share of the money bounds it."""
+    """The step limit of each subagent; with null its share of the money bounds it."""
     budget_share: Share = 0.75
-    """Of what the parent has left, divided among the subagents of one step."""
+    """The share of the parent's remaining budget that is divided among the subagents of one step."""
     types: dict[Name, SubagentType]
     """The types that a task may choose from, by name."""
