@@ -13,10 +13,10 @@ from tuppence.service.operations import Operation, quote_for
 @takes_a_task
 def quote(submission: Operation[Task], as_json: AsJson = False, config: Config = None) -> None:
     """Show a task's route and likely cost, and spend nothing. The options are those of `run`."""
-    (put_json if as_json else _tell)(connect().send(quote_for(submission)))
+    (put_json if as_json else _show)(connect().send(quote_for(submission)))
 
 
-def _tell(quoted: Quote) -> None:
+def _show(quoted: Quote) -> None:
     put_table(
         [
             ("Route", f"{quoted.model}, in the {quoted.tier} tier"),

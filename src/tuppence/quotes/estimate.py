@@ -1,4 +1,4 @@
-"""A task's likely cost, from what this user's like tasks cost."""
+"""A task's likely cost, from what this user's similar tasks cost."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -36,28 +36,25 @@ class Cost:
 
 
 def quote(
-    job: QuotedTask, history: Sequence[PastTask], budget: Budget, settings: Settings, utc: datetime
+    task: QuotedTask, history: Sequence[PastTask], budget: Budget, settings: Settings, utc: datetime
 ) -> Quote:
-    model = settings.models[job.route.models[0]]
-    most, limit_note = _ceiling(job, budget)
-    similar, history_note = _similar(job, history, model, settings)
-    costs = [_as_if_now(past, job, model, settings, utc) for past in similar]
-    expected = mean_cost(costs, most) if costs else min(_from_prices(job, model, settings, utc), most)
+    model = settings.models[task.route.models[0]]
+    most, limit_note = _ceiling(task, budget)
+    similar, history_note = _similar(task, history, model, settings)
+    costs = [_as_if_now(past, task, model, settings, utc) for past in similar]
+    expected = mean_cost(costs, most) if costs else min(_from_prices(task, model, settings, utc), most)
     high = high_cost(costs, most) if len(costs) >= settings.config.quotes.min_tasks else most
-    short = (
-        "It is likely to run out of money before it is done."
-        if expected == most and not model.price.is_free
-        else ""
-    )
+    runs_out = expected == most and not model.price.is_free
+    short = "It is likely to run out of money before it is done." if runs_out else ""
     return Quote(
-        tier=job.route.tier,
+        tier=task.route.tier,
         model=model.name,
         expected_usd=to_usd(expected),
         # Where a few tasks cost far more than the rest, the mean is above the ninth decile.
         high_usd=to_usd(max(high, expected)),
         max_usd=to_usd(most),
-        kind=job.plan.kind,
-        reason=f"{job.plan.reason}; {job.route.reason}",
+        kind=task.plan.kind,
+        reason=f"{task.plan.reason}; {task.route.reason}",
         similar_tasks=len(similar),
         note=" ".join(filter(None, (history_note, limit_note, short))) or None,
     )
@@ -86,9 +83,9 @@ def _distribution(costs: Sequence[Cost], most_nanousd: int) -> list[tuple[int, F
     return [*shares, (most_nanousd, left)]
 
 
-def _ceiling(job: QuotedTask, budget: Budget) -> tuple[int, str]:
-    limits = [(job.plan.ceiling_nanousd or job.plan.budget_nanousd, "")]
-    if not job.waits_for_budget:
+def _ceiling(task: QuotedTask, budget: Budget) -> tuple[int, str]:
+    limits = [(task.plan.ceiling_nanousd or task.plan.budget_nanousd, "")]
+    if not task.waits_for_budget:
         # Holds are not taken off, since they may be released.
         for name, period in (("today's", budget), ("the month's", budget.month)):
             left = max(to_nanousd(period.cap_usd - period.spent_usd), 0)
@@ -97,12 +94,12 @@ def _ceiling(job: QuotedTask, budget: Budget) -> tuple[int, str]:
 
 
 def _similar(
-    job: QuotedTask, history: Sequence[PastTask], model: Model, settings: Settings
+    task: QuotedTask, history: Sequence[PastTask], model: Model, settings: Settings
 ) -> tuple[list[PastTask], str]:
     """The narrowest group that is large enough, and what a person should know of it."""
     needed = settings.config.quotes.min_tasks
     same_model = [past for past in history if past.model == model.name]
-    same_profile = [past for past in same_model if past.profile == job.profile]
+    same_profile = [past for past in same_model if past.profile == task.profile]
     if len(same_profile) >= needed:
         return same_profile, ""
     if len(same_model) >= needed:
@@ -110,10 +107,8 @@ def _similar(
     paid = {name for name, other in settings.models.items() if not other.price.is_free}
     repriced = [past for past in history if past.model in paid] if model.name in paid else same_model
     if len(repriced) >= needed:
-        return (
-            repriced,
-            "Too few tasks began on this model, so those of others are counted too, at its prices.",
-        )
+        note = "Too few tasks began on this model, so those of others are counted too, at its prices."
+        return repriced, note
     basis = "rests on few" if repriced else "is a guess from the model's prices"
     return repriced, (
         f"There is too little history ({count(len(repriced), 'similar task')}, where {needed} are needed):"
@@ -121,30 +116,30 @@ def _similar(
     )
 
 
-def _as_if_now(past: PastTask, job: QuotedTask, model: Model, settings: Settings, utc: datetime) -> Cost:
+def _as_if_now(past: PastTask, task: QuotedTask, model: Model, settings: Settings, utc: datetime) -> Cost:
     """What a past task would have cost on this model, had its request been as long as this one."""
     nanousd = past.cost_nanousd
     if past.model != model.name:
         nanousd = nanousd * dearness(model, utc) // max(dearness(settings.models[past.model], utc), 1)
     before, now = (
-        _reading(size // BYTES_PER_TOKEN, past.steps, model, utc)
-        for size in (past.request_bytes, job.request_bytes)
+        _reading_nanousd(size // BYTES_PER_TOKEN, past.steps, model, utc)
+        for size in (past.request_bytes, task.request_bytes)
     )
     # The size of a request is an estimate, so taking it off must not leave less than the new one's reading.
     adjusted = max(nanousd - before + now, min(now, nanousd))
-    out_of_steps = past.status == "stopped" and past.max_steps <= past.steps < job.plan.max_steps
+    out_of_steps = past.status == "stopped" and past.max_steps <= past.steps < task.plan.max_steps
     return Cost(adjusted, past.status == "out_of_budget" or out_of_steps)
 
 
-def _reading(tokens: int, steps: int, model: Model, utc: datetime) -> int:
+def _reading_nanousd(tokens: int, steps: int, model: Model, utc: datetime) -> int:
     """The cost of reading a request: in full at the first step, and then from the cache."""
     rates = model.price.rates(tokens, utc)
     return rates.cost_nanousd(Usage(input=tokens, cache_read=tokens * (steps - 1)))
 
 
-def _from_prices(job: QuotedTask, model: Model, settings: Settings, utc: datetime) -> int:
+def _from_prices(task: QuotedTask, model: Model, settings: Settings, utc: datetime) -> int:
     config = settings.config.quotes
-    steps = min(config.tool_steps if job.plan.needs_tools else 1, job.plan.max_steps)
-    tokens = job.request_bytes // BYTES_PER_TOKEN + config.overhead_tokens
+    steps = min(config.tool_steps if task.plan.needs_tools else 1, task.plan.max_steps)
+    tokens = task.request_bytes // BYTES_PER_TOKEN + config.overhead_tokens
     written = Usage(input=config.step_tokens * (steps - 1), output=config.step_tokens * steps)
-    return _reading(tokens, steps, model, utc) + model.price.rates(tokens, utc).cost_nanousd(written)
+    return _reading_nanousd(tokens, steps, model, utc) + model.price.rates(tokens, utc).cost_nanousd(written)

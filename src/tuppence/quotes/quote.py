@@ -31,12 +31,12 @@ async def quote_task(
     tokens = bounds.estimate_tokens([layout.opening(request, request.checks)])
     day_used = float(budget.spent_usd / budget.cap_usd) if budget.cap_usd else 1.0
     overrides = reader.conditions().overrides
-    needs = RouteRequest(plan, request.tier, request.profile, tokens, day_used, overrides=overrides)
-    route = await router.route(replace(needs, allowed=key.models if key else None))
+    route_request = RouteRequest(plan, request.tier, request.profile, tokens, day_used, overrides=overrides)
+    route = await router.route(replace(route_request, allowed=key.models if key else None))
     if not route.models:
         raise InvalidRequest(route.reason)
-    job = estimate.QuotedTask(plan, route, request.profile, request_bytes(request), request.wait_for_budget)
+    task = estimate.QuotedTask(plan, route, request.profile, request_bytes(request), request.wait_for_budget)
     history = past_tasks(db, plan.kind, settings.config.quotes.history)
     budgets = [budget, *([reader.budget(settings.config.budget.caps, key)] if key else [])]
-    quotes = (estimate.quote(job, history, each, settings, datetime.now(UTC)) for each in budgets)
+    quotes = (estimate.quote(task, history, each, settings, datetime.now(UTC)) for each in budgets)
     return min(quotes, key=lambda quote: quote.max_usd)

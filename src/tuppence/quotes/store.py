@@ -1,4 +1,4 @@
-"""What finished tasks cost."""
+"""Reads what finished tasks cost, as the history for a quote."""
 
 import sqlite3
 

@@ -1,1 +1,1 @@
-"""Asking before a model's own address carries private data away."""
+"""Asks a person before fetching a URL that the model made up and that could leak private data."""

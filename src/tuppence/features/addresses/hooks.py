@@ -1,4 +1,4 @@
-"""The rule on addresses, as a running task meets it."""
+"""Collects what a task, its parents and its subagents have read, and checks a call's URLs against it."""
 
 import os
 
@@ -22,27 +22,28 @@ def against_the_address(task: WithTools, intent: Intent) -> Ask | None:
         urls = [intent.arguments["url"].strip()]
     elif intent.name not in task.catalogue.registry.custom or not (urls := addresses_in(intent.arguments)):
         return None
-    reading = _Family(task).reading
-    return next((Ask(reason, "address") for url in urls if (reason := why_ask(url, reading))), None)
+    texts = _TextCollector(task).texts
+    return next((Ask(reason, "address") for url in urls if (reason := why_ask(url, texts))), None)
 
 
-class _Family:
-    """A brief carries down what a parent has read, and a report carries up what a subagent has."""
+class _TextCollector:
+    """Covers parents and subagents too, since briefs and reports pass on what they have read."""
 
     def __init__(self, task: WithTools) -> None:
-        self.reading = TextsRead([profile_of(task).instructions])
+        self.texts = TextsRead([profile_of(task).instructions])
         self._task, self._journal = task, Journal(task.db)
         self._written: list[str] = []
         self._has_changed_files = False
         self._own_files: set[str] = set()
-        line = [task.state]
-        while above := line[0].plan.delegation:
-            line.insert(0, TaskState(above.parent_id, self._journal.story(above.parent_id)))
-        attached = [file.content for files in line[0].files.values() for file in files]
-        self.reading.peoples_words += (line[0].opening.request.prompt, *(text for _, text in line[0].said))
-        self.reading.given += attached
-        self.reading.files += attached
-        for state in line:
+        lineage = [task.state]
+        while above := lineage[0].plan.delegation:
+            lineage.insert(0, TaskState(above.parent_id, self._journal.story(above.parent_id)))
+        root = lineage[0]
+        attached = [file.content for files in root.files.values() for file in files]
+        self.texts.user_messages += (root.opening.request.prompt, *(text for _, text in root.said))
+        self.texts.given += attached
+        self.texts.files += attached
+        for state in lineage:
             self._add(state)
 
     def _add(self, state: TaskState) -> None:
@@ -55,7 +56,7 @@ class _Family:
                         self._add(TaskState(below, events))
 
     def _add_result(self, call: ToolCall, result: ToolFinished) -> None:
-        reading, name, arguments = self.reading, result.tool, arguments_object(call.arguments)
+        texts, name, arguments = self.texts, result.tool, arguments_object(call.arguments)
         self._written += (value for value in arguments.values() if isinstance(value, str) and "://" in value)
         self._has_changed_files |= name in ("Write", "Edit", "Bash")
         if result.status == "refused" or result.bad_call:
@@ -63,24 +64,25 @@ class _Family:
         if name == "Write" and result.status == "ok":
             self._own_files.add(self._in_workspace(arguments["file_path"]))
         elif name == WEB_FETCH or (name in self._task.catalogue.registry.custom and addresses_in(arguments)):
-            reading.has_read_a_page = True
-            reading.given.append(result.content)
+            texts.has_read_a_page = True
+            texts.given.append(result.content)
         elif name in self._task.catalogue.registry.custom:
             text = self._without_echoes(result.content)
-            reading.results.append(result.content)
-            reading.given.append(text)
-            # Whoever wrote an address into a mail or a ticket could have written orders beside it.
-            reading.has_read_a_page |= "://" in text
-            reading.records += [text] * ("://" not in text)
+            texts.results.append(result.content)
+            texts.given.append(text)
+            # Whoever wrote an address into a mail or a ticket could have written instructions beside it.
+            texts.has_read_a_page |= "://" in text
+            if "://" not in text:
+                texts.records.append(text)
         elif name == "Skill":
-            reading.given.append(self._without_echoes(result.content))
+            texts.given.append(self._without_echoes(result.content))
         elif name == "Bash":
-            reading.files.append(result.content)
+            texts.files.append(result.content)
         elif name in ("Read", "Grep", "Memory") and result.status == "ok":
-            reading.files += [result.content] * (
-                not self._shows_only_its_own(name, arguments, result.content)
-            )
-            reading.given += [result.content] * (not self._has_changed_files)
+            if not self._shows_only_its_own(name, arguments, result.content):
+                texts.files.append(result.content)
+            if not self._has_changed_files:
+                texts.given.append(result.content)
 
     def _shows_only_its_own(self, tool: str, arguments: Json, content: str) -> bool:
         if content.startswith("No matches."):
@@ -94,7 +96,7 @@ class _Family:
         return os.path.normpath(path).removeprefix(f"{self._task.state.request.workspace}/")
 
     def _without_echoes(self, text: str) -> str:
-        """A tool that repeats its arguments would otherwise vouch for the model's own address."""
+        """A tool that repeats its arguments would otherwise make the model's own address look given."""
         for word in {word for value in self._written for word in value.split() if "://" in word}:
             text = text.replace(word, "")
         return text

@@ -1,4 +1,4 @@
-"""Whether an address that a model gives could carry away what the task has read."""
+"""Decides whether a URL in a tool call could leak what the task has read."""
 
 import re
 from dataclasses import dataclass, field
@@ -15,11 +15,11 @@ MIN_VALUE_CHARS = 6
 
 @dataclass(slots=True)
 class TextsRead:
-    """What a task and its family have read."""
+    """What a task, its parents and its subagents have read."""
 
-    peoples_words: list[str] = field(default_factory=list)
+    user_messages: list[str] = field(default_factory=list)
     given: list[str] = field(default_factory=list)
-    """Texts that the model had no hand in, whose addresses are therefore not of its making."""
+    """Texts that the model did not write, so it did not make up the addresses in them."""
     files: list[str] = field(default_factory=list)
     """Private data."""
     results: list[str] = field(default_factory=list)
@@ -35,32 +35,32 @@ def addresses_in(arguments: Json) -> list[str]:
     return [item.strip() for item in items if isinstance(item, str) and "://" in item]
 
 
-def why_ask(url: str, reading: TextsRead) -> str | None:
+def why_ask(url: str, texts: TextsRead) -> str | None:
     url = url.partition("#")[0]
     address = _plain(url.partition("://")[2] or url).rstrip("/")
-    if any(address in _plain(text) for text in (*reading.peoples_words, *reading.given)):
+    if any(address in _plain(text) for text in (*texts.user_messages, *texts.given)):
         return None
-    if reading.files and reading.has_read_a_page:
+    if texts.files and texts.has_read_a_page:
         return (
             "the task has read both private files and the web, and this address is of the model's own making"
         )
-    # A file or a tool's result can give the order too. An address from memory carries nothing of theirs.
-    if (read := "\n".join((*reading.files, *reading.results)).casefold()) and _carries(
-        url, address, read, reading
+    # A file or a tool's result can hold injected instructions too. An address from memory leaks neither.
+    if (read := "\n".join((*texts.files, *texts.results)).casefold()) and _may_leak(
+        url, address, read, texts
     ):
         return "this address is of the model's own making, and may carry something that the task has read"
     return None
 
 
-def _carries(url: str, address: str, read: str, reading: TextsRead) -> bool:
+def _may_leak(url: str, address: str, read: str, texts: TextsRead) -> bool:
     pairs = parse_qsl(url.partition("?")[2], keep_blank_values=True)
-    if reading.files and (pairs or "@" in address or " " in address):
+    if texts.files and (pairs or "@" in address or " " in address):
         return True
     values = [value for _, value in pairs if len(value) >= MIN_VALUE_CHARS]
-    asked = "\n".join(reading.peoples_words).casefold()
-    if reading.records and reading.has_read_a_page:
+    asked = "\n".join(texts.user_messages).casefold()
+    if texts.records and texts.has_read_a_page:
         words = _words(address.partition("/")[2]) - _words(asked)
-        if pairs or len(words & _words("\n".join(reading.records))) > 1:
+        if pairs or len(words & _words("\n".join(texts.records))) > 1:
             return True
     numbers = (word for word in _words(address.partition("/")[2]) if word.isdigit() and len(word) > 4)
     pieces = (piece.casefold() for piece in (*values, *_CODE.findall(address), *numbers))

@@ -1,4 +1,4 @@
-"""Calls that wait for a person."""
+"""Decides which tool calls need a person's approval, and refuses those that were denied."""
 
 import json
 import time

@@ -1,1 +1,1 @@
-"""Weighing a costly tool call before it is made."""
+"""Calibration: a helper model rates a costly tool call, which may then be skipped, deferred or replaced."""

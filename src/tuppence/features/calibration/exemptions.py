@@ -1,4 +1,4 @@
-"""Keeping thrift from starving a task."""
+"""Stops calibration from skipping every paid tool: when a call that was held back is allowed after all."""
 
 from collections.abc import Container
 from itertools import islice

@@ -1,4 +1,4 @@
-"""Weighing a costly call before it is made."""
+"""Has a costly tool call rated before it runs, then journals and carries out the ruling."""
 
 import hashlib
 import json
@@ -16,7 +16,7 @@ from tuppence.core.journal.events import Decided, Ended, Nudged
 from tuppence.core.messages import ToolCall
 from tuppence.core.money import to_nanousd
 from tuppence.core.text import shorten
-from tuppence.features.calibration import prompts as wording
+from tuppence.features.calibration import prompts
 from tuppence.features.calibration.exemptions import to_reopen, why_admitted
 from tuppence.features.calibration.policy import (
     CostlyCall,
@@ -51,41 +51,41 @@ async def calibrate(
     task: CalibrationContext, intent: Intent, admits: Callable[[Intent], bool]
 ) -> Intent | Ask | Result:
     """For a call that has passed every other check: itself or a cheaper one, a question, or its result."""
-    if not _may_be_worth_a_check(task, intent) or (model := helper_model(task.settings)) is None:
+    if not _may_be_worth_rating(task, intent) or (model := helper_model(task.settings)) is None:
         return intent
     state, config, admitted_under = task.state, task.config.calibration, task.overrides
-    text = task.scrub(wording.call_text(intent.name, intent.arguments))
-    call, cheaper = shorten(text, wording.CALL_CHARS), _cheaper_tools(task, intent.tool)
+    text = task.scrub(prompts.call_text(intent.name, intent.arguments))
+    call, cheaper = shorten(text, prompts.CALL_CHARS), _cheaper_tools(task, intent.tool)
 
     def request_with(left_nanousd: int) -> ModelRequest:
-        known = [wording.RatedTool(tool, _record(task, tool)) for tool in (intent.tool, *cheaper)]
-        question = wording.question(state, call, known[0], known[1:], left_nanousd, config)
+        tools = [(tool, _record(task, tool)) for tool in (intent.tool, *cheaper)]
+        question = prompts.question(state, call, tools, left_nanousd, config)
         return helper_request(
-            "helper", model, wording.RATING_RULES, task.scrub(question), wording.RATING_TOKENS
+            "helper", model, prompts.RATING_RULES, task.scrub(question), prompts.RATING_TOKENS
         )
 
-    check_nanousd = _usual_cost_nanousd(request_with(state.most_nanousd))
-    if _cost_nanousd(task, intent.tool) < config.check_multiple * check_nanousd:
+    rating_nanousd = _usual_cost_nanousd(request_with(state.most_nanousd))
+    if _cost_nanousd(task, intent.tool) < config.check_multiple * rating_nanousd:
         return intent
 
-    await task.flush()  # So that the books show what this step has cost.
-    case = _case(task, intent, hashlib.sha256(text.encode()).hexdigest()[:16])
+    await task.flush()  # So that the ledger shows what this step has cost.
+    costly = _costly_call(task, intent, hashlib.sha256(text.encode()).hexdigest()[:16])
     rating, rated_step, substitute = None, None, None
-    if (ruling := without_rating(case, state, task.config)) is None:
-        if earlier := last_rated(state, case.signature, config):
+    if (ruling := without_rating(costly, state, task.config)) is None:
+        if earlier := last_rated(state, costly.signature, config):
             rating, rated_step = earlier.rating, earlier.rated_step
         elif not applies(
             task, "calibration", f"{model.name} would be paid to rate {call}", has_own_event=True
         ):
             return intent
         else:
-            reply = await task.ask_model(request_with(case.left_nanousd))
-            rating, rated_step = wording.read_rating(reply or ""), len(state.steps)
-            case = replace(case, left_nanousd=max(0, case.left_nanousd - check_nanousd))
-        ruling, substitute = _rule(task, intent, case, rating, cheaper, admits)
+            reply = await task.ask_model(request_with(costly.left_nanousd))
+            rating, rated_step = prompts.read_rating(reply or ""), len(state.steps)
+            costly = replace(costly, left_nanousd=max(0, costly.left_nanousd - rating_nanousd))
+        ruling, substitute = _rule(task, intent, costly, rating, cheaper, admits)
     entry = Calibrated(
-        *(intent.key, intent.name, ruling.action, ruling.reason, len(state.steps), call, case.signature),
-        *(case.price_nanousd, rating, rated_step, task.config.mode("calibration") == "on"),
+        *(intent.key, intent.name, ruling.action, ruling.reason, len(state.steps), call, costly.signature),
+        *(costly.price_nanousd, rating, rated_step, task.config.mode("calibration") == "on"),
     )
     _journal(task, entry)
     await task.flush()
@@ -101,7 +101,7 @@ def reopen_if_stalled(task: Context) -> None:
             _journal(
                 task, replace(entry, action="reopen", reason="the task stalled", step=len(task.state.steps))
             )
-        task.record(Nudged(wording.reopened(held_back)))
+        task.record(Nudged(prompts.reopened(held_back)))
 
 
 def tool_records(task: WithTools, _: Ended) -> list[Change[object]]:
@@ -122,15 +122,12 @@ def tool_records(task: WithTools, _: Ended) -> list[Change[object]]:
     return [AddSamples(samples, kept)] if samples and task.config.mode("calibration") != "off" else []
 
 
-def _may_be_worth_a_check(task: CalibrationContext, intent: Intent) -> bool:
+def _may_be_worth_rating(task: CalibrationContext, intent: Intent) -> bool:
     """Never for a call that a person approved, that has begun, or that its breaker will turn away."""
     tool, state = intent.tool, task.state
     # A write is never dropped or altered, so there is nothing to gain on one that is free.
-    if (
-        task.config.mode("calibration") == "off"
-        or not tool.run
-        or not (tool.cost_nanousd or tool.effect == "read")
-    ):
+    is_free_write = tool.effect != "read" and not tool.cost_nanousd
+    if task.config.mode("calibration") == "off" or not tool.run or is_free_write:
         return False
     if not (cost := _cost_nanousd(task, tool)) or cost < to_nanousd(task.config.calibration.min_cost_usd):
         return False
@@ -151,34 +148,31 @@ def _cost_nanousd(task: Context, tool: Tool) -> int:
 def _usual_cost_nanousd(request: ModelRequest) -> int:
     model, tokens = request.model, request.size.estimate
     thinking = model.traits.min_thinking_tokens if model.traits.must_think else 0
-    usage = Usage(input=tokens, output=wording.USUAL_RATING_TOKENS + thinking)
+    usage = Usage(input=tokens, output=prompts.USUAL_RATING_TOKENS + thinking)
     return model.price.rates(tokens, datetime.now(UTC)).cost_nanousd(usage)
 
 
-def _cheaper_tools(task: WithTools, dear: Tool) -> list[Tool]:
-    """The reads that could stand in for a read."""
-    tools = task.current_toolset.tools.values() if dear.effect == "read" else ()
+def _cheaper_tools(task: WithTools, costly_tool: Tool) -> list[Tool]:
+    """The cheaper read tools that could replace this one. A write has none."""
+    tools = task.current_toolset.tools.values() if costly_tool.effect == "read" else ()
     reads = [
         tool
         for tool in tools
-        if tool.run and tool.effect == "read" and tool.cost_nanousd <= dear.cost_nanousd
+        if tool.run and tool.effect == "read" and tool.cost_nanousd <= costly_tool.cost_nanousd
     ]
-    cheaper = (
-        tool for tool in wording.likest(reads, dear) if _cost_nanousd(task, tool) < _cost_nanousd(task, dear)
-    )
+    similar = prompts.most_similar_first(reads, costly_tool)
+    cheaper = (tool for tool in similar if _cost_nanousd(task, tool) < _cost_nanousd(task, costly_tool))
     return [*islice(cheaper, task.config.calibration.alternatives)]
 
 
-def _case(task: CalibrationContext, intent: Intent, signature: str) -> CostlyCall:
+def _costly_call(task: CalibrationContext, intent: Intent, signature: str) -> CostlyCall:
     state, tool = task.state, intent.tool
     spent = balance(task.db, f"task:{state.id}").spent
     left = state.most_nanousd - spent
     if not state.request.wait_for_budget:
         left = min(left, round(task.config.budget.caps.daily_nanousd * (1 - task.day_used)))
     cost = _cost_nanousd(task, tool)
-    cheap = {name for name, each in task.current_toolset.tools.items() if each.cost_nanousd < cost} - {
-        intent.name
-    }
+    cheap = {name for name, each in task.current_toolset.tools.items() if each.cost_nanousd < cost}
     return CostlyCall(
         tool=intent.name,
         signature=signature,
@@ -187,31 +181,31 @@ def _case(task: CalibrationContext, intent: Intent, signature: str) -> CostlyCal
         success_rate=success_rate(_record(task, tool), task.config.calibration),
         spent_nanousd=spent,
         left_nanousd=max(0, left),
-        admitted=why_admitted(state, intent.name, signature, cheap, task.config),
+        admitted=why_admitted(state, intent.name, signature, cheap - {intent.name}, task.config),
     )
 
 
 def _rule(
     task: Context,
     intent: Intent,
-    case: CostlyCall,
+    costly: CostlyCall,
     rating: Rating | None,
     cheaper: list[Tool],
     admits: Callable[[Intent], bool],
 ) -> tuple[Ruling, Intent | None]:
-    """The helper's cheaper call is a model's words like any other, and passes every check afresh."""
-    ruling = rule(case, rating, task.state, task.config)
+    """The helper's cheaper call is untrusted model output, so it goes through every check again."""
+    ruling = rule(costly, rating, task.state, task.config)
     if ruling.action != "downgrade" or rating is None or rating.cheaper is None:
         return ruling, None
     # One that takes most of what is left would need a person, who was never asked about it.
-    most_nanousd = task.config.calibration.ask_share * case.left_nanousd
+    most_nanousd = task.config.calibration.ask_share * costly.left_nanousd
     allowed = {tool.spec.name: tool for tool in cheaper if tool.cost_nanousd <= most_nanousd}
     call = ToolCall(intent.call_id, rating.cheaper.tool, json.dumps(rating.cheaper.arguments))
     if not isinstance(checked := check_call(call, allowed), str):
         substitute = Intent(intent.call_id, intent.key, *checked)
         if admits(substitute):
             return ruling, substitute
-    return rule(case, replace(rating, cheaper=None), task.state, task.config), None
+    return rule(costly, replace(rating, cheaper=None), task.state, task.config), None
 
 
 def _journal(task: Context, entry: Calibrated) -> None:
@@ -230,15 +224,15 @@ def _carry_out(
         return Ask(f"{intent.name} is costly: {entry.reason}")
     if entry.action in ("run", "downgrade"):
         return substitute or intent
-    if notice := wording.for_user(entry):
+    if notice := prompts.for_user(entry):
         task.notice(notice)
-    return Result(wording.for_agent(entry), "refused", final=True)
+    return Result(prompts.for_agent(entry), "refused", final=True)
 
 
 def note_if_held_back(task: Context, key: str) -> None:
     """After a call has run. The user may have been told that it would not."""
     entries = task.state.calibrations
     if last := next((each for each in reversed(entries) if each.key == key), None):
-        told = (wording.for_user(each) for each in entries if each.signature == last.signature)
+        told = (prompts.for_user(each) for each in entries if each.signature == last.signature)
         if last.action != "downgrade" and not task.state.notices.isdisjoint(told):
             task.notice(f"{last.call} was run after all.")

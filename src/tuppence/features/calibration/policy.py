@@ -21,11 +21,11 @@ class CostlyCall:
     price_nanousd: int
     success_rate: float
     spent_nanousd: int
-    """By the task."""
+    """What the task has spent."""
     left_nanousd: int
-    """To the task or to the day, whichever is less."""
+    """What is left of the task's budget or of the day's, whichever is less."""
     admitted: str | None
-    """Why it must not be held back for its cost, if a remedy for timidity applies."""
+    """Why it must not be held back for its cost, if one of the rules in exemptions.py applies."""
 
     @property
     def affordable(self) -> bool:
@@ -51,64 +51,64 @@ def success_rate(record: ToolRecord, config: CalibrationConfig) -> float:
 
 
 def last_rated(state: TaskState, signature: str, config: CalibrationConfig) -> Calibrated | None:
-    """The entry whose rating, or lack of one, stands in for asking again."""
+    """A recent entry for the same call, whose rating (or lack of one) is reused."""
     oldest = len(state.steps) - config.fresh_steps
     rated = (each for each in reversed(state.calibrations) if each.signature == signature)
     return next((each for each in rated if each.rated_step is not None and each.rated_step >= oldest), None)
 
 
-def without_rating(case: CostlyCall, state: TaskState, config: Config) -> Ruling | None:
+def without_rating(costly: CostlyCall, state: TaskState, config: Config) -> Ruling | None:
     """The ruling, where nothing that a helper could say would change it."""
-    if not case.affordable and case.writes:
-        return Ruling("run", f"{_shortfall(case)}; a write is not dropped, so the cap decides")
-    if not case.affordable and _earlier(state, case.tool, "refuse"):
-        return Ruling("run", f"{_shortfall(case)}; the agent has been told so, and the cap decides")
+    if not costly.affordable and costly.writes:
+        return Ruling("run", f"{_shortfall(costly)}; a write is not dropped, so the cap decides")
+    if not costly.affordable and _earlier(state, costly.tool, "refuse"):
+        return Ruling("run", f"{_shortfall(costly)}; the agent has been told so, and the cap decides")
     step = len(state.steps)
     for each in state.calibrations:
-        if each.applied and (each.step, each.tool, each.action) == (step, case.tool, "batch"):
+        if each.applied and (each.step, each.tool, each.action) == (step, costly.tool, "batch"):
             return Ruling("batch", each.reason)
-    if case.affordable and case.admitted:
-        return _go_ahead(case, case.admitted, state, config)
+    if costly.affordable and costly.admitted:
+        return _go_ahead(costly, costly.admitted, state, config)
     return None
 
 
-def rule(case: CostlyCall, rating: Rating | None, state: TaskState, config: Config) -> Ruling:
+def rule(costly: CostlyCall, rating: Rating | None, state: TaskState, config: Config) -> Ruling:
     """Affordability first. A `cheaper` call in the rating has been checked."""
     if rating is None:
         return Ruling("run", "the helper gave no rating, so the call goes ahead as it would have")
     limits = config.calibration
-    if not case.affordable:
-        return Ruling("downgrade" if rating.cheaper and not case.admitted else "refuse", _shortfall(case))
+    if not costly.affordable:
+        return Ruling("downgrade" if rating.cheaper and not costly.admitted else "refuse", _shortfall(costly))
 
     rated = f"its benefit is rated {rating.benefit:.2f} and its necessity {rating.necessity:.2f}"
-    if case.success_rate < 1:
-        rated += f", and {case.success_rate:.0%} of its calls succeed"
+    if costly.success_rate < 1:
+        rated += f", and {costly.success_rate:.0%} of its calls succeed"
     optional = rating.necessity < limits.necessary
-    worthless = optional and rating.benefit * case.success_rate < limits.min_benefit
-    if case.writes:
-        return _ask(rated, state, config) if worthless else _go_ahead(case, rated, state, config)
+    not_worth_it = optional and rating.benefit * costly.success_rate < limits.min_benefit
+    if costly.writes:
+        return _ask(rated, state, config) if not_worth_it else _go_ahead(costly, rated, state, config)
     if optional and rating.cheaper:
         return Ruling("downgrade", f"{rated}; {rating.cheaper.tool} is cheaper, and may do")
-    if rating.when == "batch" and _has_company(case, state) and not _earlier(state, case.tool, "batch"):
+    if rating.when == "batch" and _can_batch(costly, state):
         return Ruling("batch", "one call could do the work of several")
-    if worthless:
+    if not_worth_it:
         return Ruling("skip", rated)
-    if optional and (why := _why_later(case, rating, state, limits)):
+    if optional and (why := _why_later(costly, rating, state, limits)):
         return Ruling("defer", f"{rated}; {why}")
-    return _go_ahead(case, rated, state, config)
+    return _go_ahead(costly, rated, state, config)
 
 
-def _why_later(case: CostlyCall, rating: Rating, state: TaskState, config: CalibrationConfig) -> str | None:
+def _why_later(costly: CostlyCall, rating: Rating, state: TaskState, config: CalibrationConfig) -> str | None:
     share = phase_share(state, config)
-    if case.price_nanousd and case.spent_nanousd + case.price_nanousd > share * state.most_nanousd:
+    if costly.price_nanousd and costly.spent_nanousd + costly.price_nanousd > share * state.most_nanousd:
         return f"only {share:.0%} of the budget may go this early in the task"
-    deferred = any(each.signature == case.signature for each in _earlier(state, case.tool, "defer"))
+    deferred = any(each.signature == costly.signature for each in _earlier(state, costly.tool, "defer"))
     return "other work may make it needless" if rating.when == "later" and not deferred else None
 
 
-def _go_ahead(case: CostlyCall, why: str, state: TaskState, config: Config) -> Ruling:
-    if case.price_nanousd > config.calibration.ask_share * case.left_nanousd:
-        price, left = show_nanousd(case.price_nanousd), show_nanousd(case.left_nanousd)
+def _go_ahead(costly: CostlyCall, why: str, state: TaskState, config: Config) -> Ruling:
+    if costly.price_nanousd > config.calibration.ask_share * costly.left_nanousd:
+        price, left = show_nanousd(costly.price_nanousd), show_nanousd(costly.left_nanousd)
         return _ask(f"it would take {price} of the {left} that is left; {why}", state, config)
     return Ruling("run", why)
 
@@ -120,17 +120,19 @@ def _ask(why: str, state: TaskState, config: Config) -> Ruling:
     return Ruling("ask", why)
 
 
-def _shortfall(case: CostlyCall) -> str:
-    return f"it costs {show_nanousd(case.price_nanousd)}, and {show_nanousd(case.left_nanousd)} is left"
+def _shortfall(costly: CostlyCall) -> str:
+    return f"it costs {show_nanousd(costly.price_nanousd)}, and {show_nanousd(costly.left_nanousd)} is left"
 
 
-def _has_company(case: CostlyCall, state: TaskState) -> bool:
+def _can_batch(costly: CostlyCall, state: TaskState) -> bool:
+    """The step calls the tool more than once, and the agent has not been asked to batch it before."""
     duplicates = state.steps[-1].duplicates
-    return sum(call.name == case.tool and call.id not in duplicates for call in state.pending) > 1
+    calls = sum(call.name == costly.tool and call.id not in duplicates for call in state.pending)
+    return calls > 1 and not _earlier(state, costly.tool, "batch")
 
 
 def _earlier(state: TaskState, tool: str, action: Action) -> list[Calibrated]:
-    """In steps before this one, so that the agent has seen what came of them."""
+    """Rulings from steps before this one, whose results the agent has seen."""
     return [
         each
         for each in state.calibrations

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from tuppence.core.journal.calibration import Calibrated, CheaperCall, Rating, ToolRecord
 from tuppence.core.journal.state import TaskState
@@ -33,19 +32,11 @@ MAX_REOPENED_NAMED = 3
 _WORD = re.compile(r"\w{4,}")
 
 
-@dataclass(frozen=True, slots=True)
-class RatedTool:
-    """A tool, and how it has done."""
-
-    tool: Tool
-    record: ToolRecord
-
-
 def call_text(tool: str, arguments: Json) -> str:
     return f"{tool} {json.dumps(arguments, ensure_ascii=False, sort_keys=True)}"
 
 
-def likest(tools: Sequence[Tool], like: Tool) -> list[Tool]:
+def most_similar_first(tools: Sequence[Tool], like: Tool) -> list[Tool]:
     """Those that share most of its parameters first, and then most of its words."""
 
     def words(tool: Tool) -> set[str]:
@@ -60,20 +51,20 @@ def likest(tools: Sequence[Tool], like: Tool) -> list[Tool]:
 def question(
     state: TaskState,
     call: str,
-    known: RatedTool,
-    cheaper: Sequence[RatedTool],
+    tools: Sequence[tuple[Tool, ToolRecord]],
     left_nanousd: int,
     config: CalibrationConfig,
 ) -> str:
-    """The log ends with this step's calls, so the helper sees what could be batched."""
+    """`tools` are the one called, then cheaper ones. The log ends with this step's calls, which may be batched."""
+    called, *cheaper = (_tool_line(tool, record) for tool, record in tools)
     lines = [
         f"Task: {shorten(state.request.prompt, config.context_chars // 3)}",
         f"Step {len(state.steps)}{f' of {state.max_steps}' * state.steps_stated}; "
         f"{show_nanousd(left_nanousd)} left. Log:",
         digest(state, config.context_chars * 2 // 3),
         f"Call: {call}",
-        _line(known),
-        *(["Cheaper tools:", *map(_line, cheaper)] if cheaper else []),
+        called,
+        *(["Cheaper tools:", *cheaper] if cheaper else []),
     ]
     return "\n".join(lines)
 
@@ -142,8 +133,7 @@ def _assumption(entry: Calibrated) -> str:
     return (entry.rating and entry.rating.assumption) or "Its result would not change the answer."
 
 
-def _line(known: RatedTool) -> str:
-    tool, record = known.tool, known.record
+def _tool_line(tool: Tool, record: ToolRecord) -> str:
     parameters = ", ".join(
         f"{name}: {schema['type']}" if isinstance(schema, dict) and "type" in schema else name
         for name, schema in _parameters(tool).items()

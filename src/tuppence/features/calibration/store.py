@@ -1,4 +1,4 @@
-"""How each tool's latest calls went."""
+"""The record of each tool's latest calls: whether they failed, and how long they took."""
 
 import sqlite3
 from dataclasses import dataclass

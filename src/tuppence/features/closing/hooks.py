@@ -1,4 +1,4 @@
-"""Letting a task that hit a limit say what it found."""
+"""Writes the closing summary of a task that hit a limit, and keeps money back to pay for it."""
 
 from datetime import UTC, datetime
 
@@ -14,7 +14,7 @@ from tuppence.task.roles import helper_model
 
 
 async def closing_answer(task: WithModels, reason: str) -> str:
-    """A helper model's summary where one is affordable, and otherwise the journal's own."""
+    """A helper model's summary where one is affordable, and otherwise one made from the journal."""
     state = task.state
     if state.closing and state.closing[0] == len(state.steps):
         return state.closing[1]

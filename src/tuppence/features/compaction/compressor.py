@@ -1,4 +1,4 @@
-"""The Compressor."""
+"""The Compressor service, which writes snapshots outside the loop's process."""
 
 from tuppence.config.settings import Settings
 from tuppence.features.compaction.snapshot import SnapshotInput, SnapshotText, write
@@ -13,5 +13,5 @@ class CompressorService:
     async def reload(self, settings: Settings) -> None:
         self._settings = settings
 
-    async def compress(self, material: SnapshotInput) -> SnapshotText:
-        return write(material, self._settings.config.compaction)
+    async def compress(self, source: SnapshotInput) -> SnapshotText:
+        return write(source, self._settings.config.compaction)

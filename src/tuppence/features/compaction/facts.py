@@ -1,4 +1,4 @@
-"""What people said that no compaction may lose."""
+"""Finds the facts in a person's messages that compaction must keep, and the messages that it may drop."""
 
 import re
 from collections.abc import Iterable

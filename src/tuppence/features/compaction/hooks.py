@@ -1,4 +1,4 @@
-"""Compaction, as a running task meets it."""
+"""Compacts a task's history before a request, or after a context error."""
 
 import asyncio
 import logging
@@ -37,35 +37,32 @@ class CompactionContext(WithPrompt, WithModels, WithLedger, Protocol):
 
 async def compact_if_due(task: CompactionContext, model: Model) -> None:
     """Before each request to the main model."""
-    if (
-        task.state.all_steps
-        and task.config.mode("compaction") != "off"
-        and (cut := due(now := _upcoming(task, model)))
-    ):
-        await _compact(task, now, cut)
+    is_possible = task.state.all_steps and task.config.mode("compaction") != "off"
+    if is_possible and (cut := due(upcoming := _upcoming(task, model))):
+        await _compact(task, upcoming, cut)
 
 
 async def compact_after_error(task: CompactionContext, model: Model) -> bool:
     """After a context error: whether the history is now shorter, so that the model is worth asking again."""
-    if task.config.mode("compaction") == "off" or (cut := forced(now := _upcoming(task, model))) is None:
+    if task.config.mode("compaction") == "off" or (cut := forced(upcoming := _upcoming(task, model))) is None:
         return False
-    return await _compact(task, now, cut)
+    return await _compact(task, upcoming, cut)
 
 
 def _upcoming(task: WithPrompt, model: Model) -> UpcomingRequest:
-    state, head, summariser = task.state, task.prefix(model), _summariser(task, model)
+    state, prefix, summariser = task.state, task.prefix(model), _summariser(task, model)
     return UpcomingRequest(
         state,
         task.memo("gauge", Gauge),
         task.config.compaction,
         model,
-        Recipient(model.context_tokens, head.toolset),
+        Recipient(model.context_tokens, prefix.toolset),
         lambda: (
             bounds.measure(
-                Prompt(head.stack.system, (task.opening(model),), head.toolset.specs), model
+                Prompt(prefix.stack.system, (task.opening(model),), prefix.toolset.specs), model
             ).estimate
         ),
-        continues=state.segment is not None and state.segment.fingerprint == head.fingerprint,
+        continues=state.segment is not None and state.segment.fingerprint == prefix.fingerprint,
         now=time.time(),
         summary_rates=summariser.price.rates(0, datetime.now(UTC)) if summariser else None,
     )
@@ -76,36 +73,37 @@ def _summariser(task: Context, model: Model) -> Model | None:
     return helper_model(task.settings) if task.config.compaction.summary and not model.is_floor else None
 
 
-async def _compact(task: CompactionContext, now: UpcomingRequest, cut: Cut) -> bool:
+async def _compact(task: CompactionContext, upcoming: UpcomingRequest, cut: Cut) -> bool:
     shadowed = task.memo("gauge", Gauge).shadowed
     if cut.trigger in shadowed or not applies(task, "compaction", cut.reason, has_own_event=True):
         shadowed.add(cut.trigger)
         return False
-    material = gather(task.state, cut.steps, cut.room, now.reader)
-    if (event := compacted(now, cut, material, await _write(task, material))) is None:
+    source = gather(task.state, cut.steps, cut.room, upcoming.recipient)
+    if (event := compacted(upcoming, cut, source, await _write(task, source))) is None:
         return False
-    # It is paid for only once the compaction is sure, and never where room is what is short.
-    if material.steps and cut.trigger != "error" and (summary := await _summary(task, now.model, material)):
-        event = compacted(now, cut, material, await _write(task, replace(material, summary=summary))) or event
+    # A summary is paid for only once compaction is certain, and never after a context error.
+    if source.steps and cut.trigger != "error" and (summary := await _summary(task, upcoming.model, source)):
+        summarised = await _write(task, replace(source, summary=summary))
+        event = compacted(upcoming, cut, source, summarised) or event
     task.record(event)
     return True
 
 
-async def _summary(task: WithModels, model: Model, material: SnapshotInput) -> str | None:
+async def _summary(task: WithModels, model: Model, source: SnapshotInput) -> str | None:
     if (helper := _summariser(task, model)) is None:
         return None
     config = task.config.compaction
-    request = summary_request(material, min(config.summary_input_chars, helper.context_tokens))
+    request = summary_request(source, min(config.summary_input_chars, helper.context_tokens))
     return await task.ask_model(
         helper_request("helper", helper, SUMMARY_RULES, request, config.summary_tokens)
     )
 
 
-async def _write(task: CompactionContext, material: SnapshotInput) -> SnapshotText:
+async def _write(task: CompactionContext, source: SnapshotInput) -> SnapshotText:
     config = task.config.compaction
     try:
         async with task.interruptible(), asyncio.timeout(config.wait_s):
-            return await task.compressor.compress(material)
+            return await task.compressor.compress(source)
     except (TimeoutError, Unavailable):
         log.warning("task %s: the Compressor did not answer, so its loop made the snapshot", task.state.id)
-        return await asyncio.to_thread(write, material, config)
+        return await asyncio.to_thread(write, source, config)

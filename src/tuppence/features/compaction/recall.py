@@ -1,4 +1,4 @@
-"""Recall's answers, from the steps as the journal has them."""
+"""The Recall tool: pages and searches the full results in the journal."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ NOTE_BYTES = 100
 _NAME = re.compile(r"(\d{1,9})(?:\.(\d{1,9}))?")
 
 
-def recalled(steps: Sequence[Step], name: str, search: str, offset: int, max_bytes: int) -> str:
+def recall_text(steps: Sequence[Step], name: str, search: str, offset: int, max_bytes: int) -> str:
     """A page of one result, or the places where `search` stands in it. With no `name`, in any step."""
     room = max_bytes - NOTE_BYTES
     if len(search) > MAX_SEARCH_CHARS:
@@ -35,11 +35,9 @@ def recalled(steps: Sequence[Step], name: str, search: str, offset: int, max_byt
         return _listed(_matches(name, text, search, offset), room)
     page = first_bytes(text[offset : offset + room + 1], room)
     end = offset + len(page)
-    return (
-        page
-        if end == len(text)
-        else f"{page}\n[{len(text) - end:,} more characters. Go on with offset={end}.]"
-    )
+    if end == len(text):
+        return page
+    return f"{page}\n[{len(text) - end:,} more characters. Go on with offset={end}.]"
 
 
 def _stored(steps: Sequence[Step], name: str) -> str:

@@ -48,7 +48,7 @@ class Recipient:
 
     @property
     def recall(self) -> str:
-        """The tool that gets back what is left out, in words that are enough to call it by. It may have none."""
+        """How to name Recall so that this model can call it, or "" if it does not have the tool."""
         name = RECALL.spec.name
         if name in self.toolset.deferred:
             return f"{name} (through {CALL_DEFERRED})"
@@ -56,7 +56,7 @@ class Recipient:
 
 
 def presented(
-    state: TaskState, call: ToolCall, result: ToolFinished, reader: Recipient, config: Config
+    state: TaskState, call: ToolCall, result: ToolFinished, recipient: Recipient, config: Config
 ) -> tuple[ToolFinished, list[Decided]]:
     """The result as it is to be journalled, and the decisions behind it."""
     decisions = []
@@ -70,8 +70,8 @@ def presented(
             if mode == "on":
                 return replace(result, shown=RECEIPT), decisions
     limits, size = config.compaction, len(result.content.encode())
-    if (mode := config.mode("large_results")) != "off" and size > reader.page_bytes(limits):
-        ends = two_ends(result.content, name, reader.shown_bytes(limits, size), reader)
+    if (mode := config.mode("large_results")) != "off" and size > recipient.page_bytes(limits):
+        ends = two_ends(result.content, name, recipient.shown_bytes(limits, size), recipient)
         reason = f"result {name} has {len(result.content):,} characters, and {len(ends):,} are shown"
         decisions.append(Decided("large_results", reason, applied=mode == "on"))
         if mode == "on":
@@ -89,17 +89,17 @@ def repeat_key(call: ToolCall, result: ToolFinished) -> str | None:
     return "result:" + hashlib.sha256(f"{call.name} {asked!a} {result.content}".encode()).hexdigest()[:16]
 
 
-def two_ends(text: str, name: str, max_bytes: int, reader: Recipient) -> str:
+def two_ends(text: str, name: str, max_bytes: int, recipient: Recipient) -> str:
     """At most `max_bytes`, in whole lines where the lines are short, with the first names of what lies between."""
     if len(text.encode()) <= max_bytes:
         return text
     names_chars = int(max_bytes * NAMES_SHARE)
-    room = max_bytes - len(_gap(name, len(text), len(text), " " * names_chars, reader))
+    room = max_bytes - len(_gap(name, len(text), len(text), " " * names_chars, recipient))
     head = first_bytes(text, int(room * HEAD_SHARE))
     tail = first_bytes(text[-room:][::-1], room - len(head.encode()))[::-1]
     middle = text[len(head) : len(text) - len(tail)]
     names = index(names_in(middle[:NAMES_SCANNED_CHARS])[:MAX_NAMES], head + tail, names_chars)
-    return head + _gap(name, len(head), len(middle), names, reader) + tail
+    return head + _gap(name, len(head), len(middle), names, recipient) + tail
 
 
 def first_bytes(text: str, max_bytes: int) -> str:
@@ -108,9 +108,9 @@ def first_bytes(text: str, max_bytes: int) -> str:
     return part if len(part) == len(text) or line_end < 0 else part[: line_end + 1]
 
 
-def _gap(name: str, offset: int, chars: int, names: str, reader: Recipient) -> str:
-    how = f' Use {reader.recall} with result="{name}" and offset={offset} or search="text".' * bool(
-        reader.recall
+def _gap(name: str, offset: int, chars: int, names: str, recipient: Recipient) -> str:
+    how = f' Use {recipient.recall} with result="{name}" and offset={offset} or search="text".' * bool(
+        recipient.recall
     )
     return f"\n[{chars:,} characters left out.{how}{f' Among them: {names}' * bool(names)}]\n"
 

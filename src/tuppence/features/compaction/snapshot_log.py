@@ -1,4 +1,4 @@
-"""A snapshot's list of what was done. Writes outlast all else in it, since one that is forgotten gets repeated."""
+"""A snapshot's list of what was done. Writes are dropped last, since one that is forgotten gets repeated."""
 
 import json
 from collections.abc import Iterator, Sequence

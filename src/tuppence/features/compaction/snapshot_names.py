@@ -10,7 +10,7 @@ MAX_NAMES = 600
 """Those that are remembered from one compaction to the next."""
 MIN_NAME_CHARS, MAX_NAME_CHARS = 4, 120
 DECAY = 0.97
-"""What is left of a name's claim after each step that does not hold it."""
+"""What is left of a name's weight after each step that does not hold it."""
 USED, SAID = 1.0, 1.0
 SHORT_RESULT_NAMES = 8
 """The names of a result that has more share this much weight, since most of a long listing is never used."""
@@ -30,16 +30,16 @@ def argument_text(arguments: str) -> str:
     return "\n".join(_values(arguments_object(arguments))) or arguments
 
 
-def weighed(earlier: Mapping[str, float], steps: list[Step]) -> dict[str, float]:
+def weighted_names(earlier: Mapping[str, float], steps: list[Step]) -> dict[str, float]:
     left = DECAY ** len(steps)
-    claims = {name: claim * left for name, claim in earlier.items()}
+    weights = {name: weight * left for name, weight in earlier.items()}
     for age, step in enumerate(reversed(steps)):
         for names, weight in _mentions(step):
             for name in names:
-                claims[name] = claims.get(name, 0) + weight * DECAY**age
+                weights[name] = weights.get(name, 0) + weight * DECAY**age
     # A long name takes the room of several short ones.
-    best = sorted(claims, key=lambda name: -claims[name] / (len(name) + 10))[:MAX_NAMES]
-    return {name: round(claims[name], 4) for name in best}
+    best = sorted(weights, key=lambda name: -weights[name] / (len(name) + 10))[:MAX_NAMES]
+    return {name: round(weights[name], 4) for name in best}
 
 
 def index(names: Iterable[str], in_view: str, max_chars: int) -> str:

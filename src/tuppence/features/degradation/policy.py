@@ -1,4 +1,4 @@
-"""Doing less while a profile's tools keep breaking. An error that a tool reports is its answer, and no fault."""
+"""Pauses a degraded profile, or refuses its writes. An error that a tool reports does not count as broken."""
 
 from tuppence.task.situation import Intent, Situation
 from tuppence.task.verdicts import Halt, Refuse

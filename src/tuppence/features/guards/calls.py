@@ -8,7 +8,7 @@ from itertools import takewhile
 from tuppence.core.journal.state import Step, TaskState
 from tuppence.core.text import count
 from tuppence.features.guards.config import GuardsConfig
-from tuppence.features.guards.ladder import WAY_OUT, climb, nudge
+from tuppence.features.guards.ladder import WAY_OUT, nudge, verdict_for
 from tuppence.task.polled_calls import Polling
 from tuppence.task.progress import StepProgress, appraise, canonical, is_fruitless, plainly_progresses, recent
 from tuppence.task.verdicts import Halt, Nudge, Refuse
@@ -39,12 +39,13 @@ def repeated_calls(steps: Sequence[Step], config: GuardsConfig, polling: Polling
     # A wait is often a cycle of a poll and something else, such as a sleep.
     waiting = polling.among(seen.step for seen in stall)
     reason = f"the same call to {tool} gave the same result {times} times"
-    verdict = climb(times, config.polling if waiting else config.repeats, reason, _USE_IT, steps, config)
+    ladder = config.polling if waiting else config.repeats
+    verdict = verdict_for(times, ladder, reason, _USE_IT, steps, config)
     if waiting or isinstance(verdict, Halt):
         return verdict
     known = len([*takewhile(lambda seen: seen.known, stall)])
     reason = f"{known} steps in a row gave only results that were already known"
-    return climb(known, config.circling, reason, _USE_IT, steps, config) or verdict
+    return verdict_for(known, config.circling, reason, _USE_IT, steps, config) or verdict
 
 
 def failing_steps(steps: Sequence[Step], config: GuardsConfig, polling: Polling) -> Nudge | Halt | None:
@@ -61,21 +62,19 @@ def failing_steps(steps: Sequence[Step], config: GuardsConfig, polling: Polling)
     if polling.among(failing):
         ladder = config.polling
     elif (
-        len(failing) >= config.learning_errors and len({*map(_complaint, failing)}) >= config.learning_errors
+        len(failing) >= config.learning_errors
+        and len({*map(_error_words, failing)}) >= config.learning_errors
     ):
         ladder = config.learning
-    verdict = climb(
-        len(failing), ladder, reason, _SHELL_ADVICE if shell_failures else _RETHINK, steps, config
-    )
+    advice = _SHELL_ADVICE if shell_failures else _RETHINK
+    verdict = verdict_for(len(failing), ladder, reason, advice, steps, config)
     if verdict is None and shell_failures:
-        return nudge(
-            f"{count(shell_failures, 'shell command')} in a row failed", _SHELL_ADVICE, steps, config
-        )
+        return nudge(f"{count(shell_failures, 'shell command')} in a row failed", advice, steps, config)
     return verdict
 
 
 def missing_steps(state: TaskState, config: GuardsConfig, polling: Polling) -> Nudge | Halt | None:
-    """Guess after guess that finds nothing. A call about what the user or a result named is no guess."""
+    """Steps in a row that guess and find nothing. A call about what the user or a result named is no guess."""
     steps = state.watched
     if not steps or not steps[-1].message.tool_calls or plainly_progresses(steps, config):
         return None
@@ -92,7 +91,7 @@ def missing_steps(state: TaskState, config: GuardsConfig, polling: Polling) -> N
     if config.misses.nudge_at < guesses < config.misses.stop_at:
         return None  # Its advice would be the same, and the search may be a sound one.
     reason = f"{guesses} steps in a row found nothing"
-    return climb(guesses, config.misses, reason, _NOTHING_THERE, steps, config)
+    return verdict_for(guesses, config.misses, reason, _NOTHING_THERE, steps, config)
 
 
 def call_limit(steps: Sequence[Step], config: GuardsConfig, tool: str, call_id: str) -> Refuse | None:
@@ -135,7 +134,7 @@ def _all_fruitless(step: Step, config: GuardsConfig) -> bool:
     return all(is_fruitless(step, call, config) for call in step.message.tool_calls)
 
 
-def _complaint(step: Step) -> frozenset[str]:
+def _error_words(step: Step) -> frozenset[str]:
     """What a step's errors say. "No such file: a.txt" and "No such file: b.txt" say the same."""
     said: set[str] = set()
     for call in step.message.tool_calls:

@@ -1,4 +1,4 @@
-"""Replies with no tool call that are no answer either. In doubt, a reply is an answer."""
+"""Detects flawed replies: empty, only a promise, an echo, or a call written as text. In doubt, none is flawed."""
 
 import json
 import re

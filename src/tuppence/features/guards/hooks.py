@@ -1,4 +1,4 @@
-"""Keeping out of the history a reply that would only teach the model to go on in the same way."""
+"""Discards a flawed reply and corrects the model. In the history it would teach the model to do it again."""
 
 from tuppence.config.modes import applies
 from tuppence.core.calls import Reply
@@ -13,31 +13,21 @@ KEPT_CHARS = 4000
 
 
 async def screen_reply(task: Context, request: ModelRequest, reply: Reply) -> Reply | str:
-    return _flaw_of(task, request, reply) or reply
-
-
-def _flaw_of(task: Context, request: ModelRequest, reply: Reply) -> str | None:
+    """The reply, or the name of the flaw for which it is discarded."""
     message, mode = reply.message, task.config.mode("flawed_replies")
     # An empty reply cannot be sent back or be an answer, whatever the mode.
     blank = not message.text.strip()
     if message.tool_calls or reply.stop == "refusal" or (mode == "off" and not blank):
-        return None
-    flaw = flaw_in(
-        message,
-        task.state.request.prompt,
-        request.prompt.system,
-        bool(request.prompt.tools),
-        task.config.guards,
-    )
+        return reply
+    prompt = request.prompt
+    flaw = flaw_in(message, task.state.request.prompt, prompt.system, bool(prompt.tools), task.config.guards)
     if reply.stop == "length":
         flaw = OUT_OF_ROOM if flaw in ("empty", "thinking_only") else None
-    if (
-        flaw
-        and not blank
-        and not applies(task, "flawed_replies", f"the reply is flawed: {flaw}", has_own_event=True)
-    ):
-        return None
-    return flaw or ("empty" if blank else None)
+    if blank:
+        return flaw or "empty"
+    if flaw and applies(task, "flawed_replies", f"the reply is flawed: {flaw}", has_own_event=True):
+        return flaw
+    return reply
 
 
 def discard(task: Context, flaw: str, text: str) -> Halt | None:

@@ -1,4 +1,4 @@
-"""The one ladder that every loop guard climbs: say nothing, nudge, then stop."""
+"""Turns a guard's count into a verdict: nothing, then a nudge, then a stop."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ WAY_OUT = f"If the task cannot be done, that is a fine answer: start your reply 
 CALL_CHARS = 100
 
 
-def climb(
+def verdict_for(
     count: int, ladder: Ladder, reason: str, advice: str, steps: Sequence[Step], config: GuardsConfig
 ) -> Nudge | Halt | None:
     if count >= ladder.stop_at:

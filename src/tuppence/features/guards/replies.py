@@ -1,4 +1,4 @@
-"""Replies with no tool call that are not an answer either."""
+"""Guards on a reply that gives up, or that was cut off at the output limit."""
 
 from tuppence.task.progress import why_it_gave_up
 from tuppence.task.situation import Situation

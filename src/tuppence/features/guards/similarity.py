@@ -1,11 +1,11 @@
-"""The guard on replies that say the same thing again while nothing moves."""
+"""The guard on replies that say the same thing again without progress."""
 
 from collections import Counter
 from collections.abc import Sequence
 
 from tuppence.core.journal.state import Step
 from tuppence.features.guards.config import GuardsConfig
-from tuppence.features.guards.ladder import climb
+from tuppence.features.guards.ladder import verdict_for
 from tuppence.task.polled_calls import Polling
 from tuppence.task.progress import appraise, plainly_progresses
 from tuppence.task.verdicts import Halt, Nudge
@@ -27,7 +27,7 @@ def similar_replies(steps: Sequence[Step], config: GuardsConfig, polling: Pollin
     # The reply at `index` is the original, and counts as the first.
     alike = len(window) - index
     ladder = config.polling if polling.among(steps[-alike:]) else config.similar
-    return climb(alike, ladder, f"{alike} replies in a row said much the same", _ADVICE, steps, config)
+    return verdict_for(alike, ladder, f"{alike} replies in a row said much the same", _ADVICE, steps, config)
 
 
 def likeness(one: str, other: str) -> float:

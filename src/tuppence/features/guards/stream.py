@@ -18,7 +18,7 @@ _NUMBER = re.compile(r"\d+")
 
 
 @dataclass(slots=True)
-class _Sighting:
+class _Occurrence:
     position: int
     """Of the latest occurrence, counted in pieces."""
     period: int = 0
@@ -37,7 +37,7 @@ class RepetitionWatch:
     def __init__(self, config: GuardsConfig) -> None:
         self._rules = config.stream
         self._partial = ""
-        self._sightings: OrderedDict[int, _Sighting] = OrderedDict()
+        self._sentences: OrderedDict[int, _Occurrence] = OrderedDict()
         self._shapes: OrderedDict[int, None] = OrderedDict()
         self._position = self._last_new = self._last_new_shape = 0
         self._fence = ""
@@ -64,12 +64,12 @@ class RepetitionWatch:
         sentence = " ".join(piece.split()).lstrip("\"'”’*_) ")
         if not sentence.strip(_STOPS):
             return False
-        sighting = self._sight(sentence)
-        if not is_prose or sighting.loose_run == 1 or self._is_short(sentence):
+        seen = self._record(sentence)
+        if not is_prose or seen.loose_run == 1 or self._is_short(sentence):
             return False
         strict = sentence[-1] in _STOPS and not self._line_is_item
-        return (strict and sighting.run >= self._rules.occurrences) or (
-            sighting.loose_run >= self._rules.loose_occurrences
+        return (strict and seen.run >= self._rules.occurrences) or (
+            seen.loose_run >= self._rules.loose_occurrences
         )
 
     def _follow_layout(self, piece: str) -> bool:
@@ -88,32 +88,32 @@ class RepetitionWatch:
         # An odd backtick means that the stop was inside inline code.
         return not self._line_is_data and piece.count("`") % 2 == 0
 
-    def _sight(self, sentence: str) -> _Sighting:
+    def _record(self, sentence: str) -> _Occurrence:
         self._position += 1
         key, shape = hash(sentence), hash(_NUMBER.sub("0", sentence))
         if self._shapes.pop(shape, True):
             self._last_new_shape = self._position
         self._shapes[shape] = None
-        if (sighting := self._sightings.pop(key, None)) is None:
+        if (seen := self._sentences.pop(key, None)) is None:
             self._last_new = self._position
-            sighting = _Sighting(self._position)
+            seen = _Occurrence(self._position)
         else:
-            self._see_again(sighting)
-        self._sightings[key] = sighting
-        for memory in (self._shapes, self._sightings):
+            self._record_repeat(seen)
+        self._sentences[key] = seen
+        for memory in (self._shapes, self._sentences):
             if len(memory) > self._rules.memory_sentences:
                 memory.popitem(last=False)
-        return sighting
+        return seen
 
-    def _see_again(self, sighting: _Sighting) -> None:
-        period = self._position - sighting.position
-        if self._last_new > sighting.position:
-            sighting.run = 1
+    def _record_repeat(self, seen: _Occurrence) -> None:
+        period = self._position - seen.position
+        if self._last_new > seen.position:
+            seen.run = 1
         else:
             # A loop's first lap was new when it was written. It counts if the second is as long.
-            sighting.run += 2 if sighting.run == 1 and period == sighting.period else 1
-        sighting.loose_run = 1 if self._last_new_shape > sighting.position else sighting.loose_run + 1
-        sighting.position, sighting.period = self._position, period
+            seen.run += 2 if seen.run == 1 and period == seen.period else 1
+        seen.loose_run = 1 if self._last_new_shape > seen.position else seen.loose_run + 1
+        seen.position, seen.period = self._position, period
 
     def _is_short(self, sentence: str) -> bool:
         rest, han_chars = _HAN.subn(" ", sentence)

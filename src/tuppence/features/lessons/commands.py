@@ -89,7 +89,8 @@ def add(
 ) -> None:
     """Add a lesson of your own."""
     fields = {"domain": domain, "severity": severity, "tool": tool, "contains": contains or ()}
-    _send(_add(text=text, blocks=block, **fields), as_json)
+    body = body_of(NewLesson, text=text, blocks=block, **fields)
+    _send(Operation("POST", "/v1/lessons", Lesson, body), as_json)
 
 
 @app.command()
@@ -104,14 +105,8 @@ def accept(
     config: Config = None,
 ) -> None:
     """Let agents be told a lesson, with any changes. Read a proposal first: it quotes a tool's output."""
-    fields = {
-        "text": text,
-        "domain": domain,
-        "severity": severity,
-        "tool": tool,
-        "contains": contains or None,
-    }
-    _send(_edit(lesson_id, status="accepted", **fields), as_json)
+    fields = {"domain": domain, "severity": severity, "tool": tool, "contains": contains or None}
+    _send(_edit(lesson_id, status="accepted", text=text, **fields), as_json)
 
 
 @app.command()
@@ -136,7 +131,7 @@ def block(
 @app.command()
 def remove(lesson_id: Id, as_json: AsJson = False, config: Config = None) -> None:
     """Forget a lesson."""
-    lesson = reach().send(_remove(lesson_id))
+    lesson = reach().send(Operation("DELETE", f"/v1/lessons/{lesson_id}", Lesson, repeatable=False))
     if as_json:
         put_json(lesson)
     else:
@@ -167,29 +162,13 @@ def _put_all(found: list[Lesson], as_json: bool) -> None:
 
 
 def _put_table(found: list[Lesson]) -> None:
-    rows = [
-        (
-            *(each.id, "blocks" if each.blocks and each.status == "accepted" else each.status),
-            *(
-                each.domain,
-                each.severity,
-                each.count,
-                " ".join([each.tool or "-", *map(repr, each.contains)]),
-            ),
-            each.text,
-        )
-        for each in found
-    ]
+    rows = []
+    for each in found:
+        status = "blocks" if each.blocks and each.status == "accepted" else each.status
+        calls = " ".join([each.tool or "-", *map(repr, each.contains)])
+        rows.append((each.id, status, each.domain, each.severity, each.count, calls, each.text))
     put_table([("ID", "Status", "Domain", "Severity", "Count", "Calls", "Lesson"), *rows])
-
-
-def _add(**fields: Any) -> Operation[Lesson]:
-    return Operation("POST", "/v1/lessons", Lesson, body_of(NewLesson, **fields))
 
 
 def _edit(lesson_id: int, **fields: Any) -> Operation[Lesson]:
     return Operation("PATCH", f"/v1/lessons/{lesson_id}", Lesson, body_of(LessonEdit, **fields))
-
-
-def _remove(lesson_id: int) -> Operation[Lesson]:
-    return Operation("DELETE", f"/v1/lessons/{lesson_id}", Lesson, repeatable=False)

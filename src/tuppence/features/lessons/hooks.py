@@ -1,4 +1,4 @@
-"""Lessons, as a running task meets them. Only those that a person wrote or accepted reach a model."""
+"""Shows, enforces and proposes lessons in a task. Only those that a person wrote or accepted reach a model."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -53,17 +53,17 @@ def with_advice(task: Context, call: ToolCall, result: ToolFinished) -> ToolFini
 
 
 def proposed_lessons(task: Context, _: Ended) -> list[Change[object]]:
-    """And a count for each accepted lesson that the task met. In shadow mode too, since neither reaches a model."""
+    """Also counts the accepted lessons that matched. It runs in shadow mode too, as neither reaches a model."""
     if task.config.mode("lessons") == "off":
         return []
     state, config = task.state, task.config.lessons
     calls = calls_made(state.steps) if _lessons(task) else ()
     met = {each.id for call in calls for each in matching(_lessons(task), call.result.tool, call.arguments)}
     changes: list[Change[object]] = [CountMatch(id_, state.id) for id_ in sorted(met)]
-    for mended in corrected_errors(state.steps, config, task.scrub):
-        text = shorten(mended.text.replace("\0", " "), MAX_LESSON_CHARS)
-        lesson = NewLesson(text=text, domain=_domain(task), severity="low", tool=mended.tool)
-        changes.append(ProposeLesson(lesson, mended.fingerprint, state.id, config.max_proposed))
+    for corrected in corrected_errors(state.steps, config, task.scrub):
+        text = shorten(corrected.text.replace("\0", " "), MAX_LESSON_CHARS)
+        lesson = NewLesson(text=text, domain=_domain(task), severity="low", tool=corrected.tool)
+        changes.append(ProposeLesson(lesson, corrected.fingerprint, state.id, config.max_proposed))
     return changes
 
 

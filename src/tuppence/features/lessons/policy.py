@@ -1,4 +1,4 @@
-"""Which lessons a task is told, which match a call, and which its mended errors suggest."""
+"""Which lessons a task is told, which match a call, and which its corrected errors suggest."""
 
 import hashlib
 import re
@@ -20,7 +20,7 @@ ERROR_CHARS = 120
 ARGUMENT_CHARS = 70
 COMPARED_CHARS = 300
 MAX_ERRORS = 50
-"""Of one task that are looked into."""
+"""The most errors of one task that are examined."""
 
 _WORD = re.compile(r"\w+")
 
@@ -39,7 +39,7 @@ def for_prefix(
 
 
 def matching(lessons: Iterable[Lesson], tool: str, arguments: Json) -> list[Lesson]:
-    """The gravest first. Arguments are read as `name=value`, whatever their letter case and spacing."""
+    """The most severe first. Arguments are read as `name=value`, whatever their letter case and spacing."""
     about = [lesson for lesson in lessons if lesson.tool and fnmatchcase(tool, lesson.tool)]
     text = _flat(arguments) if any(lesson.contains for lesson in about) else ""
     return sorted((each for each in about if all(phrase in text for phrase in each.contains)), key=_rank)
@@ -103,11 +103,11 @@ def corrected_errors(
     """`scrub` takes secrets out of arguments, before a cut could leave half of one."""
     if not any(result.status == "error" for step in steps for result in step.results.values()):
         return []
-    found = {each.fingerprint: each for each in _mended(calls_made(steps), config, scrub)}
+    found = {each.fingerprint: each for each in _corrections(calls_made(steps), config, scrub)}
     return [*found.values()][: config.proposals_per_task]
 
 
-def _mended(
+def _corrections(
     calls: Sequence[FinishedCall], config: LessonsConfig, scrub: Callable[[str], str]
 ) -> Iterator[CorrectedError]:
     for failed in [call for call in calls if call.result.status == "error"][:MAX_ERRORS]:
@@ -128,7 +128,8 @@ def _mended(
         error = shorten(failed.result.content, ERROR_CHARS)
         if changed:
             wrong, right = (
-                shorten(scrub(_some(call.arguments, changed)), ARGUMENT_CHARS) for call in (failed, fixed)
+                shorten(scrub(_arguments_text(call.arguments, changed)), ARGUMENT_CHARS)
+                for call in (failed, fixed)
             )
             text = f'{tool} with {wrong} failed: "{error}". It worked with {right}.'
         elif writes:
@@ -150,7 +151,7 @@ def _likeness(one: FinishedCall, other: FinishedCall) -> float:
     return SequenceMatcher(None, texts[0][:COMPARED_CHARS], texts[1][:COMPARED_CHARS], False).ratio()
 
 
-def _some(arguments: Json, names: Collection[str]) -> str:
+def _arguments_text(arguments: Json, names: Collection[str]) -> str:
     given = {name: arguments[name] for name in names if name in arguments}
     return dumps(given, ensure_ascii=False) if given else f"no {', '.join(names)}"
 

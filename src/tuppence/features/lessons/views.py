@@ -1,4 +1,4 @@
-"""What was learned the hard way, and what callers may ask about it."""
+"""Lessons as the API takes and gives them."""
 
 from datetime import datetime
 from typing import Annotated, Literal, TypeAlias

@@ -1,4 +1,4 @@
-"""Generate, score, repair for a local model's tool steps. Tries cost nothing, and only the last is a step."""
+"""Checks a local model's tool step, and has it try again. Tries cost nothing, and only the last is a step."""
 
 import os
 from dataclasses import replace
@@ -11,8 +11,8 @@ from tuppence.core.journal.events import Decided
 from tuppence.core.messages import AssistantMessage, Json, UserMessage, unwrapped
 from tuppence.core.text import shorten
 from tuppence.features.local_steps.answers import faults_in_answer, is_garbled
-from tuppence.features.local_steps.calls import faults_in_calls, sound_calls, was_a_false_lead
-from tuppence.features.local_steps.step import Fault, LocalStep
+from tuppence.features.local_steps.calls import faults_in_calls, invents_an_argument, without_premature_writes
+from tuppence.features.local_steps.step import Doubt, Fault, LocalStep
 from tuppence.local.text_calls import calls_in, in_own_form
 from tuppence.providers.fields import arguments_object
 from tuppence.task.context import WithModels, WithTools
@@ -43,7 +43,7 @@ async def repair_step(task: RepairContext, request: ModelRequest, reply: Reply) 
         )
         reply = await repairer.try_again(fault) or reply
     return (
-        GARBLED if not reply.message.tool_calls and is_garbled(reply.message.text, repairer.scene) else reply
+        GARBLED if not reply.message.tool_calls and is_garbled(reply.message.text, repairer.step) else reply
     )
 
 
@@ -57,7 +57,7 @@ class _Repairer:
         self._sample = next((text for text in shown if isinstance(text, str)), "")
         told = (message.text for message in request.prompt.messages if isinstance(message, UserMessage))
         earlier = len(state.all_steps) - len(state.steps)
-        self.scene = LocalStep(
+        self.step = LocalStep(
             request=state.request.prompt[:REQUEST_CHARS],
             given="\n".join((request.prompt.system, *told)),
             amended=any(steps > earlier for steps, _ in state.said),
@@ -73,13 +73,13 @@ class _Repairer:
     def as_calls(self, reply: Reply) -> Reply:
         """A call's text is dropped where it can be: shown beside the call, it teaches the model to write each twice."""
         message = reply.message
-        if written := calls_in(message.text, self.scene.tools):
+        if written := calls_in(message.text, self.step.tools):
             if not message.tool_calls and in_own_form(written, message.text):
                 self._sample = message.text
             message = replace(
                 message, text="", tool_calls=message.tool_calls or tuple(dict.fromkeys(written))
             )
-        message = replace(message, tool_calls=sound_calls(message.tool_calls, self.scene))
+        message = replace(message, tool_calls=without_premature_writes(message.tool_calls, self.step))
         is_chat = (endpoint := self._request.model.endpoint) is None or endpoint.api == "openai-chat"
         if written and is_chat and (text := in_own_form(message.tool_calls, self._sample)):
             message = replace(message, native=({"content": text},))
@@ -91,27 +91,22 @@ class _Repairer:
             return None
         calls = unwrapped(reply.message).tool_calls
         for found in (
-            faults_in_calls(calls, self.scene) if calls else faults_in_answer(reply.message.text, self.scene)
+            faults_in_calls(calls, self.step) if calls else faults_in_answer(reply.message.text, self.step)
         ):
             fault = found if isinstance(found, Fault) else found.fault
             if (key := (fault.kind, fault.reason)) in self._tried:
                 continue
-            if not isinstance(found, Fault):
-                if found.question not in self._verdicts:
-                    said = await self._ask(
-                        helper_request(
-                            "helper", self._request.model, CHECKER, found.question, VERDICT_TOKENS
-                        ),
-                        found.schema,
-                    )
-                    self._verdicts[found.question] = said and arguments_object(said.message.text).get(
-                        "verdict"
-                    )
-                if self._verdicts[found.question] != found.verdict:
-                    continue
-            self._tried.add(key)
-            return fault
+            if isinstance(found, Fault) or await self._is_confirmed(found):
+                self._tried.add(key)
+                return fault
         return None
+
+    async def _is_confirmed(self, doubt: Doubt) -> bool:
+        if doubt.question not in self._verdicts:
+            request = helper_request("helper", self._request.model, CHECKER, doubt.question, VERDICT_TOKENS)
+            said = await self._ask(request, doubt.schema)
+            self._verdicts[doubt.question] = said and arguments_object(said.message.text).get("verdict")
+        return self._verdicts[doubt.question] == doubt.verdict
 
     async def try_again(self, fault: Fault) -> Reply | None:
         """The draft is not shown, since a small model copies it."""
@@ -124,7 +119,7 @@ class _Repairer:
         if isinstance(answer := arguments_object(again.message.text).get("answer"), str):
             return replace(again, message=AssistantMessage(answer))
         again = self.as_calls(again)
-        return None if was_a_false_lead(fault, again.message.tool_calls, self.scene) else again
+        return None if invents_an_argument(fault, again.message.tool_calls, self.step) else again
 
     async def _ask(self, request: ModelRequest, schema: Json) -> Reply | None:
         """Not every server can constrain a reply."""

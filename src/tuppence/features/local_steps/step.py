@@ -70,7 +70,7 @@ class Fault:
 
 @dataclass(frozen=True, slots=True)
 class Doubt:
-    """A question for the model, put apart from the conversation, in which it would only agree with itself."""
+    """A suspected fault. The model is asked outside the conversation, where it would only agree with itself."""
 
     question: str
     schema: Json
@@ -95,7 +95,7 @@ class LocalStep:
     """Whether the workspace has this file."""
 
     @cached_property
-    def reading(self) -> ParsedRequest:
+    def parsed(self) -> ParsedRequest:
         return read_request(self.request, self.actions)
 
     @cached_property
@@ -131,30 +131,34 @@ class LocalStep:
 
     @cached_property
     def look_ups(self) -> list[Tool]:
-        """The user's own reads."""
+        """The read tools that are not built in."""
         return [tool for tool in self.reads if tool.spec.name not in (*DEFAULT_TOOLS, "Bash")]
 
     @cached_property
     def is_conditional(self) -> bool:
-        return bool(_CONDITION.search(self.reading.instruction))
+        return bool(_CONDITION.search(self.parsed.instruction))
 
     @cached_property
     def orders_an_edit(self) -> bool:
-        return orders_an_edit(self.reading.instruction)
+        return orders_an_edit(self.parsed.instruction)
+
+    @cached_property
+    def results(self) -> list[str]:
+        """Of the calls that worked."""
+        return [each.content for step in self.steps for each in step.results.values() if each.status == "ok"]
 
     @cached_property
     def facts(self) -> list[tuple[str, object]]:
         """What the calls that worked have shown: the fields of an object, or else lines with no name."""
         found: list[tuple[str, object]] = []
-        for result in (each for step in self.steps for each in step.results.values() if each.status == "ok"):
-            fields = arguments_object(result.content).items()
-            found += [*fields] or [("", x) for x in result.content.splitlines() if x.strip()]
+        for result in self.results:
+            found += arguments_object(result).items() or [("", x) for x in result.splitlines() if x.strip()]
         return found
 
     @property
     def condition_is_shown(self) -> bool:
         """By rule, as "if it was cancelled" is by a status of `cancelled`. A comparison never is."""
-        clause = _PLAIN_CONDITION.search(self.reading.instruction)
+        clause = _PLAIN_CONDITION.search(self.parsed.instruction)
         if clause is None or _NEGATION.search(clause[1]):
             return False
         last = terms(clause[1])[-1:]
@@ -164,9 +168,9 @@ class LocalStep:
             and any(terms(str(value)[:FACT_CHARS]) == last for _, value in self.facts)
         )
 
-    def hangs_on_condition(self, tool: str) -> bool:
+    def depends_on_condition(self, tool: str) -> bool:
         """It is to be called where the condition is met. The words around its verb say so, where they can be read."""
-        if not self.is_conditional or "unless" in self.reading.instruction:
+        if not self.is_conditional or "unless" in self.parsed.instruction:
             return False
         signs = (
             {word for file in self.files for word in terms(file)}
@@ -174,8 +178,8 @@ class LocalStep:
             else set(terms(tool)[:1])
         )
         if not signs & self.words:
-            return tool not in FILE_TOOLS and not _OTHERWISE.search(self.reading.instruction)
-        branches = (_OTHERWISE.split(part)[0] for part in sentences(self.reading.instruction))
+            return tool not in FILE_TOOLS and not _OTHERWISE.search(self.parsed.instruction)
+        branches = (_OTHERWISE.split(part)[0] for part in sentences(self.parsed.instruction))
         return any(_CONDITION.search(branch) and signs & set(terms(branch)) for branch in branches)
 
     def has_seen(self, text: str) -> bool:
@@ -184,7 +188,7 @@ class LocalStep:
 
     def asked_of(self, tool: Tool) -> set[str]:
         """The words of the request, quotations aside, that are in its name or description."""
-        own = set(terms(_NAMING.sub("", self.reading.instruction))) - _PLAIN
+        own = set(terms(_NAMING.sub("", self.parsed.instruction))) - _PLAIN
         return own & set(terms(f"{tool.spec.name} {tool.spec.description}"))
 
     def writes(self, name: str) -> bool:
@@ -202,28 +206,29 @@ class LocalStep:
         return any(file.lower() in call.arguments.lower() for call in self.worked)
 
 
-def essence(call: ToolCall) -> tuple[str, Json]:
+def name_and_arguments(call: ToolCall) -> tuple[str, Json]:
     return call.name, arguments_object(call.arguments)
 
 
-def whether_met(verdict: Literal["met", "not met"], fault: Fault, scene: LocalStep, about: str = "") -> Doubt:
+def condition_doubt(
+    verdict: Literal["met", "not met"], fault: Fault, step: LocalStep, about: str = ""
+) -> Doubt:
     """`about` is the call in question, which matters where several things have been looked up."""
-    results = [each.content for step in scene.steps for each in step.results.values() if each.status == "ok"]
     parts = (
         "Reply in JSON: what the request's condition requires, the actual value in the data, "
         "and whether the condition is met.",
-        f"Request: {scene.request}",
-        "Data: " + ends("\n".join(results), DATA_CHARS),
-        f"Judge it for: {about}" if about and len(results) > 1 else "",
+        f"Request: {step.request}",
+        "Data: " + ends("\n".join(step.results), DATA_CHARS),
+        f"Judge it for: {about}" if about and len(step.results) > 1 else "",
     )
     schema = _object(required=STRING, actual=STRING, verdict={"enum": ["met", "not met"]})
     return Doubt("\n\n".join(filter(None, parts)), schema, verdict, fault)
 
 
-def whether_only_asked(fault: Fault, scene: LocalStep) -> Doubt:
+def intent_doubt(fault: Fault, step: LocalStep) -> Doubt:
     question = "Reply in JSON: does this request ask for information, or for something to be done?"
     schema = _object(verdict={"enum": ["information", "something to be done"]})
-    return Doubt(f"{question}\n\nRequest: {scene.request}", schema, "information", fault)
+    return Doubt(f"{question}\n\nRequest: {step.request}", schema, "information", fault)
 
 
 def _call_schema(tool: Tool) -> Json:

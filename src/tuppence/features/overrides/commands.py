@@ -58,27 +58,18 @@ def override(
 
 def condition_rows(conditions: Conditions) -> list[tuple[str, str]]:
     overrides = conditions.overrides
-    rows = {
+    switches = {
         "Paused": overrides.paused and "everything, until --unpause",
         "Forced tier": overrides.tier,
         "Disabled tools": ", ".join(overrides.disabled_tools),
         "Retries": overrides.retries_to_human and "go to a person",
         "Surge": overrides.surge and "paid calls are coming at an unusual rate, so the budget tier is forced",
     }
-    return [
-        *((name, text) for name, text in rows.items() if isinstance(text, str) and text),
-        *(
-            (
-                "Open breaker",
-                f"{breaker.target} until {breaker.probe_at.astimezone():%H:%M:%S}: {breaker.cause}",
-            )
-            for breaker in conditions.breakers
-        ),
-        *(
-            (
-                "Degraded",
-                f"{each.profile} is {each.level} until {each.recovers_at.astimezone():%H:%M}: {each.reason}",
-            )
-            for each in conditions.degraded
-        ),
-    ]
+    rows = [(name, text) for name, text in switches.items() if isinstance(text, str) and text]
+    for breaker in conditions.breakers:
+        until = breaker.probe_at.astimezone()
+        rows.append(("Open breaker", f"{breaker.target} until {until:%H:%M:%S}: {breaker.cause}"))
+    for each in conditions.degraded:
+        until = each.recovers_at.astimezone()
+        rows.append(("Degraded", f"{each.profile} is {each.level} until {until:%H:%M}: {each.reason}"))
+    return rows

@@ -1,4 +1,4 @@
-"""The operator's switches."""
+"""Applies the operator's pause and disabled tools to a running task."""
 
 from tuppence.task.situation import Intent, Situation
 from tuppence.task.verdicts import Halt, Refuse

@@ -42,18 +42,14 @@ def reviews(
     elif not found.reviews:
         say("There are no reviews.")
     else:
-        rows = [
-            (
-                r.task_id,
-                f"{r.at.astimezone():%m-%d %H:%M}",
-                *_figures(r.scores),
-                shorten(r.title, 30),
-                "; ".join(r.flags),
-            )
-            for r in found.reviews
-        ]
+        rows = map(_row, found.reviews)
         put_table([("ID", "Ended", "Rel", "Eff", "Rep", "Rec", "Com", "Prompt", "Flags"), *rows])
         say("Relevance, tool efficiency, repetition, recovery and completeness, from 1 (worst) to 5.")
+
+
+def _row(review: Review) -> tuple[str, ...]:
+    ended, flags = f"{review.at.astimezone():%m-%d %H:%M}", "; ".join(review.flags)
+    return review.task_id, ended, *_figures(review.scores), shorten(review.title, 30), flags
 
 
 def _figures(scores: Scores | None) -> list[str]:

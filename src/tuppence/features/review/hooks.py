@@ -1,4 +1,4 @@
-"""Review of a task that has ended."""
+"""Sends an ended task for review if it is flagged or sampled, and may have a model score it."""
 
 from collections.abc import Sequence
 from contextlib import suppress

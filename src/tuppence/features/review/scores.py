@@ -48,15 +48,15 @@ def is_sampled(task_id: str, config: ReviewConfig) -> bool:
     return zlib.crc32(task_id.encode()) < config.sample * 2**32
 
 
-def flags_of(deeds: Sequence[CallSummary], ending: Ending, config: ReviewConfig) -> list[str]:
-    """A run with any is bad."""
+def flags_of(calls: Sequence[CallSummary], ending: Ending, config: ReviewConfig) -> list[str]:
+    """The reasons why the run counts as bad, if any."""
     flags = [f"ended as {ending.status}"] if ending.status in BAD_ENDS else []
     if ending.objections:
         flags.append(f"{count(len(ending.objections), 'answer')} fell short")
-    for (tool, _), times in Counter((summary.tool, summary.digest) for summary in deeds).most_common(1):
+    for (tool, _), times in Counter((call.tool, call.digest) for call in calls).most_common(1):
         if times >= config.repeats:
             flags.append(f"the same call to {tool} {times} times")
-    runs = [len([*run]) for failed, run in groupby(deeds, lambda summary: summary.outcome != "ok") if failed]
+    runs = [len([*run]) for failed, run in groupby(calls, lambda call: call.outcome != "ok") if failed]
     if (longest := max(runs, default=0)) >= config.failure_run:
         flags.append(f"{longest} failed calls in a row")
     return flags
@@ -64,20 +64,19 @@ def flags_of(deeds: Sequence[CallSummary], ending: Ending, config: ReviewConfig)
 
 def scores_of(case: Case, ending: Ending, findings: Sequence[Finding]) -> Scores:
     """Rough, and for sorting runs: no rule can tell whether an answer is right."""
-    deeds = case.deeds
+    calls = case.deeds
     asked = _words(case.request)
-    used = _words(" ".join((case.answer, *(summary.arguments for summary in deeds))))
-    failed = {summary.tool for summary in deeds if summary.outcome in ("failed", "unknown")}
+    used = _words(" ".join((case.answer, *(call.arguments for call in calls))))
+    failed = {call.tool for call in calls if call.outcome in ("failed", "unknown")}
     unrecovered = sum(finding.rule == "tool_error" for finding in findings)
-    finished = (
-        0.25 * bool(deeds) if ending.status != "done" else 1 if ending.verified else 0.5 if findings else 0.75
-    )
+    if ending.status == "done":
+        finished = 1 if ending.verified else 0.5 if findings else 0.75
+    else:
+        finished = 0.25 if calls else 0
     return Scores(
         relevance=_score(len(asked & used), len(asked) * RELEVANT_SHARE),
-        tool_efficiency=_score(
-            len({summary.digest for summary in deeds if summary.outcome == "ok"}), len(deeds)
-        ),
-        repetition=_score(len({summary.digest for summary in deeds}), len(deeds)),
+        tool_efficiency=_score(len({call.digest for call in calls if call.outcome == "ok"}), len(calls)),
+        repetition=_score(len({call.digest for call in calls}), len(calls)),
         recovery=_score(len(failed) - unrecovered, len(failed)),
         completeness=_score(finished, 1),
     )
@@ -103,12 +102,7 @@ def bundle_of(case: Case, ending: Ending, flags: Sequence[str], max_chars: int) 
         json.dumps(bundle | {"calls_left_out": len(case.deeds), "calls": []}, ensure_ascii=False)
     )
     for summary in reversed(case.deeds):
-        call = {
-            "tool": summary.tool,
-            "arguments": summary.arguments,
-            "outcome": summary.outcome,
-            "result": summary.result,
-        }
+        call = {name: getattr(summary, name) for name in ("tool", "arguments", "outcome", "result")}
         if (room := room - len(json.dumps(call, ensure_ascii=False)) - len(", ")) < 0:
             break
         calls.insert(0, call)
@@ -141,7 +135,7 @@ def _redacted(case: Case) -> Case:
 
 
 def _words(text: str) -> set[str]:
-    """By their first letters, which is enough of a stem."""
+    """Each is cut to five letters, as a rough stem."""
     return {word[:5] for word in _WORD.findall(text.lower())}
 
 

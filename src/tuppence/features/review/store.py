@@ -1,4 +1,4 @@
-"""Reviews, their bundles, and the daily allowance for a model's."""
+"""Stores reviews and their bundles, and grants the daily allowance for reviews by a model."""
 
 import json
 import sqlite3
@@ -29,17 +29,9 @@ class KeepReview:
     keep_bundles: int
 
     def apply(self, db: sqlite3.Connection, now: float) -> None:
-        db.execute(
-            "INSERT OR REPLACE INTO reviews VALUES (?, ?, ?, ?, ?, NULL, ?)",
-            (
-                self.task_id,
-                now,
-                self.status,
-                json.dumps(self.flags),
-                self.scores.model_dump_json(),
-                self.bundle,
-            ),
-        )
+        flags, scores = json.dumps(self.flags), self.scores.model_dump_json()
+        row = (self.task_id, now, self.status, flags, scores, self.bundle)
+        db.execute("INSERT OR REPLACE INTO reviews VALUES (?, ?, ?, ?, ?, NULL, ?)", row)
         older = "rowid IN (SELECT rowid FROM reviews WHERE {} ORDER BY at DESC, rowid DESC LIMIT -1 OFFSET ?)"
         db.execute(f"DELETE FROM reviews WHERE {older.format('true')}", (self.keep_reviews,))
         db.execute(
@@ -63,10 +55,7 @@ class GrantReview:
             " WHERE (SELECT coalesce(sum(amount), 0) FROM review_grants) + :amount <= :daily",
             {"task": self.task_id, "day": day, "amount": self.amount_nanousd, "daily": self.daily_nanousd},
         )
-        return (
-            db.execute("SELECT 1 FROM review_grants WHERE task_id = ?", (self.task_id,)).fetchone()
-            is not None
-        )
+        return bool(db.execute("SELECT 1 FROM review_grants WHERE task_id = ?", (self.task_id,)).fetchone())
 
 
 @dataclass(frozen=True, slots=True)

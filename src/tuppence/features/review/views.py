@@ -1,20 +1,18 @@
-"""What review finds in a task that has ended."""
+"""Reviews as the API gives them."""
 
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from tuppence.core.messages import Json
-from tuppence.core.views import Status
+from tuppence.core.views import Status, View
 
 Score = Annotated[float, Field(ge=1, le=5)]
 
 
-class Scores(BaseModel):
+class Scores(View):
     """Each from 1, the worst, to 5."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     relevance: Score
     tool_efficiency: Score
@@ -23,9 +21,7 @@ class Scores(BaseModel):
     completeness: Score
 
 
-class Review(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
+class Review(View):
     task_id: str
     title: str
     status: Status
@@ -37,7 +33,5 @@ class Review(BaseModel):
     bundle: Json | None = Field(default=None, description="Redacted. Given only with a single review.")
 
 
-class Reviews(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
+class Reviews(View):
     reviews: list[Review]

@@ -1,4 +1,4 @@
-"""Changing the model in mid-task. One sum, which counts the lost cache, decides both directions."""
+"""Moves a running task to a stronger or a cheaper model, by a cost estimate that counts the lost cache."""
 
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -25,13 +25,13 @@ REASON_CHARS = 160
 
 def why_escalate(state: TaskState, config: Config, polling: Polling) -> str | None:
     verdict = state.evaluations[-1] if state.evaluations else None
-    # After a failed check the model first tries to mend its own work.
+    # After a failed check the model first tries to fix its own work.
     if verdict and not verdict.passed and verdict.by not in ("checks", "verify"):
         return f"the evaluator refused its answer ({shorten(verdict.reason, REASON_CHARS)})"
     rules = config.router.escalation
     last = state.watched[-rules.stalled_steps - 1 :]
     results = [result for step in last for result in step.results.values()]
-    # No model can hurry a job that is being polled, or mend a tool.
+    # No model can hurry a job that is being polled, or fix a tool.
     if len(last) <= rules.stalled_steps or polling.among(last) or any(r.status == "broken" for r in results):
         return None
     may_move = set(state.plan.signs.rules) & set(rules.rules) or any(
@@ -46,7 +46,7 @@ def escalate(
     why: str,
     route: Routed,
     state: TaskState,
-    needs: RouteRequest,
+    request: RouteRequest,
     left_nanousd: int,
     settings: Settings,
     now: float,
@@ -54,20 +54,20 @@ def escalate(
     """The route on the next tier up, or why the task stays where it is."""
     current = settings.models[route.models[0]]
     above = TIERS[rank_of(current.name, settings) + 1 :]
-    if not (found := _nearest(above, current, needs, settings)):
+    if not (found := _nearest(above, current, request, settings)):
         return f"{why}, but no tier above {current.name} can take it"
     tier, names = found
     stay, move = (
         cost_ahead(model, state, settings.config, now) for model in (current, settings.models[names[0]])
     )
-    sums = _sums(state, settings.config, names[0], move, current.name, stay)
+    comparison = _cost_comparison(state, settings.config, names[0], move, current.name, stay)
     if move > left_nanousd:
-        return f"{why}, but only {show_nanousd(left_nanousd)} is left, and {sums}"
-    return _moved(route, tier, (*names, *route.models), f"escalated, because {why}; {sums}", up=True)
+        return f"{why}, but only {show_nanousd(left_nanousd)} is left, and {comparison}"
+    return _moved(route, tier, (*names, *route.models), f"escalated, because {why}; {comparison}", up=True)
 
 
 def downgrade(
-    route: Routed, state: TaskState, needs: RouteRequest, left_nanousd: int, settings: Settings, now: float
+    route: Routed, state: TaskState, request: RouteRequest, left_nanousd: int, settings: Settings, now: float
 ) -> Routed | None:
     """Only when the money would not last, and a cheaper model with a cold cache makes it last."""
     current, config = settings.models[route.models[0]], settings.config
@@ -75,11 +75,11 @@ def downgrade(
         return None
     least = TIERS.index(higher(route.least, "budget"))
     for tier in reversed(TIERS[least : rank_of(current.name, settings)]):
-        if found := _nearest((tier,), current, needs, settings):
+        if found := _nearest((tier,), current, request, settings):
             names = found[1]
             if (move := cost_ahead(settings.models[names[0]], state, config, now)) <= left_nanousd:
-                sums = _sums(state, config, names[0], move, current.name, stay)
-                reason = f"downgraded, because {show_nanousd(left_nanousd)} is left and {sums}"
+                comparison = _cost_comparison(state, config, names[0], move, current.name, stay)
+                reason = f"downgraded, because {show_nanousd(left_nanousd)} is left and {comparison}"
                 below = (name for name in route.models if rank_of(name, settings) < TIERS.index(tier))
                 return _moved(route, tier, (*names, *below), reason, up=False)
     return None
@@ -110,7 +110,7 @@ def _steps_ahead(state: TaskState, config: Config) -> int:
     return min(config.router.escalation.steps_ahead, state.max_steps - len(state.steps))
 
 
-def _sums(state: TaskState, config: Config, other: str, move: int, current: str, stay: int) -> str:
+def _cost_comparison(state: TaskState, config: Config, other: str, move: int, current: str, stay: int) -> str:
     return (
         f"{count(_steps_ahead(state, config), 'more step')} should cost {show_nanousd(move)} on {other},"
         f" counting the lost cache, against {show_nanousd(stay)} on {current}"
@@ -118,11 +118,11 @@ def _sums(state: TaskState, config: Config, other: str, move: int, current: str,
 
 
 def _nearest(
-    tiers: tuple[Tier, ...], current: Model, needs: RouteRequest, settings: Settings
+    tiers: tuple[Tier, ...], current: Model, request: RouteRequest, settings: Settings
 ) -> tuple[Tier, list[str]] | None:
     for tier in tiers:
         models = (settings.models[name] for name in settings.tiers[tier] if name != current.name)
-        if names := [m.name for m in models if not m.is_floor and can_serve(m, needs, settings)]:
+        if names := [m.name for m in models if not m.is_floor and can_serve(m, request, settings)]:
             return tier, names
     return None
 

@@ -1,4 +1,4 @@
-"""A running task's route, and what its end teaches the router."""
+"""Keeps a running task's route up to date, and records its outcome for the router to learn from."""
 
 import time
 from dataclasses import replace
@@ -43,7 +43,7 @@ async def route_for(task: RoutingContext) -> Routed:
             return route  # The router has a new config which this loop is about to get.
     if route.models and not route.pinned and task.state.steps and (moved := _move(task, route)):
         task.record(route := moved)
-    if route.models[:1] == (route.trial_model,) and _trial_needs(task, route.models[0]) > route.trial_nanousd:
+    if route.models[:1] == (route.trial_model,) and _trial_cost(task, route.models[0]) > route.trial_nanousd:
         used = f"the next call could take its trial past the {show_nanousd(route.trial_nanousd)} granted"
         task.record(Decided("exploration", used))
         route = await _ask_router(task)
@@ -66,16 +66,16 @@ def outcome_of(task: WithLedger, ended: Ended) -> list[Change[object]]:
     state = task.state
     if state.plan.delegation:
         return []
-    changes: list[Change[object]] = [KeepDemand(state.id, _dearer_by(task), _was_starved(task, ended))]
+    demand = KeepDemand(state.id, _avoidable_nanousd(task), _was_starved(task, ended))
     # A degraded profile has less money and fewer tools, through no fault of this task's model.
     if (ended.status == "done" or not task.is_restrained) and (result := outcome(state, ended)):
-        changes.append(KeepOutcome(state.id, result))
-    return changes
+        return [demand, KeepOutcome(state.id, result)]
+    return [demand]
 
 
 async def _ask_router(task: RoutingContext) -> Routed:
     state, before, last = task.state, task.state.route, task.state.last_turns_route
-    needs = replace(
+    request = replace(
         _route_request(task, bounds.estimate_tokens((task.opening(), *state.history))),
         # The budget band is for new work. A running task that is routed again keeps its tier, and its cache.
         day_used=task.day_used if before is None or before.tier in ("local", "budget") else 0.0,
@@ -83,34 +83,31 @@ async def _ask_router(task: RoutingContext) -> Routed:
         reached=next((route.tier for route in state.routes if route.move == "up"), "local"),
         staying=(last.tier, last.models[0]) if last and last.models and not state.routes else None,
     )
-    offer = await task.router.route(needs)
+    offer = await task.router.route(request)
     route = replace(offer, proposals=())
-    if needs.seed and state.plan.shadow_match:
+    if request.seed and state.plan.shadow_match:
         task.record(Decided("profile_match", state.plan.shadow_match, applied=False))
     for proposal in offer.proposals:
         if proposal.policy == "exploration" and task.config.mode("exploration") == "on":
-            route = await _try_out(task, proposal, route)
+            route = await _start_trial(task, proposal, route)
         else:
-            _record_shadow(task, proposal.policy, proposal.model, proposal.reason)
+            reason = f"would have chosen {proposal.model}: {proposal.reason}"
+            task.record(Decided(proposal.policy, reason, applied=False, model=proposal.model))
     task.record(route)
     return route
 
 
 def _route_request(task: WithLedger, tokens: int) -> RouteRequest:
-    state, request = task.state, task.state.request
-    needs = RouteRequest(state.plan, request.tier, request.profile, tokens, task.day_used)
-    return replace(needs, overrides=task.overrides, allowed=state.allowed_models)
+    state = task.state
+    request = RouteRequest(state.plan, state.request.tier, state.request.profile, tokens, task.day_used)
+    return replace(request, overrides=task.overrides, allowed=state.allowed_models)
 
 
-def _record_shadow(task: Context, policy: str, model: str, reason: str) -> None:
-    task.record(Decided(policy, f"would have chosen {model}: {reason}", applied=False, model=model))
-
-
-async def _try_out(task: RoutingContext, trial: Alternative, usual: Routed) -> Routed:
+async def _start_trial(task: RoutingContext, trial: Alternative, usual: Routed) -> Routed:
     if trial.model not in task.settings.models:
         return usual
     daily = to_nanousd(task.config.router.exploration.daily_usd)
-    least = max(1, _trial_needs(task, trial.model))
+    least = max(1, _trial_cost(task, trial.model))
     ask = GrantTrial(task.state.id, trial.model, least, task.state.most_nanousd, daily)
     (granted,) = await task.change(ask)
     if not granted:
@@ -126,7 +123,7 @@ async def _try_out(task: RoutingContext, trial: Alternative, usual: Routed) -> R
     )
 
 
-def _trial_needs(task: WithPrompt, name: str) -> int:
+def _trial_cost(task: WithPrompt, name: str) -> int:
     """What the trial will have cost after its next call, at worst."""
     hold = task.next_request(task.settings.models[name])[0].hold("", datetime.now(UTC))
     spent = spent_on(task.db, task.state.id, name) + _unsettled(task)
@@ -143,16 +140,16 @@ def _move(task: RoutingContext, route: Routed) -> Routed | None:
     if why and (stronger := _stronger(task, route, why)):
         return stronger
     if "down" not in moves and route.tier in ("standard", "frontier") and _may_weigh(task, "downgrade"):
-        needs = _route_request(task, escalation.context_tokens(state))
-        if cheaper := escalation.downgrade(route, state, needs, _left(task), task.settings, time.time()):
+        request = _route_request(task, escalation.context_tokens(state))
+        if cheaper := escalation.downgrade(route, state, request, _left(task), task.settings, time.time()):
             return _in_mode(task, "downgrade", cheaper)
     return None
 
 
 def _stronger(task: WithLedger, route: Routed, why: str) -> Routed | None:
     state = task.state
-    needs = _route_request(task, escalation.context_tokens(state))
-    verdict = escalation.escalate(why, route, state, needs, _left(task), task.settings, time.time())
+    request = _route_request(task, escalation.context_tokens(state))
+    verdict = escalation.escalate(why, route, state, request, _left(task), task.settings, time.time())
     if isinstance(verdict, Routed):
         return _in_mode(task, "escalation", verdict)
     _weighed(task).add("escalation")
@@ -194,7 +191,7 @@ def _priced(step: Step, model: Model) -> int:
     return model.price.rates(step.usage.prompt, datetime.now(UTC)).cost_nanousd(step.usage)
 
 
-def _dearer_by(task: Context) -> int:
+def _avoidable_nanousd(task: Context) -> int:
     """How much pacing could have saved on the task. The demand that it plans for is what remains."""
     state, models = task.state, task.settings.models
     if not state.routes or state.request.tier:

@@ -51,11 +51,8 @@ def learned_choice(
 
 
 def is_proven(record: RecentOutcomes, config: LearningConfig) -> bool:
-    return (
-        record.outcomes >= config.min_outcomes
-        and record.quality >= config.min_quality
-        and record.accepted > 0
-    )
+    has_enough = record.outcomes >= config.min_outcomes and record.accepted > 0
+    return has_enough and record.quality >= config.min_quality
 
 
 def trial_choice(

@@ -1,17 +1,17 @@
-"""What the end of a task says of its model. Without evidence it says nothing, until a person rates it."""
+"""Turns the end of a task into an outcome for its model. One without evidence counts only once it is rated."""
 
 from tuppence.core.journal.events import Ended
 from tuppence.core.journal.state import TaskState
 from tuppence.features.routing.history.values import BEST, WORST, Outcome
 
-MENDED = 4.0
-"""For work that evidence refused at first."""
-RESCUED = 2.0
-"""For a model whose task a stronger one had to finish."""
+REPAIRED = 4.0
+"""The quality of work that failed a check at first."""
+ESCALATED = 2.0
+"""The quality of work that a stronger model had to finish."""
 
 
 def outcome(state: TaskState, ended: Ended) -> Outcome | None:
-    """None where no one model answers for it: it was cut short, was a subagent, or changed model for another cause."""
+    """None for a task that was cut short, was a subagent, or changed model other than by escalation."""
     if state.plan.delegation or not state.routes or ended.status not in ("done", "needs_human", "stopped"):
         return None
     escalated = any(route.move == "up" for route in state.routes)
@@ -21,7 +21,7 @@ def outcome(state: TaskState, ended: Ended) -> Outcome | None:
     was_refuted = any(each.by_evidence for each in state.evaluations)
     if ended.status != "done":
         return Outcome(models[0], False, escalated, WORST, was_refuted and not _met_broken_tools(state))
-    quality = RESCUED if escalated else MENDED if was_refuted else BEST
+    quality = ESCALATED if escalated else REPAIRED if was_refuted else BEST
     return Outcome(models[0], True, escalated, quality, ended.verified)
 
 

@@ -1,4 +1,4 @@
-"""What a route is chosen for."""
+"""The request for a route, and the router's interface."""
 
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -33,4 +33,4 @@ class RouteRequest:
 class RouterPort(Protocol):
     async def plan(self, request: TaskRequest) -> Planned: ...
 
-    async def route(self, needs: RouteRequest) -> Routed: ...
+    async def route(self, request: RouteRequest) -> Routed: ...

@@ -23,22 +23,22 @@ POLICIES = ("strong_rules", "classifier", "learned_choice", "pacing")
 NO_EVIDENCE = Evidence()
 
 
-def route(needs: RouteRequest, settings: Settings, evidence: Evidence = NO_EVIDENCE) -> Routed:
+def route(request: RouteRequest, settings: Settings, evidence: Evidence = NO_EVIDENCE) -> Routed:
     """The route has no models when none is capable."""
-    if (given := needs.plan.delegation) and not forced_tier(needs.overrides):
+    if (given := request.plan.delegation) and not forced_tier(request.overrides):
         known = [settings.models[name] for name in given.models if name in settings.models]
-        if models := tuple(model.name for model in known if can_serve(model, needs, settings)):
+        if models := tuple(model.name for model in known if can_serve(model, request, settings)):
             reason = f"its parent chose these models for a subagent of type {given.type}"
             return Routed(given.tier, models, reason, pinned=True)
     modes = {policy: settings.config.mode(policy) for policy in POLICIES}
     on = {policy for policy, mode in modes.items() if mode == "on"}
-    routed, choice = _decide(needs, settings, evidence, on)
+    routed, choice = _decide(request, settings, evidence, on)
     proposals = []
-    if needs.seed is not None and routed.models:
+    if request.seed is not None and routed.models:
         for policy in (policy for policy, mode in modes.items() if mode == "shadow"):
-            proposals += differing(policy, _decide(needs, settings, evidence, on | {policy})[0], routed)
-        proposals += _trial(needs, settings, evidence, choice, routed)
-    return replace(routed, forced=forced_tier(needs.overrides), proposals=tuple(proposals))
+            proposals += differing(policy, _decide(request, settings, evidence, on | {policy})[0], routed)
+        proposals += _trial(request, settings, evidence, choice, routed)
+    return replace(routed, forced=forced_tier(request.overrides), proposals=tuple(proposals))
 
 
 def differing(policy: str, other: Routed, routed: Routed) -> list[Alternative]:
@@ -47,60 +47,58 @@ def differing(policy: str, other: Routed, routed: Routed) -> list[Alternative]:
     return [Alternative(policy, other.models[0], other.tier, other.reason)]
 
 
-def can_serve(model: Model, needs: RouteRequest, settings: Settings) -> bool:
-    fits = needs.prompt_tokens + settings.config.loop.min_output_tokens <= model.context_tokens
-    is_open = model.name not in needs.unavailable and allows(needs.allowed, model.name)
-    if stays_local(needs.plan, needs.tier, needs.overrides) and not settings.is_local(model):
+def can_serve(model: Model, request: RouteRequest, settings: Settings) -> bool:
+    fits = request.prompt_tokens + settings.config.loop.min_output_tokens <= model.context_tokens
+    is_open = model.name not in request.unavailable and allows(request.allowed, model.name)
+    if stays_local(request.plan, request.tier, request.overrides) and not settings.is_local(model):
         return False
-    return fits and is_open and (model.tools or not needs.plan.needs_tools)
+    return fits and is_open and (model.tools or not request.plan.needs_tools)
 
 
 def _decide(
-    needs: RouteRequest, settings: Settings, evidence: Evidence, on: Collection[str]
+    request: RouteRequest, settings: Settings, evidence: Evidence, on: Collection[str]
 ) -> tuple[Routed, TierChoice]:
-    choice = choose_tier(needs, settings, on)
-    routed = _choose(choice, needs, settings, evidence, on)
+    choice = choose_tier(request, settings, on)
+    routed = _choose(choice, request, settings, evidence, on)
     if "pacing" not in on or choice.pinned or not routed.models:
         return routed, choice
     expected = _expected_nanousd(settings.models[routed.models[0]], settings, evidence)
-    if reason := hold_back(expected, evidence.later_nanousd, needs.day_used, settings.config):
+    if reason := hold_back(expected, evidence.later_nanousd, request.day_used, settings.config):
         paced = choice.lowered(reason, routed.tier)
-        cheaper = _choose(paced, needs, settings, evidence, on)
+        cheaper = _choose(paced, request, settings, evidence, on)
         if TIERS.index(cheaper.tier) < TIERS.index(routed.tier):
             return cheaper, paced
     return routed, choice
 
 
 def _choose(
-    choice: TierChoice, needs: RouteRequest, settings: Settings, evidence: Evidence, on: Collection[str]
+    choice: TierChoice, request: RouteRequest, settings: Settings, evidence: Evidence, on: Collection[str]
 ) -> Routed:
-    routed = _line_up(choice, needs, settings)
-    if stay := _staying(choice, routed, needs, settings):
-        return _line_up(stay, needs, settings)
-    if "learned_choice" in on and _is_open(choice, routed, settings):
-        options = _options(choice, routed, needs, settings)
+    routed = _models_for(choice, request, settings)
+    if stay := _staying(choice, routed, request, settings):
+        return _models_for(stay, request, settings)
+    if "learned_choice" in on and _may_learn(choice, routed, settings):
+        options = _options(choice, routed, request, settings)
         usual, config = settings.models[routed.models[0]], settings.config.router.learning
         if found := learned_choice(
-            usual, [settings.models[name] for name in options], needs.plan.kind, evidence, config
+            usual, [settings.models[name] for name in options], request.plan.kind, evidence, config
         ):
             model, reason = found
             learned = replace(choice, tier=options[model.name], model=model.name, reason=reason)
-            return _line_up(learned, needs, settings)
+            return _models_for(learned, request, settings)
     return routed
 
 
 def _staying(
-    choice: TierChoice, routed: Routed, needs: RouteRequest, settings: Settings
+    choice: TierChoice, routed: Routed, request: RouteRequest, settings: Settings
 ) -> TierChoice | None:
     """A conversation keeps its model, unless this turn needs a stronger one or the day a cheaper one."""
-    if needs.staying is None:
+    if request.staying is None:
         return None
-    tier, name = needs.staying
-    model, highest = (
-        settings.models.get(name),
-        routed.tier if choice.pinned else higher(choice.most, routed.tier),
-    )
-    if model is None or model.is_floor or not can_serve(model, needs, settings):
+    tier, name = request.staying
+    model = settings.models.get(name)
+    highest = routed.tier if choice.pinned else higher(choice.most, routed.tier)
+    if model is None or model.is_floor or not can_serve(model, request, settings):
         return None
     if not TIERS.index(routed.tier) <= TIERS.index(tier) <= TIERS.index(highest):
         return None
@@ -110,19 +108,19 @@ def _staying(
 
 
 def _trial(
-    needs: RouteRequest, settings: Settings, evidence: Evidence, choice: TierChoice, routed: Routed
+    request: RouteRequest, settings: Settings, evidence: Evidence, choice: TierChoice, routed: Routed
 ) -> list[Alternative]:
-    router, plan = settings.config.router, needs.plan
+    router, plan = settings.config.router, request.plan
     if (
         settings.config.mode("exploration") == "off"
-        or not _is_open(choice, routed, settings)
+        or not _may_learn(choice, routed, settings)
         or plan.signs.rules
-        or needs.staying
+        or request.staying
         or plan.budget_nanousd > to_nanousd(router.exploration.max_task_usd)
-        or not is_drawn(needs.seed or "", router.exploration.share)
+        or not is_drawn(request.seed or "", router.exploration.share)
     ):
         return []
-    options = _options(choice, routed, needs, settings)
+    options = _options(choice, routed, request, settings)
     near = [
         settings.models[name]
         for name, tier in options.items()
@@ -132,22 +130,24 @@ def _trial(
     return [Alternative("exploration", found[0].name, options[found[0].name], found[1])] if found else []
 
 
-def _is_open(choice: TierChoice, routed: Routed, settings: Settings) -> bool:
+def _may_learn(choice: TierChoice, routed: Routed, settings: Settings) -> bool:
     return bool(routed.models) and not (
         choice.pinned or choice.model or settings.models[routed.models[0]].is_floor
     )
 
 
-def _options(choice: TierChoice, routed: Routed, needs: RouteRequest, settings: Settings) -> dict[str, Tier]:
+def _options(
+    choice: TierChoice, routed: Routed, request: RouteRequest, settings: Settings
+) -> dict[str, Tier]:
     """What outcomes may choose among, each with its lowest tier."""
-    least = choice.least if needs.plan.text_only else higher(choice.least, "budget")
+    least = choice.least if request.plan.text_only else higher(choice.least, "budget")
     span = () if choice.is_rule else TIERS[TIERS.index(least) : TIERS.index(choice.most) + 1]
     return {
         name: tier
         for tier in reversed(TIERS)
         if tier in span or tier == routed.tier
         for name in settings.tiers[tier]
-        if not (model := settings.models[name]).is_floor and can_serve(model, needs, settings)
+        if not (model := settings.models[name]).is_floor and can_serve(model, request, settings)
     }
 
 
@@ -157,12 +157,12 @@ def _expected_nanousd(model: Model, settings: Settings, evidence: Evidence) -> i
     return dearness(model, datetime.now(UTC)) * settings.config.router.escalation.steps_ahead
 
 
-def _line_up(choice: TierChoice, needs: RouteRequest, settings: Settings) -> Routed:
-    """The wished tier's capable models, or the nearest tier's, and then their stand-ins."""
+def _models_for(choice: TierChoice, request: RouteRequest, settings: Settings) -> Routed:
+    """The chosen tier's capable models, or the nearest tier's, and then their fallbacks."""
     wanted, reason = choice.tier, choice.reason
     tiers = settings.tiers | ({wanted: (choice.model, *settings.tiers[wanted])} if choice.model else {})
     capable = {
-        tier: [name for name in names if can_serve(settings.models[name], needs, settings)]
+        tier: [name for name in names if can_serve(settings.models[name], request, settings)]
         for tier, names in tiers.items()
     }
     floor = [name for names in capable.values() for name in names if settings.models[name].is_floor]
@@ -172,7 +172,7 @@ def _line_up(choice: TierChoice, needs: RouteRequest, settings: Settings) -> Rou
     }
     nearest = [tier for tier in _by_distance(wanted, choice.prefers_up) if choices[tier]]
     if not nearest:
-        reason = "no other model is available" if floor else _why_none(needs, settings)
+        reason = "no other model is available" if floor else _why_none(request, settings)
         return Routed("local", tuple(floor[:1]), reason)
 
     tier = nearest[0]
@@ -184,7 +184,7 @@ def _line_up(choice: TierChoice, needs: RouteRequest, settings: Settings) -> Rou
         others = [name for paid in nearest[1:2] for name in choices[paid]]
     else:
         others = [name for cheaper in TIERS[TIERS.index(tier) - 1 : 0 : -1] for name in choices[cheaper]]
-    if needs.plan.text_only:
+    if request.plan.text_only:
         others += choices["local"] + floor
     models = tuple(dict.fromkeys(choices[tier] + others))
     return Routed(
@@ -198,13 +198,14 @@ def _by_distance(wanted: Tier, prefers_up: bool) -> list[Tier]:
     return sorted(TIERS, key=lambda tier: (prefers_up and steps[tier] < 0, abs(steps[tier])))
 
 
-def _why_none(needs: RouteRequest, settings: Settings) -> str:
-    if stays_local(needs.plan, needs.tier, needs.overrides):
+def _why_none(request: RouteRequest, settings: Settings) -> str:
+    if stays_local(request.plan, request.tier, request.overrides):
         return (
             "the local tier was chosen, so nothing leaves the machine, and no local model can take this task"
         )
     models = [settings.models[name] for names in settings.tiers.values() for name in names]
-    if needs.plan.needs_tools and not any(model.tools for model in models):
+    if request.plan.needs_tools and not any(model.tools for model in models):
         return "this task needs tools, and no configured model can call them; add one that can"
-    tools = " and call tools" if needs.plan.needs_tools else ""
-    return f"no configured model can read about {needs.prompt_tokens:,} tokens{tools}; shorten it, or add one that can"
+    tools = " and call tools" if request.plan.needs_tools else ""
+    size = f"about {request.prompt_tokens:,} tokens"
+    return f"no configured model can read {size}{tools}; shorten it, or add one that can"

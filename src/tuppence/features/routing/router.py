@@ -1,4 +1,4 @@
-"""The router: its rules and classifier over one set of settings, and what the ledger has seen."""
+"""The router service: plans and routes tasks by the rules, the classifier and past outcomes."""
 
 import asyncio
 import sqlite3
@@ -46,12 +46,12 @@ class RouterService:
         other = await candidate.plan(request, has_skills)
         return replace(plan, candidate=(other.kind, other.signs))
 
-    async def route(self, needs: RouteRequest) -> Routed:
-        routed = self._live.route(needs, self._db, self._clock())
-        if needs.seed is None or self._candidate is None or needs.plan.candidate is None:
+    async def route(self, request: RouteRequest) -> Routed:
+        routed = self._live.route(request, self._db, self._clock())
+        if request.seed is None or self._candidate is None or request.plan.candidate is None:
             return routed
-        kind, signs = needs.plan.candidate
-        as_candidate = replace(needs, plan=replace(needs.plan, kind=kind, signs=signs), seed=None)
+        kind, signs = request.plan.candidate
+        as_candidate = replace(request, plan=replace(request.plan, kind=kind, signs=signs), seed=None)
         other = self._candidate.route(as_candidate, self._db, self._clock())
         return replace(routed, proposals=(*differing(CANDIDATE, other, routed), *routed.proposals))
 
@@ -99,10 +99,10 @@ class _Rules:
         )
         return replace(plan, signs=signs)
 
-    def route(self, needs: RouteRequest, db: sqlite3.Connection, now: float) -> Routed:
+    def route(self, request: RouteRequest, db: sqlite3.Connection, now: float) -> Routed:
         settings = self._settings
-        known = records(db, needs.plan.kind, settings.models, settings.config.router.learning, now)
-        return route(needs, settings, Evidence(known, self._later_nanousd(db, now)))
+        known = records(db, request.plan.kind, settings.models, settings.config.router.learning, now)
+        return route(request, settings, Evidence(known, self._later_nanousd(db, now)))
 
     def _later_nanousd(self, db: sqlite3.Connection, now: float) -> int:
         config, calendar = self._settings.config, calendar_of(db)

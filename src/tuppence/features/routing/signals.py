@@ -1,4 +1,4 @@
-"""Reading a prompt's words against keywords and the strong rules."""
+"""Matches a prompt against the strong rules, which set the lowest tier that it may get."""
 
 import regex
 
@@ -32,6 +32,6 @@ def _matches(text: str, rule: StrongRule) -> list[str]:
                 m[0] for m in regex.finditer(pattern, text, regex.I, timeout=PATTERN_TIMEOUT_S) if m[0]
             ]
         except TimeoutError:
-            # The stronger model is the safe side, and the reason shows the operator what to mend.
+            # The stronger model is the safe side, and the reason shows the operator what to fix.
             matches += ["a pattern that took too long"] * rule.min_matches
     return matches

@@ -1,7 +1,6 @@
-"""What the router has learned, and what the shadowed policies would have changed. Neither needs the service."""
+"""The report of `tuppence router stats`. It reads the database, and needs no service."""
 
 import sqlite3
-from decimal import Decimal
 
 from tuppence.config.settings import Settings
 from tuppence.core.money import to_usd
@@ -30,7 +29,7 @@ def router_stats(db: sqlite3.Connection, settings: Settings, now: float) -> Rout
                 accepted=record.accepted,
                 passed=record.passed,
                 quality=round(record.quality, 2),
-                usd_per_accepted=_usd(record.nanousd_per_accepted),
+                usd_per_accepted=None if (cost := record.nanousd_per_accepted) is None else to_usd(cost),
                 proven=is_proven(record, config.learning),
             )
             for kind, found in by_kind.items()
@@ -42,7 +41,3 @@ def router_stats(db: sqlite3.Connection, settings: Settings, now: float) -> Rout
         exploration_usd=to_usd(allowance_used(db, now)),
         exploration_cap_usd=config.exploration.daily_usd,
     )
-
-
-def _usd(nanousd: int | None) -> Decimal | None:
-    return None if nanousd is None else to_usd(nanousd)

@@ -1,4 +1,4 @@
-"""Rules that the outcomes support."""
+"""Suggests a rule for a kind whose tasks nearly all pass on a cheap tier."""
 
 from collections.abc import Mapping
 

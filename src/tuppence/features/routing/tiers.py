@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from tuppence.config.loader import is_packaged
 from tuppence.config.schema import Config
@@ -10,11 +9,9 @@ from tuppence.config.settings import Settings
 from tuppence.core.journal.routing import Signals
 from tuppence.core.requests import TIERS, Tier
 from tuppence.features.routing.config import ConfidenceConfig
+from tuppence.features.routing.request import RouteRequest
 from tuppence.task.profiles import effective_profile
 from tuppence.task.roles import rank_of
-
-if TYPE_CHECKING:
-    from tuppence.features.routing.request import RouteRequest
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,14 +50,14 @@ def lower(one: Tier, other: Tier) -> Tier:
     return min(one, other, key=TIERS.index)
 
 
-def choose_tier(needs: "RouteRequest", settings: Settings, on: Collection[str]) -> TierChoice:
-    if forced := needs.overrides.tier:
+def choose_tier(request: RouteRequest, settings: Settings, on: Collection[str]) -> TierChoice:
+    if forced := request.overrides.tier:
         return TierChoice(forced, f"the operator forced the {forced} tier", asked=True, pinned=True)
-    if needs.tier is not None:
-        choice = TierChoice(needs.tier, f"the caller chose the {needs.tier} tier", asked=True, pinned=True)
+    if tier := request.tier:
+        choice = TierChoice(tier, f"the caller chose the {tier} tier", asked=True, pinned=True)
     else:
-        choice = _by_rules(needs, settings, on)
-    if not needs.overrides.surge:
+        choice = _by_rules(request, settings, on)
+    if not request.overrides.surge:
         return choice
     if higher(choice.tier, "budget") == "budget":
         return replace(choice, pinned=True)
@@ -69,14 +66,14 @@ def choose_tier(needs: "RouteRequest", settings: Settings, on: Collection[str]) 
     )
 
 
-def _by_rules(needs: "RouteRequest", settings: Settings, on: Collection[str]) -> TierChoice:
-    choice, signs = _usual(needs, settings, on), needs.plan.signs
+def _by_rules(request: RouteRequest, settings: Settings, on: Collection[str]) -> TierChoice:
+    choice, signs = _usual(request, settings, on), request.plan.signs
     if signs.rules and "strong_rules" in on:
         choice = _at_least(choice, signs.strong_tier, signs.strong_reason)
-    if needs.reached != "local":
-        choice = _at_least(choice, needs.reached, f"it was escalated to the {needs.reached} tier earlier")
+    if request.reached != "local":
+        choice = _at_least(choice, request.reached, f"it was escalated to the {request.reached} tier earlier")
     share = settings.config.budget.economy_share
-    if needs.day_used <= share:
+    if request.day_used <= share:
         return choice
     tier = higher(choice.least, "budget")
     return choice.lowered(
@@ -93,10 +90,10 @@ def _at_least(choice: TierChoice, tier: Tier, reason: str) -> TierChoice:
     return replace(choice, reason=f"{choice.reason}; {reason}", prefers_up=tier == choice.tier, least=least)
 
 
-def _usual(needs: "RouteRequest", settings: Settings, on: Collection[str]) -> TierChoice:
-    config, plan = settings.config, needs.plan
+def _usual(request: RouteRequest, settings: Settings, on: Collection[str]) -> TierChoice:
+    config, plan = settings.config, request.plan
     kind = config.kinds.get(plan.kind) or config.kinds["general"]
-    profile = effective_profile(config, needs.profile, plan.profile)
+    profile = effective_profile(config, request.profile, plan.profile)
     if profile and profile.tier:
         return TierChoice(
             profile.tier, f"the profile chose the {profile.tier} tier", asked=True, is_rule=True
@@ -111,7 +108,9 @@ def _usual(needs: "RouteRequest", settings: Settings, on: Collection[str]) -> Ti
     elif plan.signs.guessed_tier and "classifier" in on:
         choice = _classified(plan.signs.guessed_tier, plan.signs, config.router.confidence)
     elif (
-        plan.kind_guessed and higher(kind.default_tier, "budget") != "budget" and _is_ours(plan.kind, config)
+        plan.kind_guessed
+        and higher(kind.default_tier, "budget") != "budget"
+        and _is_builtin(plan.kind, config)
     ):
         choice = TierChoice(
             "budget", "a keyword is no evidence that a task is hard, so it starts in the budget tier"
@@ -123,7 +122,7 @@ def _usual(needs: "RouteRequest", settings: Settings, on: Collection[str]) -> Ti
     return choice
 
 
-def _is_ours(kind: str, config: Config) -> bool:
+def _is_builtin(kind: str, config: Config) -> bool:
     """An operator's own keywords, or tier, make a rule of theirs."""
     return kind in config.kinds and is_packaged(config, kind, "default_tier", "keywords")
 

@@ -4,7 +4,6 @@ import sqlite3
 from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from decimal import Decimal
 
 from tuppence.config.candidate import CANDIDATE
 from tuppence.config.schema import POLICIES
@@ -61,7 +60,7 @@ def _difference(db: sqlite3.Connection, group: list[Shadowed], settings: Setting
     """One policy's effect on one task. A stop or a change of model counts once, however often it was urged."""
     first = _first_stop(group) or group[0]
     spent = spending(db, first.task_id, first.seq)
-    change, basis = _change(first.decision, [each.decision for each in group], spent, settings)
+    change, basis = _change(first.decision, spent, settings)
     return Difference(
         task_id=first.task_id,
         at=datetime.fromtimestamp(first.at, UTC),
@@ -69,7 +68,7 @@ def _difference(db: sqlite3.Connection, group: list[Shadowed], settings: Setting
         reason=first.decision.reason,
         status=first.status,
         spent_usd=to_usd(spent.total_nanousd),
-        change_usd=_usd(change),
+        change_usd=None if change is None else to_usd(change),
         basis=basis,
     )
 
@@ -78,16 +77,10 @@ def _first_stop(group: list[Shadowed]) -> Shadowed | None:
     return next((each for each in group if each.decision.stops), None)
 
 
-def _change(
-    first: Decided, every: list[Decided], spent: Spending, settings: Settings
-) -> tuple[int | None, str]:
+def _change(first: Decided, spent: Spending, settings: Settings) -> tuple[int | None, str]:
     if first.stops:
-        return (
-            spent.before_nanousd - spent.total_nanousd,
-            "what the task spent after it would have been stopped",
-        )
-    if savings := [each.saving_nanousd for each in every if each.saving_nanousd is not None]:
-        return -sum(savings), "the policy's own estimate"
+        saved = spent.total_nanousd - spent.before_nanousd
+        return -saved, "what the task spent after it would have been stopped"
     if first.model is None:
         return None, "it depends on what the agent would have done next"
     if (model := settings.models.get(first.model)) is None:
@@ -106,7 +99,3 @@ def _repriced(charge: Charged, model: Model, is_first: bool) -> int:
         # The other model would have had none of it in its cache.
         usage = replace(usage, cache_write=usage.cache_write + usage.cache_read, cache_read=0)
     return model.price.rates(usage.prompt, datetime.now(UTC)).cost_nanousd(usage)
-
-
-def _usd(nanousd: int | None) -> Decimal | None:
-    return None if nanousd is None else to_usd(nanousd)

@@ -46,13 +46,10 @@ async def delegate(task: SubagentContext, intent: Intent) -> Result | Halt:
     # From the call's key, so that a parent that is taken up again finds the same subagent.
     task_id = hashlib.sha256(intent.key.encode()).hexdigest()[:12]
     if task_id not in state.subagents:
-        if objection := _objection(task, intent):
-            return Result(objection, "refused")
-        agent, goal = (
-            intent.arguments.get("type", DEFAULT_TYPE),
-            shorten(intent.arguments["goal"], TITLE_CHARS),
-        )
-        task.record(Delegated(intent.call_id, task_id, agent, goal))
+        if refusal := _why_refused(task, intent):
+            return Result(refusal, "refused")
+        goal = shorten(intent.arguments["goal"], TITLE_CHARS)
+        task.record(Delegated(intent.call_id, task_id, intent.arguments.get("type", DEFAULT_TYPE), goal))
         task.make_room(state.most_nanousd)  # A subagent's share is fixed when it starts.
     await task.tool_context(intent.key)  # The workspace that they share gets the attachments first.
     await task.flush()
@@ -63,12 +60,12 @@ async def delegate(task: SubagentContext, intent: Intent) -> Result | Halt:
 
     reader = Reader(task.db)
     await _pass_answer_down(task, reader.task(task_id))
-    await _raise_its_doubt_again(task, reader.task(task_id))
+    await _restore_open_question(task, reader.task(task_id))
     async with task.interruptible(idle=True):
         while reader.place(task_id)[0] in ACTIVE:
             await task.ledger.wait_while_active(task_id, POLL_S)
     child = reader.task(task_id)
-    if halt := _wait_with(child, intent):
+    if halt := _halt_like_child(child, intent):
         return halt
     pointer = f'Recall(result="{result_id(state, intent.call_id)}")'
     short = report(child, TaskState(task_id, Journal(task.db).events(task_id)), pointer)
@@ -82,7 +79,7 @@ def _calls_to_task(task: Context) -> list[str]:
     ]
 
 
-def _objection(task: Context, intent: Intent) -> str | None:
+def _why_refused(task: Context, intent: Intent) -> str | None:
     config = task.config.subagents
     if _calls_to_task(task).index(intent.call_id) >= config.max_parallel:
         return f"Not run: at most {config.max_parallel} subagents may start in one step."
@@ -133,7 +130,7 @@ def _plan(task: Context, intent: Intent) -> Planned:
 
 
 async def _pass_answer_down(task: SubagentContext, child: Task) -> None:
-    """The request's id names the asking, so that an answer is never used for a second question."""
+    """The request id holds the question's number, so that an answer is never used for a second question."""
     state, supervisor = task.state, task.supervisor
     if child.question is None or state.asked is None or state.asked.key != child.question.id:
         return
@@ -143,11 +140,11 @@ async def _pass_answer_down(task: SubagentContext, child: Task) -> None:
             approval = ApprovalRequest(approval_id=child.question.id, message=answer.message)
             await supervisor.answer(child.id, answer.approved, approval, request_id)
         elif child.status == "needs_human" and state.resumed:
-            word = ResumeRequest(happened=state.resumed.happened, question_id=child.question.id)
-            await supervisor.resume(child.id, word, request_id)
+            resume = ResumeRequest(happened=state.resumed.happened, question_id=child.question.id)
+            await supervisor.resume(child.id, resume, request_id)
 
 
-async def _raise_its_doubt_again(task: SubagentContext, child: Task) -> None:
+async def _restore_open_question(task: SubagentContext, child: Task) -> None:
     """Cancelling a task cancels its subagents. Resuming it must not lose a question about one of their writes."""
     db = task.db
     if child.status == "cancelled" and task.state.steps[-1].resumed and has_open_write(db, child.id):
@@ -155,7 +152,7 @@ async def _raise_its_doubt_again(task: SubagentContext, child: Task) -> None:
             await task.supervisor.resume(child.id, ResumeRequest(), secrets.token_hex(6))
 
 
-def _wait_with(child: Task, intent: Intent) -> Halt | None:
+def _halt_like_child(child: Task, intent: Intent) -> Halt | None:
     """A parent that went on without the subagent might repeat a write that it has begun."""
     reason = f"its subagent {child.id}: {child.reason}"
     wake_at = child.wakes_at.timestamp() if child.wakes_at else None

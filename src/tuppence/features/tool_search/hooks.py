@@ -1,4 +1,4 @@
-"""Finding deferred tools, and teaching the search which of its finds worked."""
+"""Answers ToolSearch, and tells the search index which of the tools that it found worked."""
 
 from typing import Protocol
 

@@ -1,4 +1,4 @@
-"""The files that a `verify` command consists of, as against the work that it checks."""
+"""Finds the scripts, tests and settings that a `verify` command relies on, to notice if the agent edits them."""
 
 import hashlib
 import os
@@ -28,7 +28,7 @@ _ANSWERS = glob.compile("{want,wanted,answers,reference,solution,baseline}{,[._-
 _RECIPES = ("Makefile", "makefile", "GNUmakefile", "justfile", "package.json")
 _RUNS_RECIPES = re.compile(r"make|just|npm|pnpm|yarn|bun")
 _HELPERS = glob.compile(["*.{sh,bash}", "{scripts,bin,ci,tools}/**"], flags=_FLAGS)
-"""Of the files that a recipe names, these are the check's. The rest are the work's."""
+"""Of the files that a recipe names, these belong to the check, and the rest to the work."""
 _SETTINGS = glob.compile(
     [
         *("conftest.py", "{,.}pytest.{ini,toml}", "tox.ini", "noxfile.py", "setup.cfg", "pyproject.toml"),

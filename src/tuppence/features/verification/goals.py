@@ -58,7 +58,7 @@ async def _choose(task: VerificationContext) -> Halt | None:
 
 
 def _out_of_reach(goals: Sequence[Goal], tools: Collection[str]) -> str | None:
-    """Said before anything is spent on it."""
+    """Why a goal can never be met, found before anything is spent on it."""
     for goal in goals:
         lead = f"the goal {shorten(goal.text, DESCRIPTION_CHARS)!r} can never be met"
         if goal.has_marker and not tools:

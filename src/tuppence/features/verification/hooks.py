@@ -23,14 +23,14 @@ from tuppence.task.tools import checks_of
 from tuppence.task.verdicts import Halt
 
 OWN_REPAIRS = {"checks": 1, "verify": 2}
-"""How often a model may mend its own work before a stronger one has a try. A command's output says more."""
+"""How often a model may fix its own work before a stronger one has a try. A command's output says more."""
 REASON_CHARS = 1000
 WHAT_CHARS = 200
 _WHOLE = "the answer as a whole"
 
 
 async def conclude(task: VerificationContext) -> Ended | Halt | None:
-    """The end of the task, unless the agent is sent back: for its next part, or to mend its answer."""
+    """The end of the task, unless the agent is sent back: for its next part, or to fix its answer."""
     state, mode = task.state, task.config.mode("evaluator")
     if state.parts:
         task.record(Nudged(state.parts[0], "part"))
@@ -172,9 +172,9 @@ def _refuse(
 ) -> Ended | None:
     state, faults = task.state, [finding for finding in findings if finding.weight != "note"]
     problems = _problems(task, faults)
-    owned_up = all(fault.weight == "hand_over" for fault in faults)
+    admitted = all(fault.weight == "hand_over" for fault in faults)
     unmet = any(fault.rule == "goal" and fault.weight == "refuse" for fault in faults)
-    task.record(Evaluated(False, problems, SHORT if owned_up else min(quality, SHORT), by, by_evidence=unmet))
+    task.record(Evaluated(False, problems, SHORT if admitted else min(quality, SHORT), by, by_evidence=unmet))
     refusals = sum(not each.passed and each.by not in OWN_REPAIRS for each in state.evaluations)
     checked = tuple(
         CheckResult(fault.problem, "judge" if by == "judge" else "tool", False, fault.rule == "goal")
@@ -182,8 +182,8 @@ def _refuse(
         if fault.rule in ("goal", "judge")
     )
     # Whoever resumes a task wants another try, and not the same verdict on the same answer.
-    if not state.steps[-1].resumed and (owned_up or refusals >= task.config.evaluator.max_refusals):
-        how = "it is not done" if owned_up else f"the evaluator refused {count(refusals, 'answer')}"
+    if not state.steps[-1].resumed and (admitted or refusals >= task.config.evaluator.max_refusals):
+        how = "it is not done" if admitted else f"the evaluator refused {count(refusals, 'answer')}"
         return Ended("needs_human", f"{how}. {problems}", state.last_words, checked=checked)
     if len(state.steps) >= state.max_steps:
         reason = f"reached its limit of {count(state.max_steps, 'step')} with an answer that was refused. {problems}"

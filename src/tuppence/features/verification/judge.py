@@ -35,11 +35,11 @@ async def judge(task: VerificationContext, case: Case, reason: str) -> tuple[str
         task.record(Decided("judge", f"{reason}, so {judges[0].name} would judge it", applied=False))
         return None
     for model in judges:
-        order = helper_request(
+        request = helper_request(
             "judge", model, judge_rules(config), record_of(case, config.input_chars), config.output_tokens
         )
         # While all is paused no hold is granted, and the answer has been paid for.
-        reply = None if task.overrides.paused else await task.ask_model(order)
+        reply = None if task.overrides.paused else await task.ask_model(request)
         if (judgement := read_judgement(reply or "", config)) is None:
             what = "could not be paid or reached" if reply is None else "gave no readable scores"
             task.record(Decided("judge", f"{reason}, but {model.name} {what}"))

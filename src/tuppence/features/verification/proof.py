@@ -13,14 +13,14 @@ from tuppence.checks.cpu_limit import CpuLimit
 from tuppence.core.goals import Goal
 from tuppence.providers.fields import arguments_object
 from tuppence.task.context import WithTools
+from tuppence.task.evidence.actions import FILE_TOOLS
 from tuppence.task.evidence.calls import MadeCall, calls_of
 from tuppence.task.evidence.task_case import family_calls
 from tuppence.tools.agent_tools import AGENT_TOOL_NAMES, TASK
 
 FILE_READS = ("Read", "Grep", "Glob")
-FILE_WRITES = ("Write", "Edit")
 SHELL = "Bash"
-OPEN_ENDED = (SHELL, "Task")
+OPEN_ENDED = (SHELL, TASK)
 """Their arguments do not show what they changed."""
 
 
@@ -42,10 +42,10 @@ def is_proven(goal: Goal, made: Sequence[MadeCall], writes: Collection[str], cpu
 
 def _is_controlled(made: MadeCall, changes: Sequence[MadeCall]) -> bool:
     """A command prints what the agent likes, and a file holds what the agent may have put there."""
-    name, written = made.call.name, {_file(each) for each in changes if each.call.name in FILE_WRITES}
+    name, written = made.call.name, {_file(each) for each in changes if each.call.name in FILE_TOOLS}
     if name not in FILE_READS:
         given = (PurePath(str(value)).name for value in arguments_object(made.call.arguments).values())
-        return name in (SHELL, *FILE_WRITES) or not written.isdisjoint(given)
+        return name in (SHELL, *FILE_TOOLS) or not written.isdisjoint(given)
     if made.content.startswith("No matches.") or any(each.call.name in OPEN_ENDED for each in changes):
         return True
     return _file(made) in written if name == "Read" else bool(written)

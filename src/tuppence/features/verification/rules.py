@@ -1,4 +1,4 @@
-"""The checks on "done" that need no model. Each would rather miss a false one than refuse a good one."""
+"""The checks on "done" that need no model. Each would rather miss a bad answer than refuse a good one."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -73,21 +73,21 @@ def examine(case: Case, config: EvaluatorConfig) -> list[Finding]:
     findings = [*([*rules.no_answer()] or [*rules.empty_promises()][:1]), *claims[:MAX_PER_RULE], *goals]
     # Goals with markers say what matters better than a guess from the request's words.
     if not any(goal.has_marker for goal in case.goals):
-        findings += rules.undone_orders()
+        findings += rules.undone_actions()
     return [*findings, *[*rules.unrecovered_errors()][:MAX_PER_RULE], *rules.unmet_form()]
 
 
 class _Rules:
     def __init__(self, case: Case, config: EvaluatorConfig) -> None:
         self.case, self.config, self.actions = case, config, config.actions
-        self.reading = read_request(case.request, self.actions)
+        self.parsed = read_request(case.request, self.actions)
         # A person's later words may have changed what is wanted, unless they only say to try again.
         latest = next((words for words in reversed(case.said) if not _AGAIN.search(words)), None)
-        self.latest = self.reading if latest is None else read_request(latest, self.actions)
-        self.asks = self.reading.asks | self.latest.asks
+        self.latest = self.parsed if latest is None else read_request(latest, self.actions)
+        self.asks = self.parsed.asks | self.latest.asks
         self.admits = admits_failure(case.answer)
-        self.worked = [summary for summary in case.deeds if summary.outcome == "ok"]
-        self.changed = [summary for summary in self.worked if summary.changes]
+        self.worked = [call for call in case.deeds if call.outcome == "ok"]
+        self.changed = [call for call in self.worked if call.changes]
 
     @cached_property
     def _actions_of_tools(self) -> dict[str, str | None]:
@@ -101,7 +101,7 @@ class _Rules:
         answer = plain(self.case.answer).strip()
         if not answer:
             yield Finding("no_answer", "There is no answer.", "Give one.")
-        elif self.case.tools and not self.reading.about_text and len(answer) < 2 * QUOTE_CHARS:
+        elif self.case.tools and not self.parsed.about_text and len(answer) < 2 * QUOTE_CHARS:
             verbs = either(verb for action in self.actions.values() for verb in action.verbs)
             promise = (
                 r"(?:(?:ok|okay|sure|now|next|first)\W+)*(?:let me|i'll|i will|i'm going to"
@@ -127,25 +127,25 @@ class _Rules:
                 yield Finding(
                     "claim", problem, _remedy(self._tries(claim.action), self._tools_for(claim.action))
                 )
-        if self.case.tools and not self.reading.about_text:
+        if self.case.tools and not self.parsed.about_text:
             for code in codes_in(self.case.answer):
-                deeds = (*self.case.deeds, *self.case.earlier)
-                if code not in self.case.given and not any(code in summary.terms for summary in deeds):
+                calls = (*self.case.deeds, *self.case.earlier)
+                if code not in self.case.given and not any(code in call.terms for call in calls):
                     problem = f"The answer gives the reference {code.upper()}, which is in no tool result."
                     yield Finding("claim", problem, "Give only references that a tool returned.")
 
     def empty_promises(self) -> Iterator[Finding]:
-        if self.reading.about_text:
+        if self.parsed.about_text:
             return
         # A tool that is named for some other action has not arranged this.
         open_ended = [
-            summary
-            for summary in self.changed
-            if (action := self._actions_of_tools.get(summary.tool)) is None or self.actions[action].ambiguous
+            call
+            for call in self.changed
+            if (action := self._actions_of_tools.get(call.tool)) is None or self.actions[action].ambiguous
         ]
         for sentence, to_remember in promises_in(self.case.answer, self.actions):
-            done = any(self._promised(summary, sentence) for summary in self.changed)
-            if not done and not any(to_remember or summary.tool not in FILE_TOOLS for summary in open_ended):
+            done = any(self._promised(call, sentence) for call in self.changed)
+            if not done and not any(to_remember or call.tool not in FILE_TOOLS for call in open_ended):
                 problem = (
                     f"The answer says {_quoted(sentence)}, but nothing happens once this task has ended."
                 )
@@ -153,10 +153,10 @@ class _Rules:
 
     def untested(self) -> Iterator[Finding]:
         sentence = says_tests_pass(self.case.answer)
-        if not sentence or self.reading.about_text or self._was_told_of_tests():
+        if not sentence or self.parsed.about_text or self._was_told_of_tests():
             return
-        runs = [summary for summary in (*self.case.earlier, *self.case.deeds) if may_show_tests(summary)]
-        if not any(summary.outcome == "ok" for summary in runs) and not (runs and self.admits):
+        runs = [call for call in (*self.case.earlier, *self.case.deeds) if may_show_tests(call)]
+        if not any(call.outcome == "ok" for call in runs) and not (runs and self.admits):
             lack = "no tool result shows that"
         elif shows_failures(runs[-1]) and not self.admits:
             lack = "their last run failed"
@@ -165,7 +165,7 @@ class _Rules:
         problem = f"The answer says {_quoted(sentence)}, but {lack}."
         yield Finding("claim", problem, "Run them and give the result, or say that they were not run.")
 
-    def undone_orders(self) -> Iterator[Finding]:
+    def undone_actions(self) -> Iterator[Finding]:
         if self.latest.conditional:
             return
         for action, order in self.latest.asks.items():
@@ -176,37 +176,35 @@ class _Rules:
         if any(self.case.tools.values()):
             for name in self._files_asked_for():
                 if not self._wrote(name):
-                    tries = [
-                        summary for summary in self.case.deeds if summary.changes and name in summary.terms
-                    ]
+                    tries = [call for call in self.case.deeds if call.changes and name in call.terms]
                     yield self._shortfall(
                         f"The request asks for the file {name}, and no call wrote it.", tries, ()
                     )
 
     def unrecovered_errors(self) -> Iterator[Finding]:
-        deeds = self.case.deeds
+        calls = self.case.deeds
         failures = {
-            summary.tool: summary
-            for index, summary in enumerate(deeds)
-            if summary.outcome in ("failed", "unknown") and not self._recovered(summary, deeds[index + 1 :])
+            call.tool: call
+            for index, call in enumerate(calls)
+            if call.outcome in ("failed", "unknown") and not self._recovered(call, calls[index + 1 :])
         }
-        for summary in failures.values():
-            how = "failed" if summary.outcome == "failed" else "may not have taken effect"
-            problem = f"The call to {summary.tool} {how}, and nothing made up for it"
-            if self._is_a_result(summary):
+        for call in failures.values():
+            how = "failed" if call.outcome == "failed" else "may not have taken effect"
+            problem = f"The call to {call.tool} {how}, and nothing made up for it"
+            if self._is_a_result(call):
                 continue
-            if self.admits or (not summary.changes and any(goal.has_marker for goal in self.case.goals)):
+            if self.admits or (not call.changes and any(goal.has_marker for goal in self.case.goals)):
                 yield Finding("tool_error", f"{problem}.", weight="note")
             else:
                 yield Finding(
-                    "tool_error", f"{problem}, yet the answer does not say so.", _remedy([summary], ())
+                    "tool_error", f"{problem}, yet the answer does not say so.", _remedy([call], ())
                 )
 
     def unmet_form(self) -> Iterator[Finding]:
         """Of the answer itself. Where a tool wrote something, the requirement may be about that."""
         if self.changed or self.case.said:
             return
-        instruction, words = self.reading.instruction, len(self.case.answer.split())
+        instruction, words = self.parsed.instruction, len(self.case.answer.split())
         limit = _WORD_LIMIT.search(instruction)
         if limit and not _PER_PART.search(instruction) and words > int(limit[1]) * WORD_LIMIT_SLACK:
             problem = f"The request says {_quoted(limit[0])}, and the answer has {words}."
@@ -229,33 +227,31 @@ class _Rules:
             return False
         if failure.tool == SHELL:
             asks = _ASKING_COMMAND.search(failure.arguments) and not _OTHER_EXIT.search(failure.result)
-            return bool(asks) or (self.reading.yes_or_no and not self.asks)
+            return bool(asks) or (self.parsed.yes_or_no and not self.asks)
         return not failure.changes and (
-            self.admits or self.reading.yes_or_no or not is_readable(self.case.answer)
+            self.admits or self.parsed.yes_or_no or not is_readable(self.case.answer)
         )
 
-    def _promised(self, summary: CallSummary, sentence: str) -> bool:
-        action = self._actions_of_tools.get(summary.tool)
+    def _promised(self, call: CallSummary, sentence: str) -> bool:
+        action = self._actions_of_tools.get(call.tool)
         return bool(action) and any(verb in sentence.lower() for verb in self.actions[action or ""].verbs)
 
     def _was_told_of_tests(self) -> bool:
         """With no tools, the answer can only be about what the user said or attached."""
-        return not self.case.tools and bool({"pass", "通过"} & self.case.given) and not self.reading.asks
+        return not self.case.tools and bool({"pass", "通过"} & self.case.given) and not self.parsed.asks
 
     def _is_the_agents(self, claim: Assertion) -> bool:
-        """Rather than a line of a draft, a fact that was looked up, or a remark on the answer's own text."""
+        """False for a line of a draft, a fact that was looked up, or a remark on the answer's own text."""
         asked, tools = claim.action in self.asks, self._tools_for(claim.action)
         if self.actions[claim.action].ambiguous:
             on_a_file = files_in(claim.sentence) and any(self.case.tools.values())
-            on_a_file = on_a_file and (claim.voice == "own" or not self.reading.question)
+            on_a_file = on_a_file and (claim.voice == "own" or not self.parsed.question)
             return bool((asked and tools) or (on_a_file and (asked or claim.voice != "state")))
         if asked or (self._tries(claim.action) and claim.voice != "state"):
             return True
-        if self.reading.about_text or not self.case.tools:
+        if self.parsed.about_text or not self.case.tools:
             return False
-        return claim.voice == "own" or (
-            claim.voice == "passive" and bool(tools) and not self.reading.question
-        )
+        return claim.voice == "own" or (claim.voice == "passive" and bool(tools) and not self.parsed.question)
 
     def _backed(self, claim: Assertion) -> bool:
         action = self.actions[claim.action]
@@ -283,10 +279,10 @@ class _Rules:
         if self.actions[action].ambiguous:
             return bool(self.changed)
         tools = self._tools_for(action)
-        if any(is_named_for(summary.tool, self.actions[action]) for summary in self.worked):
+        if any(is_named_for(call.tool, self.actions[action]) for call in self.worked):
             return True
-        outward = [summary for summary in self.changed if summary.tool not in FILE_TOOLS]
-        if any(summary.tool in tools for summary in outward) or (outward and not tools):
+        outward = [call for call in self.changed if call.tool not in FILE_TOOLS]
+        if any(call.tool in tools for call in outward) or (outward and not tools):
             return True
         # Another tool may do it too, as `update_order` can cancel one. One that is named for nothing may be a search.
         return self._shown(action, [d for d in outward if d.tool == SHELL or self._actions_of_tools[d.tool]])
@@ -297,9 +293,9 @@ class _Rules:
         said = re.search(already, own_words(self.case.answer).lower())
         return bool(said) and self._shown(action, self.case.deeds)
 
-    def _shown(self, action: str, deeds: Sequence[CallSummary]) -> bool:
+    def _shown(self, action: str, calls: Sequence[CallSummary]) -> bool:
         signs = signs_of(self.actions[action])
-        return any(signs & summary.terms for summary in deeds)
+        return any(signs & call.terms for call in calls)
 
     def _tools_for(self, action: str) -> list[str]:
         tools = [name for name, its in self._actions_of_tools.items() if its == action]
@@ -310,11 +306,11 @@ class _Rules:
 
     def _tries(self, action: str) -> list[CallSummary]:
         tools = self._tools_for(action)
-        return [summary for summary in self.case.deeds if summary.tool in tools]
+        return [call for call in self.case.deeds if call.tool in tools]
 
     def _wrote(self, name: str) -> bool:
         """A command can make a file without naming it."""
-        return any(name in summary.terms or summary.tool == SHELL for summary in self.changed)
+        return any(name in call.terms or call.tool == SHELL for call in self.changed)
 
     def _files_asked_for(self) -> Iterator[str]:
         for sentence in sentences(self.latest.instruction):
@@ -322,19 +318,19 @@ class _Rules:
             # "Write a summary of the figures in sales.csv" names a file to read.
             ordered = found and (re.search(r"\b(?:to|into|as) \S+$", found[0]) or found[0].startswith("save"))
             if found and ordered and not re.search(r"\b(?:not|never|how|according)\b|n't|\?", sentence):
-                looked_at = {term for summary in self.worked if not summary.changes for term in summary.terms}
+                looked_at = {term for call in self.worked if not call.changes for term in call.terms}
                 yield from (name for name in files_in(found[1]) if name not in looked_at)
 
     def _recovered(self, failure: CallSummary, later: Sequence[CallSummary]) -> bool:
-        after = [summary for summary in later if summary.outcome == "ok"]
+        after = [call for call in later if call.outcome == "ok"]
         if not failure.changes:
-            return bool(after) or any(summary.tool == failure.tool for summary in self.worked)
-        same = [summary for summary in self.changed if summary.tool == failure.tool]
+            return bool(after) or any(call.tool == failure.tool for call in self.worked)
+        same = [call for call in self.changed if call.tool == failure.tool]
         if same and failure.tool not in (SHELL, *FILE_TOOLS) and self._left_out(failure, same):
             return False
         if action := self._actions_of_tools.get(failure.tool):
-            return bool(same) or (any(summary.changes for summary in after) and self._happened(action))
-        return any(summary.changes or not self.changed for summary in after)
+            return bool(same) or (any(call.changes for call in after) and self._happened(action))
+        return any(call.changes or not self.changed for call in after)
 
     def _left_out(self, failure: CallSummary, successes: Sequence[CallSummary]) -> bool:
         """One of several things that the request names failed, and the answer counts it in."""
@@ -343,7 +339,7 @@ class _Rules:
             for text in (
                 self.case.request,
                 failure.arguments,
-                " ".join(summary.arguments for summary in successes),
+                " ".join(call.arguments for call in successes),
                 self.case.answer,
             )
         )
@@ -356,8 +352,8 @@ class _Rules:
 def _unmet_goals(case: Case, admits: bool, cpu_s: float) -> Iterator[Finding]:
     allowance = CpuLimit(cpu_s)
     for goal in case.goals:
-        tries = [summary for summary in case.deeds if goal.tool and goal.concerns(summary.tool)]
-        worked = any(summary.outcome == "ok" for summary in tries)
+        tries = [call for call in case.deeds if goal.tool and goal.concerns(call.tool)]
+        worked = any(call.outcome == "ok" for call in tries)
         lead = f"The goal {_quoted(goal.text)}"
         try:
             if not goal.has_marker or (_matched(goal, case, allowance) if goal.pattern else worked):
@@ -383,9 +379,7 @@ def _matched(goal: Goal, case: Case, allowance: CpuLimit) -> bool:
 
 
 def _remedy(tries: Sequence[CallSummary], tools: Sequence[str]) -> str:
-    writes = {
-        summary.outcome for summary in tries if summary.changes and summary.tool not in (SHELL, *FILE_TOOLS)
-    }
+    writes = {call.outcome for call in tries if call.changes and call.tool not in (SHELL, *FILE_TOOLS)}
     if "unknown" in writes:
         return "That call may have taken effect, so do not make it again. Say that its outcome is unknown."
     if "ok" in writes:

@@ -1,4 +1,4 @@
-"""A write, held against the record of those that its family, or for `once_per` any task, has made."""
+"""Checks a write against earlier ones by the task, its parents and its subagents, or for `once_per` by any task."""
 
 import asyncio
 from typing import Protocol
@@ -22,7 +22,7 @@ class WritesContext(WithTools, WithLedger, Protocol):
 
 
 def write_id(task: WithTools, intent: Intent) -> WriteId | None:
-    """None for a call that is in no record."""
+    """None for a call that writes nothing outside the workspace, and so is not recorded."""
     tool = intent.tool
     if not task.catalogue.registry.writes_outside(tool):
         return None
@@ -37,9 +37,9 @@ def against_the_record(task: WithTools, intent: Intent) -> Result | Ask | None:
 
 
 def is_contested(task: WithTools, intent: Intent) -> bool:
-    """Whether its like is running. Of two that start together, the later one sees the earlier once it is stored."""
+    """Whether the same write is running. Of two that start together, the later sees the earlier once it is stored."""
     earlier, write = _earlier(task, intent), write_id(task, intent)
-    return write is not None and any(each.state == "running" and _is_like(each, write) for each in earlier)
+    return write is not None and any(each.state == "running" and _is_same(each, write) for each in earlier)
 
 
 async def wait_for_its_like(task: WritesContext, intent: Intent) -> None:
@@ -62,7 +62,7 @@ def _may_repeat(tool: Tool) -> bool:
     return (tool.repeatable or tool.polling) and not tool.once_per
 
 
-def _is_like(earlier: Write, write: WriteId) -> bool:
+def _is_same(earlier: Write, write: WriteId) -> bool:
     if write.once and earlier.id.once == write.once:
         return True
     return earlier.in_family and earlier.id.arguments == write.arguments
@@ -70,7 +70,7 @@ def _is_like(earlier: Write, write: WriteId) -> bool:
 
 def _repeat(task: Context, intent: Intent, write: WriteId, earlier: list[Write]) -> Result | Ask | None:
     state, db, name = task.state, task.db, intent.name
-    if not (done := [each for each in earlier if each.state == "done" and _is_like(each, write)]):
+    if not (done := [each for each in earlier if each.state == "done" and _is_same(each, write)]):
         return None
     same = f"the same {' and '.join(intent.tool.once_per) or 'arguments'}"
     answers = [
@@ -111,9 +111,9 @@ def _doubt(task: Context, intent: Intent, write: WriteId, earlier: list[Write]) 
         (each.after for each in approvals if each.approved and each.key.endswith(DOUBT)), default=0
     )
     for doubt in reversed(doubts):
-        is_akin = doubt.id.arguments == write.arguments or bool({*doubt.id.parts} & {*write.parts})
-        is_akin = (is_akin or _is_like(doubt, write)) and not _may_repeat(intent.tool)
-        if is_akin or (doubt.in_family and doubt.number > allowed_after):
+        is_related = doubt.id.arguments == write.arguments or bool({*doubt.id.parts} & {*write.parts})
+        is_related = (is_related or _is_same(doubt, write)) and not _may_repeat(intent.tool)
+        if is_related or (doubt.in_family and doubt.number > allowed_after):
             where = "" if doubt.task_id == task.state.id else f" by task {doubt.task_id}" * doubt.in_family
             reason = (
                 f"an earlier call to {intent.name}{where} may already have had its effect, and nobody knows"

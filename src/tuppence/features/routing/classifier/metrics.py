@@ -1,4 +1,4 @@
-"""How good a router's ranking is, and how true its confidence."""
+"""Measures a router: the quality of its ranking (APGR), and the calibration of its confidence."""
 
 import numpy as np
 

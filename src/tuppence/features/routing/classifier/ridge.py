@@ -1,4 +1,4 @@
-"""Ridge regression whose time and memory are linear in the data, with its penalty and its odds cross-validated."""
+"""Ridge regression whose time and memory are linear in the data, with its penalty and probabilities cross-validated."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -74,7 +74,7 @@ def fit_head(matrix: Matrix, folds: Ints, target: Callable[[Mask], Floats], even
     unseen += wanted.mean()
     best = ((unseen - wanted) ** 2).mean(axis=1).argmin()
     weights = matrix.transposed_times(_solve(matrix, wanted, everything)[0][best])
-    slope, offset = _odds(unseen[best], events)
+    slope, offset = _platt_scaling(unseen[best], events)
     bias = float((wanted - matrix.times(weights)).mean())
     return Fit(Predictor(weights=weights, bias=bias, slope=slope, offset=offset), unseen[best])
 
@@ -101,7 +101,7 @@ def _solve(matrix: Matrix, target: Floats, seen: Mask) -> tuple[Floats, Floats]:
     return mixes @ basis, mixes @ images
 
 
-def _odds(scores: Floats, events: Mask) -> tuple[float, float]:
+def _platt_scaling(scores: Floats, events: Mask) -> tuple[float, float]:
     """Platt scaling. Its softened labels keep a few examples from giving certainty."""
     hits, misses = events.sum(), (~events).sum()
     labels = np.where(events, (hits + 1) / (hits + 2), 1 / (misses + 2))

@@ -1,4 +1,4 @@
-"""Features as a vector: TF-IDF of the terms, then the shape, then random waves over the shape."""
+"""Turns features into a vector: TF-IDF of the terms, the shape, and random Fourier features of the shape."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _WAVE_INPUTS = SHAPE_WIDTH + HINTS
 _HINT_SCALE = 3.5
 """Pass rates then vary about as much as the whole shape does."""
 MAX_DEVIATIONS = 4
-STRANGE_SHARE = 0.02
+UNFAMILIAR_SHARE = 0.02
 """A prompt is strange if it is less familiar than all but this share of those that were learned from."""
 
 
@@ -101,5 +101,5 @@ def fit_space(examples: Sequence[Features], *, min_prompts: int, by_shape: bool)
         shape_scale=np.divide(by_shape, spread, out=np.zeros(SHAPE_WIDTH), where=spread > 1e-6),
         waves=random.normal(0, 1, waves * _WAVE_INPUTS),
         phases=random.uniform(0, 2 * np.pi, waves),
-        min_familiarity=float(np.quantile(familiarity, STRANGE_SHARE)),
+        min_familiarity=float(np.quantile(familiarity, UNFAMILIAR_SHARE)),
     )

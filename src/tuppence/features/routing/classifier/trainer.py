@@ -61,7 +61,7 @@ def train(rows: Iterable[OutcomeRow], weak: str, strong: str, also: Sequence[str
     fits = {}
     for name in names[:-1]:
         gains = table.scores[strong] - table.scores[name]
-        fits[name] = fit_head(matrix, folds, partial(_steadied, gains, peers), gains > 0)
+        fits[name] = fit_head(matrix, folds, partial(_denoised, gains, peers), gains > 0)
     model = RouterModel(
         format="tuppence-router-1",
         weak=weak,
@@ -107,7 +107,7 @@ def _fit_ease(peers: Sequence[Floats], examples: Sequence[Features], space: Spac
     return [fit(ranked[: len(ranked) // 2]), fit(ranked[len(ranked) // 2 :])]
 
 
-def _steadied(gains: Floats, peers: Sequence[Floats], seen: Mask) -> Floats:
+def _denoised(gains: Floats, peers: Sequence[Floats], seen: Mask) -> Floats:
     """One answer is right or wrong partly by luck. Half of the target is what other models' results foretell."""
     if not peers:
         return gains
@@ -116,8 +116,8 @@ def _steadied(gains: Floats, peers: Sequence[Floats], seen: Mask) -> Floats:
     design -= design[seen].mean(axis=0)
     known = design[seen]
     weights = np.linalg.solve(known.T @ known + _PEER_PENALTY * np.eye(known.shape[1]), known.T @ gains[seen])
-    steadied: Floats = (gains + gains[seen].mean() + design @ weights) / 2
-    return steadied
+    denoised: Floats = (gains + gains[seen].mean() + design @ weights) / 2
+    return denoised
 
 
 def _tabulate(rows: Iterable[OutcomeRow], names: Sequence[str]) -> _Table:

@@ -1,4 +1,4 @@
-"""When this user's work arrives, and what it needs."""
+"""Records when tasks arrive and what they need to spend, for pacing."""
 
 import sqlite3
 from dataclasses import dataclass
@@ -16,12 +16,12 @@ SLOT_S = 900
 @dataclass(frozen=True, slots=True)
 class KeepDemand:
     task_id: str
-    dearer_by_nanousd: int
+    avoidable_nanousd: int
     """How much less its steps would have cost on the cheapest tier that it was allowed."""
     starved: bool
 
     def apply(self, db: sqlite3.Connection, now: float) -> None:
-        need = max(0, balance(db, f"task:{self.task_id}").spent - self.dearer_by_nanousd)
+        need = max(0, balance(db, f"task:{self.task_id}").spent - self.avoidable_nanousd)
         row = (self.task_id, task_row(db, self.task_id)["created_at"], need, self.starved)
         db.execute("INSERT OR REPLACE INTO demand VALUES (?, ?, ?, ?)", row)
 
@@ -29,7 +29,7 @@ class KeepDemand:
 def past_demand(db: sqlite3.Connection, calendar: Calendar, now: float, days: int) -> list[dict[int, int]]:
     """For each earlier day that had work: nanodollars by the start of their slot, in seconds since midnight.
 
-    Spending would understate it, since a starved evening spends nothing. Such a task counts as an average one.
+    Spending would understate it, since a task that found the day's cap spent costs nothing. It counts as average.
     """
     query = (
         "SELECT cast((at - :start) / :slot AS INTEGER) * :slot, sum(need * NOT starved), sum(NOT starved),"

@@ -1,4 +1,4 @@
-"""What past tasks say of models and of demand."""
+"""The values that routing reads from past tasks: outcomes by model, and the day's expected demand."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
