@@ -1,4 +1,4 @@
-"""What state the GPU engine is in, as the cluster has it."""
+"""Reads the GPU engine's state from Ray and Serve, and caches it briefly."""
 
 import asyncio
 import time
@@ -21,9 +21,9 @@ Phase: TypeAlias = Literal["no_gpu", "absent", "loading", "asleep", "ready", "fa
 class EngineState:
     phase: Phase
     replicas: int = 0
-    """Those that take calls."""
+    """Running replicas."""
     nodes: frozenset[str] = frozenset()
-    """Those that could hold a replica."""
+    """The nodes that could hold a replica."""
     detail: str = ""
 
     @property
@@ -35,7 +35,7 @@ class EngineState:
         return self.phase in ("absent", "loading")
 
 
-def look(config: VllmConfig) -> EngineState:
+def read_engine_state(config: VllmConfig) -> EngineState:
     resource = config.device.upper()
     cluster = ray.nodes()  # type: ignore[no-untyped-call]
     nodes = frozenset(n["NodeID"] for n in cluster if n["Alive"] and n["Resources"].get(resource, 0) >= 1)
@@ -61,24 +61,24 @@ def look(config: VllmConfig) -> EngineState:
 
 
 def _last_line(message: str) -> str:
-    """Of a traceback, the line that names the cause."""
+    """A traceback's last line names the cause."""
     return message.strip().rpartition("\n")[2][:400]
 
 
 class EngineMonitor:
-    """Shares one look at the cluster among all who ask within a second."""
+    """Caches the engine's state for `FRESH_S`, so that many callers share one query."""
 
     def __init__(self, config: VllmConfig) -> None:
         self._config = config
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._state = EngineState("absent")
         self._stale_at = 0.0
 
     async def state(self) -> EngineState:
-        async with self._turn:
+        async with self._lock:
             if time.monotonic() >= self._stale_at:
-                # Replicas go on serving while Serve's controller restarts, so the last look then stands.
+                # Replicas go on serving while Serve's controller restarts, so keep the last state.
                 with suppress(ray.exceptions.RayError):
-                    self._state = await asyncio.to_thread(look, self._config)
+                    self._state = await asyncio.to_thread(read_engine_state, self._config)
                 self._stale_at = time.monotonic() + FRESH_S
             return self._state

@@ -57,7 +57,7 @@ def own_cluster_environment(home: Home) -> dict[str, str]:
 
 
 def restore_user_home() -> None:
-    """And the folder that the service was started in, for the operator's own code."""
+    """Restore the user's `HOME` and the folder that the service was started in, for the operator's own code."""
     if folder := os.environ.get(USER_FOLDER):
         with suppress(OSError):
             os.chdir(folder)

@@ -41,7 +41,7 @@ MAX_CONCURRENT_CALLS = 20_000
 
 
 class ActorGroup:
-    """The actors belong to the process that makes this, and end with it."""
+    """The actors are owned by the process that creates the group, and end with it."""
 
     def __init__(self, source: SettingsSource) -> None:
         self._source = source
@@ -58,7 +58,7 @@ class ActorGroup:
         }
         self._handles: dict[str, Any] = {}
 
-    def muster(self, spare_loops: Sequence[str] = ()) -> None:
+    def ensure_running(self, spare_loops: Sequence[str] = ()) -> None:
         """Create each actor that does not exist, and end the spare loops that are no longer wanted."""
         classes = self._classes | dict.fromkeys(spare_loops, Loop)
         for name in self._handles.keys() - classes.keys():
@@ -73,7 +73,7 @@ class ActorGroup:
                     namespace=NAMESPACE,
                     num_cpus=0,
                     max_restarts=-1,
-                    enable_task_events=False,  # A record in the dashboard for every call costs more than many a call.
+                    enable_task_events=False,  # The dashboard's record of a call often costs more than the call.
                     max_concurrency=MAX_CONCURRENT_CALLS,
                     scheduling_strategy=here,
                 ).remote(self._source.address)
@@ -82,7 +82,7 @@ class ActorGroup:
         ray.get([handle.__ray_ready__.remote() for handle in self._handles.values()], timeout=timeout_s)
 
     def reload(self, timeout_s: float) -> None:
-        """An actor that dies before it hears of them starts again with them."""
+        """Have the actors fetch the new settings. One that dies meanwhile gets them when it restarts."""
         calls = [handle.reload.remote() for handle in self._handles.values() if hasattr(handle, "reload")]
         for call in calls:
             with suppress(RayActorError):
@@ -90,11 +90,13 @@ class ActorGroup:
 
 
 def _with_latest_settings(cls: Any) -> type:
+    """A subclass that takes the settings socket's address in place of the settings."""
+
     def start(self: Any, address: Path) -> None:
         log_to_stderr()
         self.settings_address = address
         cls.__init__(self, latest(address))
-        gc.freeze()  # So that no collection walks the libraries again.
+        gc.freeze()  # Garbage collection then skips the imported libraries.
 
     async def reload(self: Any) -> None:
         await cls.reload(self, await asyncio.to_thread(latest, self.settings_address))

@@ -1,4 +1,4 @@
-"""The local tier's Serve apps, as a provider."""
+"""A provider that calls the local tier's Serve apps."""
 
 import asyncio
 import logging
@@ -22,7 +22,7 @@ class LocalLink:
 
     def __init__(self) -> None:
         self._handles: dict[str, Any] = {}
-        self._finding = asyncio.Lock()
+        self._lookup_lock = asyncio.Lock()
 
     async def complete(self, attempt: Attempt, on_progress: OnProgress) -> Reply | Failure:
         arguments = (attempt.prompt, attempt.output_tokens, attempt.sampling or GREEDY)
@@ -58,7 +58,7 @@ class LocalLink:
         return Failure("malformed", "the local engine stopped without a reply")
 
     async def _handle(self, app: str) -> Any:
-        async with self._finding:
+        async with self._lookup_lock:
             if self._handles.get(app) is None:
                 self._handles[app] = await asyncio.to_thread(_find_app, app)
         return self._handles[app]

@@ -1,4 +1,4 @@
-"""The Loop actor."""
+"""The Loop actor, and its links to the other actors."""
 
 import ray
 
@@ -35,11 +35,11 @@ class McpLink:
     """A call to a server's tool is never sent twice, since the first may have had its effect."""
 
     def __init__(self) -> None:
-        self._patient = remote(ToolboxService, TOOLBOX)
+        self._retrying = remote(ToolboxService, TOOLBOX)
         self._once = remote(ToolboxService, TOOLBOX, patience_s=0)
 
     async def listing(self, known: tuple[str, dict[str, str]] | None = None) -> Listing | None:
-        return await self._patient.listing(known)
+        return await self._retrying.listing(known)
 
     async def call(self, name: str, arguments: Json) -> ToolOutcome:
         return await self._once.call(name, arguments)

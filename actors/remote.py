@@ -1,4 +1,4 @@
-"""Calling an actor by name, through its restarts."""
+"""Calling an actor by name, with retries while it restarts."""
 
 import asyncio
 import time
@@ -19,7 +19,7 @@ BREAKERS, RETRY_SEMAPHORE = "Breakers", "RetrySemaphore"
 TOOLBOX, COMPRESSOR, EVALUATOR = "Toolbox", "Compressor", "Evaluator"
 PATIENCE_S = 60.0
 PAUSE_S = 0.2
-LASTED_S = 15.0
+LONG_CALL_S = 15.0
 
 
 class _Remote:
@@ -46,8 +46,8 @@ class _Remote:
                 raise
             except RayActorError:
                 self._handle = None
-            # A call that lasted found the actor alive, so this failure is a new one.
-            if deadline is None or time.monotonic() - sent_at > LASTED_S:
+            # A long call must have found the actor alive, so this is a new outage, with a new deadline.
+            if deadline is None or time.monotonic() - sent_at > LONG_CALL_S:
                 deadline = time.monotonic() + self._patience_s
             if time.monotonic() >= deadline:
                 raise Unavailable(f"the {self._name} actor is not running")
@@ -66,5 +66,10 @@ def find_actor(name: str) -> Any:
 
 
 def remote(interface: Callable[..., T], name: str, patience_s: float = PATIENCE_S) -> T:
-    """The named actor, with the async methods of `interface`."""
+    """A proxy for the named actor, typed as `interface`. A call is retried for up to `patience_s`."""
     return cast(T, _Remote(name, patience_s))
+
+
+def on_this_node() -> dict[str, Any]:
+    """Actor options that keep a Serve replica on the service's node, with the database and the operator's files."""
+    return {"num_cpus": 0, "label_selector": {"ray.io/node-id": ray.get_runtime_context().get_node_id()}}

@@ -5,7 +5,7 @@ from tuppence.gateway import retry_semaphore
 
 
 class RetrySemaphore(retry_semaphore.RetrySemaphoreService):
-    """Turns for retries, and the shared back-off. Any call may be repeated.
+    """Limits concurrent retries, and holds the shared back-off. Any call may be repeated.
 
     It stores nothing, since all that it knows is stale within seconds. After a crash those who were waiting ask
     again, and the next refusal closes a provider's gate again.

@@ -1,4 +1,4 @@
-"""The Router actor."""
+"""The Router actor, which also routes around a GPU engine that is down or loading."""
 
 from dataclasses import replace
 
@@ -18,26 +18,26 @@ class Router(router.RouterService):
         self._monitor = EngineMonitor(settings.config.vllm)
 
     async def route(self, needs: RouteRequest) -> Routed:
-        direct = await super().route(needs)
-        if VLLM not in direct.models:
-            return direct
-        detour = await super().route(replace(needs, unavailable=needs.unavailable | {VLLM}))
-        return around_engine(await self._monitor.state(), direct, detour, self._settings)
+        gpu = await super().route(needs)
+        if VLLM not in gpu.models:
+            return gpu
+        no_gpu = await super().route(replace(needs, unavailable=needs.unavailable | {VLLM}))
+        return _choose_route(await self._monitor.state(), gpu, no_gpu, self._settings)
 
 
-def around_engine(state: EngineState, direct: Routed, detour: Routed, settings: Settings) -> Routed:
+def _choose_route(state: EngineState, gpu: Routed, no_gpu: Routed, settings: Settings) -> Routed:
     """Choose between the route with the GPU engine and the route without it."""
     if state.is_down:
-        if not detour.models:
-            return replace(detour, reason=f"{VLLM} cannot serve: {state.detail}")
+        if not no_gpu.models:
+            return replace(no_gpu, reason=f"{VLLM} cannot serve: {state.detail}")
         # Most people who have no GPU know it, and need not be told on every task.
-        worth_saying = state.phase == "failed" and direct.models[0] == VLLM
-        return replace(detour, reason=f"{detour.reason}; {state.detail}") if worth_saying else detour
-    if not (state.is_loading and direct.models[0] == VLLM and detour.models):
-        return direct
-    if settings.models[detour.models[0]].is_floor:
-        # A few minutes' wait is a better bargain than the floor's answer.
-        return direct
-    # It stays ahead of the floor, for when the others turn out to be down or unaffordable.
-    models = sorted((*detour.models, VLLM), key=lambda name: settings.models[name].is_floor)
-    return replace(detour, models=tuple(models), reason=f"{direct.reason}, but {VLLM} is still loading")
+        worth_saying = state.phase == "failed" and gpu.models[0] == VLLM
+        return replace(no_gpu, reason=f"{no_gpu.reason}; {state.detail}") if worth_saying else no_gpu
+    if not (state.is_loading and gpu.models[0] == VLLM and no_gpu.models):
+        return gpu
+    if settings.models[no_gpu.models[0]].is_floor:
+        # A few minutes' wait is better than an answer from the small embedded model.
+        return gpu
+    # vLLM stays ahead of the embedded model, in case the others are down or unaffordable.
+    models = sorted((*no_gpu.models, VLLM), key=lambda name: settings.models[name].is_floor)
+    return replace(no_gpu, models=tuple(models), reason=f"{gpu.reason}, but {VLLM} is still loading")

@@ -1,6 +1,6 @@
-"""The settings, handed from the service's process to its actors by a socket.
+"""A Unix socket by which the service's process hands the settings to its actors.
 
-They hold keys, and Ray keeps in its own store whatever an actor or a deployment is made with.
+The settings hold keys, and Ray stores the constructor arguments of every actor and deployment.
 """
 
 import os
@@ -32,7 +32,7 @@ def serving(settings: Settings) -> Iterator[SettingsSource]:
         def handle(self) -> None:
             self.request.sendall(pickle.dumps(source.settings))
 
-    # For its owner alone, and short, as the path of a socket must be.
+    # Only its owner can enter the folder, and /tmp keeps the socket's path short enough.
     with TemporaryDirectory(prefix="tuppence-", dir="/tmp") as folder:
         source = SettingsSource(settings, Path(folder, "settings"))
         with socketserver.ThreadingUnixStreamServer(str(source.address), Handler) as server:
@@ -44,11 +44,10 @@ def serving(settings: Settings) -> Iterator[SettingsSource]:
 
 
 def latest(address: Path) -> Settings:
-    """As last reloaded."""
+    """Fetch the current settings from the socket."""
+    # Once the folder has gone, another user could create one of the same name.
     if address.parent.stat().st_uid != os.getuid():
-        raise PermissionError(
-            f"{address} is not this user's"
-        )  # Another could make it again once it has gone.
+        raise PermissionError(f"{address} is not this user's")
     with socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(TIMEOUT_S)
         connection.connect(str(address))

@@ -25,7 +25,7 @@ ENVIRONMENT = {
     # A replica's processes share one machine, so they need no outward address.
     "VLLM_HOST_IP": "127.0.0.1",
     "GLOO_SOCKET_IFNAME": "lo",
-    # A forked process would keep the lifeline open.
+    # A forked process would keep open the pipe of `_tie_processes_to_this_one`.
     "VLLM_WORKER_MULTIPROC_METHOD": "spawn",
     # As `ray.serve.llm` runs its own replicas.
     "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
@@ -54,7 +54,7 @@ class VllmReplica:
 
     async def __init__(self, sizing: Sizing) -> None:  # type: ignore[misc]
         restore_user_home()
-        self._lifeline = _tie_processes_to_this_one()
+        self._guard_pipe = _tie_processes_to_this_one()
         if sizing.memory and (cards := local_cards()):
             # The service may have sized it for another machine's card. Better to hear so before the download.
             fixed = {"model": sizing.model, "context_tokens": sizing.context_tokens}

@@ -1,4 +1,4 @@
-"""What a request must pass before a route sees it: its origin, its token or key, its rate and its size."""
+"""Middleware that checks each request's origin, token or key, rate and size before a route sees it."""
 
 import hmac
 import re
@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tuppence.console.revoked import is_spent
+from tuppence.console.revoked import is_revoked
 from tuppence.console.sessions import is_valid
 from tuppence.core.errors import Forbidden, InvalidRequest, TooLarge, TuppenceError, Unauthorized
 from tuppence.core.keys import Key
@@ -70,14 +70,14 @@ class Guard:
             if len(body) > max_bytes:
                 raise HTTPException(TooLarge.status, too_large)
             if not message.get("more_body"):
-                _check_shape(body)
+                _check_json_limits(body)
                 body.clear()
             return message
 
         return await self._app(scope, checked, send)
 
     def _caller(self, scope: Scope, headers: Headers) -> Key | None:
-        """None for the operator."""
+        """Authenticate the request. Returns its key, or None for the operator."""
         backend = self._backend()
         scheme, _, bearer = headers.get("authorization", "").partition(" ")
         given = [headers.get("x-api-key", "").strip(), bearer.strip() if scheme.lower() == "bearer" else ""]
@@ -85,7 +85,7 @@ class Guard:
         for secret in filter(None, given):
             if hmac.compare_digest(secret.encode(), token.encode()):
                 return None
-            if is_valid(secret, "session", token) and not is_spent(backend.db, secret):
+            if is_valid(secret, "session", token) and not is_revoked(backend.db, secret):
                 if scope["path"].startswith(NOT_BY_SESSION):
                     raise Forbidden("this needs the operator's token, and cannot be done from the console")
                 return None
@@ -99,8 +99,8 @@ class Guard:
         )
 
 
-def _check_shape(body: bytearray) -> None:
-    """Before it is parsed, which is what would take the time and the memory."""
+def _check_json_limits(body: bytearray) -> None:
+    """Refuse too many values or too deep a nesting before parsing, which would take the time and the memory."""
     if len(body) <= MAX_VALUES and body.count(b"[") + body.count(b"{") <= MAX_DEPTH:
         return
     structure = _STRING.sub(b"", body) if body.count(b'"') - body.count(b'\\"') <= 4 * MAX_VALUES else None

@@ -1,4 +1,4 @@
-"""From what a caller sent to the task that may be stored or quoted."""
+"""Completes and checks a task request before it is stored or quoted."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from tuppence.serve.api.permissions import check_task
 from tuppence.store.threads import last_turn
 
 INHERITED = ("profile", "workspace", "tier")
-"""What a thread's turn takes from the last, unless it gives its own."""
+"""The fields that a turn in a thread inherits from the previous turn, unless it sets them."""
 
 
 def admitted(request: TaskRequest, key: Key | None, service: Backend) -> TaskRequest:

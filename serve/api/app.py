@@ -11,7 +11,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import ray
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
@@ -27,6 +26,7 @@ from tuppence.actors.remote import (
     ROUTER,
     SUPERVISOR,
     TOOLBOX,
+    on_this_node,
     remote,
 )
 from tuppence.actors.settings_socket import latest
@@ -76,7 +76,7 @@ def build_app(backend: Backend) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
-        lifespan=_life,
+        lifespan=_lifespan,
     )
     app.state.backend = backend
     app.include_router(routes.health)
@@ -104,21 +104,22 @@ def build_app(backend: Backend) -> FastAPI:
         )
     app.add_middleware(Guard, backend=lambda: app.state.backend)
     for error in (TuppenceError, Refusal, RequestValidationError, HTTPException, Exception):
-        app.add_exception_handler(error, _explain)
+        app.add_exception_handler(error, _handle_error)
     return app
 
 
 @asynccontextmanager
-async def _life(app: FastAPI) -> AsyncIterator[None]:
-    """Whatever calls the last replica had in flight, nobody will now settle."""
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    """Presume spent the calls that the previous replica had in flight, since nobody will settle them."""
     if in_flight(app.state.backend.db):
         await app.state.backend.ledger.presume_abandoned(time.time())
     yield
 
 
-async def _explain(request: Request, error: Exception) -> Response:
+async def _handle_error(request: Request, error: Exception) -> Response:
+    path = request.scope["path"]
     if isinstance(error, Refusal):
-        return proxy_routes.refusal_response(error, request.scope["path"])
+        return proxy_routes.refusal_response(error, path)
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         message = describe_invalid(first | {"loc": first["loc"][1:]})
@@ -126,25 +127,17 @@ async def _explain(request: Request, error: Exception) -> Response:
             message = "the body should be a JSON object, sent as Content-Type: application/json"
         error = InvalidRequest(message)
     if isinstance(error, TuppenceError):
-        return error_response(request.scope["path"], error.status, error.type, str(error))
+        return error_response(path, error.status, error.type, str(error))
     if isinstance(error, HTTPException):
         types = {
             cls.status: cls.type
             for cls in TuppenceError.__subclasses__()
             if cls.status > HTTPStatus.BAD_REQUEST
         }
-        return error_response(
-            request.scope["path"],
-            error.status_code,
-            types.get(error.status_code, InvalidRequest.type),
-            error.detail,
-        )
-    return error_response(
-        request.scope["path"],
-        TuppenceError.status,
-        TuppenceError.type,
-        "an internal error, which the service has logged",
-    )
+        type_ = types.get(error.status_code, InvalidRequest.type)
+        return error_response(path, error.status_code, type_, error.detail)
+    message = "an internal error, which the service has logged"
+    return error_response(path, TuppenceError.status, TuppenceError.type, message)
 
 
 def _local_replicas() -> list[Replicas]:
@@ -166,10 +159,8 @@ class Api:
         self._address, settings = address, latest(address)
         db = open_for_reading(settings.home.database)
         reader, ledger = Reader(db), remote(LedgerService, LEDGER)
-        breakers, semaphore = (
-            remote(BreakersService, BREAKERS),
-            remote(RetrySemaphoreService, RETRY_SEMAPHORE),
-        )
+        breakers = remote(BreakersService, BREAKERS)
+        semaphore = remote(RetrySemaphoreService, RETRY_SEMAPHORE)
         router = remote(RouterService, ROUTER)
         backend = Backend(
             settings,
@@ -200,11 +191,9 @@ class Api:
 
 
 def api_app(settings: Settings, address: Path) -> serve.Application:
-    # On this node, since it reads the database.
-    here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
     deployment: Any = serve.deployment(
         serve.ingress()(Api),
-        ray_actor_options={"num_cpus": 0, "label_selector": here},
+        ray_actor_options=on_this_node(),
         max_ongoing_requests=MAX_OPEN_REQUESTS,
         max_queued_requests=MAX_OPEN_REQUESTS,
         graceful_shutdown_timeout_s=1,

@@ -1,4 +1,4 @@
-"""What the routes are given."""
+"""The routes' FastAPI dependencies: the backend (settings, database and actors) and the caller's key."""
 
 import asyncio
 import sqlite3
@@ -45,7 +45,7 @@ class Backend:
     replicas: Callable[[], list[Replicas]] = list
 
     async def read(self, query: Callable[[sqlite3.Connection], T]) -> T:
-        """For what may read many rows: in a thread, on a connection of its own, so that it delays no request."""
+        """Run a large query in a thread, on a connection of its own, so that it delays no other request."""
 
         def run() -> T:
             with closing(open_for_reading(self.settings.home.database)) as db:

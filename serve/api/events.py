@@ -25,7 +25,7 @@ class EventStreams:
         self._loop_named = loop_named
 
     async def stream(self, task_id: str, after_seq: int, live: bool) -> AsyncIterator[str]:
-        """Ends when the task rests and its journal has been sent."""
+        """Ends once the task is neither queued nor running, and its whole journal has been sent."""
         stored: asyncio.Future[None] | None = None
         watched: asyncio.Future[tuple[int, list[Progress]]] | None = None
         cursor = 0

@@ -1,4 +1,4 @@
-"""Refusing what a browser sends on behalf of another site."""
+"""Host and Origin checks, against DNS rebinding and cross-site requests."""
 
 from contextlib import suppress
 from ipaddress import ip_address
@@ -12,7 +12,7 @@ from tuppence.service.config import ServerConfig
 
 
 def check_origin(headers: Headers, is_page: bool, config: ServerConfig) -> None:
-    """A site can point a name of its own at this machine, but it cannot make an address its own."""
+    """Any site can point its own name at this machine, so names must be listed. IP addresses need not be."""
     host = headers.get("host", "").lower()
     from_browser = is_page or "origin" in headers or "sec-fetch-site" in headers
     if (from_browser or _is_loopback(config.host)) and not _is_ours(host, config):

@@ -59,7 +59,7 @@ def check_resume(request: ResumeRequest, task: Task) -> None:
 
 
 class RateLimiter:
-    """A bucket for each key, which holds a minute's requests."""
+    """A token bucket for each key, which holds a minute's requests."""
 
     def __init__(self) -> None:
         self._buckets: dict[str, tuple[float, float]] = {}

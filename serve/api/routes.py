@@ -1,4 +1,4 @@
-"""The HTTP routes. They read the database directly, and change it only through the Supervisor."""
+"""The routes for tasks, budget, overrides and the service. They read the database, and write through actors."""
 
 import asyncio
 import secrets
@@ -17,7 +17,7 @@ from tuppence.core.requests import (
     ResumeRequest,
     TaskRequest,
 )
-from tuppence.core.views import Activity, Batch, Budget, Conditions, Status, Task, TaskPage
+from tuppence.core.views import ACTIVE, Activity, Batch, Budget, Conditions, Status, Task, TaskPage
 from tuppence.ledger.batches import LimitBatch
 from tuppence.serve.api.admission import admitted
 from tuppence.serve.api.backend import Caller, Service
@@ -79,7 +79,7 @@ async def list_tasks(
 @v1.get("/tasks/{task_id}")
 async def get_task(service: Service, task_id: str, wait: Wait = 0) -> Task:
     """One task, after waiting up to `wait` seconds while it is queued or running."""
-    if wait and service.reader.place(task_id)[0] in ("queued", "running"):
+    if wait and service.reader.place(task_id)[0] in ACTIVE:
         await service.ledger.wait_while_active(task_id, wait)
     return service.reader.task(task_id)
 

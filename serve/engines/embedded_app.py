@@ -4,15 +4,14 @@ from collections.abc import AsyncIterator, Sequence
 from functools import partial
 from pathlib import Path
 
-import ray
 from ray import serve
 
 from tuppence.actors.environment import restore_user_home
+from tuppence.actors.remote import on_this_node
 from tuppence.checks.custom import load_checks
 from tuppence.config.home import Home
 from tuppence.config.settings import Settings
 from tuppence.core.calls import Failure, Progress, Prompt, Reply, Sampling
-from tuppence.core.messages import Json
 from tuppence.local.embedded.config import EMBEDDED, EmbeddedConfig
 from tuppence.local.embedded.engine import EmbeddedEngine
 from tuppence.local.job import Job, Refined
@@ -50,11 +49,6 @@ class EmbeddedModel:
     async def refine(self, name: str, job: Job) -> AsyncIterator[Progress | Refined | Failure]:
         async for item in relay(partial(refine, self._engine, job, self._custom)):
             yield item
-
-
-def on_this_node() -> Json:
-    """A replica's options for staying with the service's home and the operator's files."""
-    return {"num_cpus": 0, "label_selector": {"ray.io/node-id": ray.get_runtime_context().get_node_id()}}
 
 
 def local_app(settings: Settings) -> serve.Application:

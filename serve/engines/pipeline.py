@@ -1,6 +1,6 @@
 """The Serve app that runs generate-score-repair for the GPU engine and for the user's own servers.
 
-It stays on the service's node, which has the operator's Python checks and the way to those servers.
+It stays on the service's node, which has the operator's Python checks and can reach those servers.
 """
 
 from collections.abc import AsyncIterator
@@ -12,6 +12,7 @@ from ray import serve
 
 from tuppence.actors.engines import EngineMonitor
 from tuppence.actors.environment import restore_user_home
+from tuppence.actors.remote import on_this_node
 from tuppence.actors.settings_socket import latest
 from tuppence.checks.custom import load_checks
 from tuppence.config.settings import Model, Settings
@@ -20,7 +21,6 @@ from tuppence.local.engine import Engine
 from tuppence.local.job import Job, Refined
 from tuppence.local.refine import refine
 from tuppence.providers.client import HttpProvider
-from tuppence.serve.engines.embedded_app import on_this_node
 from tuppence.serve.engines.queues import EngineQueue, ReplicaSender, ServerQueue, VllmQueue
 from tuppence.serve.engines.relay import relay
 from tuppence.serve.engines.server_engine import ServerEngine
@@ -33,7 +33,7 @@ class Pipeline:
         restore_user_home()
         settings = latest(address)
         self._custom = load_checks(settings.config.refine.python)
-        self._lanes = {model.name: _lane(model, settings) for model in piped_models(settings)}
+        self._queues = {model.name: _queue_for(model, settings) for model in piped_models(settings)}
 
     async def complete(
         self, name: str, prompt: Prompt, max_output_tokens: int, sampling: Sampling
@@ -41,18 +41,19 @@ class Pipeline:
         async def work(engine: Engine, on_progress: OnProgress) -> Reply | Failure:
             return await engine.complete(prompt, max_output_tokens, on_progress, sampling)
 
-        async for item in relay(partial(self._lanes[name].run, work)):
+        async for item in relay(partial(self._queues[name].run, work)):
             yield item
 
     async def refine(self, name: str, job: Job) -> AsyncIterator[Progress | Refined | Failure]:
         async def work(engine: Engine, on_progress: OnProgress) -> Refined | Failure:
             return await refine(engine, job, self._custom, on_progress)
 
-        async for item in relay(partial(self._lanes[name].run, work)):
+        async for item in relay(partial(self._queues[name].run, work)):
             yield item
 
 
 def piped_models(settings: Settings) -> list[Model]:
+    """The models that this app serves: vLLM, and the free servers in the local tier."""
     return [
         model
         for model in settings.models.values()
@@ -64,9 +65,9 @@ def piped_models(settings: Settings) -> list[Model]:
     ]
 
 
-def _lane(model: Model, settings: Settings) -> EngineQueue:
+def _queue_for(model: Model, settings: Settings) -> EngineQueue:
     config = settings.config
-    # With nowhere better to go, a task waits its turn. The Supervisor's limit on running tasks is then the bound.
+    # With no other model to fall back on, tasks queue up to the Supervisor's limit on running tasks.
     alone = all(other.is_floor or other is model for other in settings.models.values())
     max_queued = config.server.max_running if alone else config.vllm.max_queued
     limit_s = config.loop.attempt_limit_s
@@ -82,7 +83,7 @@ def pipeline_app(settings: Settings, address: Path) -> serve.Application:
     deployment: Any = serve.deployment(
         Pipeline,
         ray_actor_options=on_this_node(),
-        # More than can ever arrive, so that the lanes refuse a task, and Serve never holds one back.
+        # More than can ever arrive, so that the queues refuse a task, and Serve never holds one back.
         max_ongoing_requests=2 * settings.config.server.max_running,
         graceful_shutdown_timeout_s=1,
         graceful_shutdown_wait_loop_s=0.1,

@@ -24,7 +24,7 @@ T = TypeVar("T")
 Work: TypeAlias = Callable[[Engine, OnProgress], Coroutine[Any, Any, T | Failure]]
 
 BATCHING_SERVER_TASKS = 8
-"""At once, on a server whose capacity is not known."""
+"""Concurrent tasks on a server that batches, since its real capacity is not known."""
 
 
 class EngineQueue(Protocol):
@@ -39,23 +39,23 @@ class ServerQueue:
     def __init__(self, engine: ServerEngine, max_queued: int) -> None:
         at_once = BATCHING_SERVER_TASKS if engine.batches else 1
         self._engine = engine
-        self._turns = asyncio.Semaphore(at_once)
-        self._room = at_once + max_queued
+        self._slots = asyncio.Semaphore(at_once)
+        self._capacity = at_once + max_queued
         self._tasks = 0
 
     async def run(self, work: Work[T], on_progress: OnProgress) -> T | Failure:
-        if self._tasks >= self._room:
+        if self._tasks >= self._capacity:
             return _full(self._tasks)
         self._tasks += 1
         try:
-            async with self._turns:
+            async with self._slots:
                 return await work(self._engine, on_progress)
         finally:
             self._tasks -= 1
 
 
 class VllmQueue:
-    """Tasks wait in Serve, where its autoscaler sees them. Serve would let them wait for ever, so this watches."""
+    """Tasks wait in Serve, where its autoscaler sees them. Serve has no time limit, so this class adds one."""
 
     def __init__(
         self,
@@ -73,7 +73,7 @@ class VllmQueue:
         self._max_queued = max_queued
         self._limit_s = limit_s
         self._tasks = 0
-        self._heard_at = 0.0
+        self._last_output_at = 0.0
 
     async def run(self, work: Work[T], on_progress: OnProgress) -> T | Failure:
         state = await self._state()
@@ -99,9 +99,9 @@ class VllmQueue:
 
         while (await self._state()).phase == "absent":  # noqa: ASYNC110, as another process deploys it
             await asyncio.sleep(FRESH_S)
-        engine = VllmEngine(self._model, self._send_and_listen)
+        engine = VllmEngine(self._model, self._send_noting_output)
         outcome = await work(engine, show)
-        # Another replica is free, where handing over would cost money. Text that was shown cannot be taken back.
+        # Retry on another replica, since a fallback model would cost money; but not once text has been shown.
         lost = isinstance(outcome, Failure) and outcome.cause == "unreachable"
         if lost and not shown and await self._has_a_replica():
             return await work(engine, on_progress)
@@ -111,10 +111,10 @@ class VllmQueue:
         await asyncio.sleep(2 * FRESH_S)
         return (await self._state()).phase == "ready"
 
-    async def _send_and_listen(self, bodies: list[Json]) -> AsyncGenerator[Events | Failure, None]:
+    async def _send_noting_output(self, bodies: list[Json]) -> AsyncGenerator[Events | Failure, None]:
         async with aclosing(self._send(bodies)) as stream:
             async for events in stream:
-                self._heard_at = time.monotonic()
+                self._last_output_at = time.monotonic()
                 yield events
 
     async def _watch(self, call: asyncio.Task[Any], on_progress: OnProgress) -> Failure | None:
@@ -127,7 +127,7 @@ class VllmQueue:
             if state.phase == "ready":
                 ready_at = now
                 # A long queue is no fault while the engine is getting through it.
-                if now - max(loading_at, self._heard_at) > self._limit_s:
+                if now - max(loading_at, self._last_output_at) > self._limit_s:
                     return Failure("timeout", f"vLLM has written nothing for {self._limit_s:g} s")
             else:
                 loading_at = now
@@ -139,18 +139,19 @@ class VllmQueue:
 
 
 class ReplicaSender:
+    """Sends a batch of requests to one vLLM replica, through Serve."""
+
     def __init__(self) -> None:
         self._handle: Any = None
-        self._finding = asyncio.Lock()
+        self._lookup_lock = asyncio.Lock()
 
     async def send(self, bodies: list[Json]) -> AsyncGenerator[Events | Failure, None]:
         stream: Any = None
         try:
-            async with self._finding:
+            async with self._lookup_lock:
                 if self._handle is None:
-                    self._handle = (await asyncio.to_thread(serve.get_app_handle, VLLM_APP)).options(
-                        stream=True
-                    )
+                    handle = await asyncio.to_thread(serve.get_app_handle, VLLM_APP)
+                    self._handle = handle.options(stream=True)
             stream = self._handle.generate.remote(bodies)
             async for events in stream:
                 yield events

@@ -5,7 +5,7 @@ import time
 
 from ray import serve
 
-from tuppence.actors.engines import VLLM_APP, EngineState, look
+from tuppence.actors.engines import VLLM_APP, EngineState, read_engine_state
 from tuppence.config.gpu.memory_plan import Sizing
 from tuppence.core.text import count
 from tuppence.serve.vllm_app import vllm_app
@@ -21,17 +21,17 @@ class VllmDeployer:
 
     def __init__(self, sizing: Sizing) -> None:
         self._sizing = sizing
-        self._said = ""
+        self._last_logged = ""
         self._nodes: frozenset[str] = frozenset()
         self._retry_at = 0.0
         self._deployed = False
 
     def due(self) -> bool:
         """Whether to deploy now. It also logs each change of state."""
-        state = look(self._sizing.config)
-        if (news := _describe(state)) != self._said:
-            log.info("%s: %s.", self._sizing.model, news)
-            self._said = news
+        state = read_engine_state(self._sizing.config)
+        if (description := _describe(state)) != self._last_logged:
+            log.info("%s: %s.", self._sizing.model, description)
+            self._last_logged = description
         nodes, self._nodes = self._nodes, state.nodes
         if state.phase != "failed":
             self._retry_at = time.monotonic() + RETRY_S

@@ -1,4 +1,4 @@
-"""The GPU engine as one task sees it."""
+"""One task's client for the GPU engine, which sends concurrent calls as one batch."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
@@ -35,14 +35,14 @@ class _Request:
 
 
 class VllmEngine:
-    """Calls that are made together travel together. Make one for each task, so that tasks spread over replicas."""
+    """Concurrent calls go to one replica as a batch. Make one for each task, so that tasks spread over replicas."""
 
     batches = True
 
     def __init__(self, model: Model, send: Send) -> None:
         self._model = model
         self._send = send
-        self._gathering: tuple[list[_Request], asyncio.Task[None]] | None = None
+        self._open_batch: tuple[list[_Request], asyncio.Task[None]] | None = None
 
     async def complete(
         self, prompt: Prompt, max_output_tokens: int, on_progress: OnProgress, sampling: Sampling = GREEDY
@@ -59,23 +59,23 @@ class VllmEngine:
         return outcome
 
     async def _ask(self, body: Json, on_progress: OnProgress) -> Reply | Failure:
-        if self._gathering is None:
+        if self._open_batch is None:
             # The task starts only after the callers that are already runnable have had their turn.
             requests: list[_Request] = []
-            self._gathering = requests, asyncio.create_task(self._run(requests))
-        batch, call = self._gathering
+            self._open_batch = requests, asyncio.create_task(self._run(requests))
+        batch, call = self._open_batch
         batch.append(request := _Request(body, openai_chat.ChatReader(self._model), on_progress))
         try:
             return await request.outcome
         except asyncio.CancelledError:
             if all(other.outcome.done() for other in batch):
                 call.cancel()
-                if self._gathering == (batch, call):
-                    self._gathering = None
+                if self._open_batch == (batch, call):
+                    self._open_batch = None
             raise
 
     async def _run(self, batch: list[_Request]) -> None:
-        self._gathering = None
+        self._open_batch = None
         failure = Failure("malformed", "the engine stopped without a reply")
         try:
             async with aclosing(self._send([request.body for request in batch])) as stream:

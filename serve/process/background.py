@@ -1,4 +1,4 @@
-"""The chores and the metrics, in the service's own process, which saves the memory of an actor."""
+"""Runs the background jobs and the metrics in the service's own process, which saves the memory of an actor."""
 
 import asyncio
 import time
@@ -10,8 +10,8 @@ from tuppence.config.settings import Settings
 from tuppence.ledger.conversations import in_flight, last_call_at
 from tuppence.ledger.holds import left_open
 from tuppence.ledger.service import LedgerService
-from tuppence.messaging.background import do_chores, keep_doing
-from tuppence.messaging.outbox import new_alerts, next_letters
+from tuppence.messaging.background import repeat_job, run_background_jobs
+from tuppence.messaging.outbox import new_alerts, next_messages
 from tuppence.serve.process.metrics import Metrics
 from tuppence.store.database import open_for_reading
 from tuppence.supervisor.dispatcher import Dispatcher
@@ -29,13 +29,13 @@ class Background:
 
     @property
     def has_work(self) -> bool:
-        """That the Supervisor knows nothing of: a bot, callers' own conversations, or a message to send."""
+        """Work that the Supervisor does not know of: a bot, calls to the compatible endpoints, or unsent messages."""
         config, db = self._settings.config, self._db
-        is_called = in_flight(db) or time.time() - last_call_at(db) < config.server.idle_exit_s
-        return bool(config.telegram.users or is_called or new_alerts(db) or next_letters(db))
+        has_callers = in_flight(db) or time.time() - last_call_at(db) < config.server.idle_exit_s
+        return bool(config.telegram.users or has_callers or new_alerts(db) or next_messages(db))
 
     async def drain(self) -> None:
-        """Wait for the calls that callers have in flight."""
+        """Wait for the calls in flight on the compatible endpoints."""
         while in_flight(self._db):  # noqa: ASYNC110, as they are in another process
             await asyncio.sleep(DRAIN_POLL_S)
 
@@ -50,7 +50,7 @@ class Background:
     def _start(self, settings: Settings) -> None:
         self._settings, self._job = settings, asyncio.create_task(self._run(settings))
 
-    async def _sweep(self) -> None:
+    async def _presume_abandoned_holds(self) -> None:
         """For a hold whose API replica died while it waited, or whose loop died after its task was cancelled."""
         before = time.time() - self._settings.config.loop.attempt_limit_s - SWEEP_S
         if in_flight(self._db, before) or left_open(self._db, before):
@@ -59,9 +59,9 @@ class Background:
     async def _run(self, settings: Settings) -> None:
         client = AsyncClient(settings.config.server.url, settings.secrets["TUPPENCE_TOKEN"])
         async with client, asyncio.TaskGroup() as group:
-            chores = partial(do_chores, settings, remote(LedgerService, LEDGER), client)
-            group.create_task(keep_doing("Sweeping", SWEEP_S, self._sweep, settings))
-            group.create_task(keep_doing("Housekeeping", 0, chores, settings))
+            jobs = partial(run_background_jobs, settings, remote(LedgerService, LEDGER), client)
+            group.create_task(repeat_job("Sweeping", SWEEP_S, self._presume_abandoned_holds, settings))
+            group.create_task(repeat_job("Housekeeping", 0, jobs, settings))
             group.create_task(
-                keep_doing("Metrics", METRICS_S, partial(self._metrics.round, settings), settings)
+                repeat_job("Metrics", METRICS_S, partial(self._metrics.round, settings), settings)
             )

@@ -15,13 +15,13 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from tuppence.actors.remote import NAMESPACE, find_actor
 from tuppence.service.record import Record, ServedElsewhere
 
-JANITOR = "Janitor"
+CLEANER_NAME = "Janitor"
 POLL_S = 0.5
 SWEEP_TIMEOUT_S = 50
 
 
 class AppCleaner:
-    """Outlives the service by as long as one sweep takes. Any call may be repeated."""
+    """A detached actor that removes the apps when the service ends, and then exits. Any call may be repeated."""
 
     def __init__(self, service: Record, home: Path, owns_serve: bool) -> None:
         self._service = service
@@ -31,7 +31,7 @@ class AppCleaner:
         self._sweeping = asyncio.Lock()
 
     async def note(self, apps: list[str]) -> None:
-        """Call this before deploying them."""
+        """Register apps for removal. Call this before deploying them."""
         self._apps.update(apps)
 
     async def watch(self) -> None:
@@ -40,7 +40,7 @@ class AppCleaner:
         await self.sweep(self._home)
 
     async def sweep(self, home: Path) -> Path:
-        """Ends the actor, unless it works for a living service of another home. Then it returns that home."""
+        """Remove the apps and exit. If the service is alive and has another home, return that home instead."""
         if home == self._home or not self._service.process():
             async with self._sweeping:
                 try:
@@ -62,19 +62,19 @@ def _remove(apps: set[str], owns_serve: bool) -> None:
             serve.delete(name)
 
 
-def hire(home: Path, owns_serve: bool) -> Any:
+def start_cleaner(home: Path, owns_serve: bool) -> Any:
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     actor: Any = ray.remote(AppCleaner)
     cleaner = actor.options(
-        name=JANITOR, namespace=NAMESPACE, lifetime="detached", num_cpus=0, scheduling_strategy=here
+        name=CLEANER_NAME, namespace=NAMESPACE, lifetime="detached", num_cpus=0, scheduling_strategy=here
     ).remote(Record.of_this_process(), home, owns_serve)
     cleaner.watch.remote()
     return cleaner
 
 
 def sweep(home: Path) -> None:
-    """Have the cluster's janitor sweep now, if it has one, and wait until it has gone."""
-    if (cleaner := find_actor(JANITOR)) is None:
+    """Have the cluster's AppCleaner, if there is one, remove the apps now, and wait until it has exited."""
+    if (cleaner := find_actor(CLEANER_NAME)) is None:
         return
     with suppress(RayActorError, TimeoutError):
         raise ServedElsewhere(ray.get(cleaner.sweep.remote(home), timeout=SWEEP_TIMEOUT_S))

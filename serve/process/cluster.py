@@ -56,7 +56,7 @@ class Cluster:
         if self._address is None:
             self._session = Path(context.address_info["session_dir"])
             return
-        # A service of this home that was killed may have left these, since this one now has the home's lock.
+        # This process has the home's lock, so any apps or Supervisor of this home were left by a killed service.
         cleanup.sweep(self._settings.home.path)
         if supervisor := find_actor(SUPERVISOR):
             ray.kill(supervisor)
@@ -71,8 +71,8 @@ class Cluster:
             raise config_error(settings.path, f"server.port: {problem}")
         if self._address is not None:
             # On a cluster of our own, everything ends with Ray.
-            self._cleaner = cleanup.hire(settings.home.path, owns_serve)
-        self.actors.muster()
+            self._cleaner = cleanup.start_cleaner(settings.home.path, owns_serve)
+        self.actors.ensure_running()
         if owns_serve:
             serve.start(
                 proxy_location="HeadOnly",
@@ -84,7 +84,7 @@ class Cluster:
             targets.append(serve.RunTarget(local_app(settings), LOCAL_APP, None))
         if piped_models(settings):
             targets.append(serve.RunTarget(pipeline_app(settings, self._source.address), PIPELINE_APP, None))
-        self._note([target.name for target in targets])
+        self._register_for_cleanup([target.name for target in targets])
         serve.run_many(targets)
         self.actors.wait_until_ready(READY_TIMEOUT_S)
 
@@ -94,10 +94,9 @@ class Cluster:
         with suppress(RayActorError):
             serve.get_app_handle(API_APP).reload.remote().result(timeout_s=READY_TIMEOUT_S)
 
-    def tend_engine(self) -> None:
-        """Deploy the GPU engine if its time has come."""
+    def deploy_engine_if_due(self) -> None:
         if self._deployer and self._deployer.due():
-            self._note([VLLM_APP])
+            self._register_for_cleanup([VLLM_APP])
             self._deployer.deploy()
 
     def leave(self) -> None:
@@ -128,7 +127,7 @@ class Cluster:
             object_store_memory=OBJECT_STORE_BYTES,
         )
 
-    def _note(self, apps: list[str]) -> None:
+    def _register_for_cleanup(self, apps: list[str]) -> None:
         if self._cleaner is not None:
             ray.get(self._cleaner.note.remote(apps))
 

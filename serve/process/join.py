@@ -20,9 +20,9 @@ _ON_HEAD = "run `tuppence up` on the head, which keeps the ledger and serves the
 
 
 def join(address: str) -> Any:
-    """Ray's context for the cluster."""
+    """Returns Ray's context for the cluster."""
     if address != "auto":
-        _reach(address)
+        _check_reachable(address)
     try:
         context = ray.init(address=address, namespace=NAMESPACE, logging_level=logging.WARNING)
     except ray.exceptions.AuthenticationError:
@@ -38,8 +38,8 @@ def join(address: str) -> Any:
     return context
 
 
-def _reach(address: str) -> None:
-    """Ray itself would try for minutes."""
+def _check_reachable(address: str) -> None:
+    """Fails at once, where Ray itself would try for minutes."""
     try:
         parts = urlsplit(f"//{address}")
         host, port = parts.hostname, parts.port

@@ -41,8 +41,8 @@ if TYPE_CHECKING:
 log = logging.getLogger("tuppence")
 
 TICK_S = 0.5
-TEND_S = 2
-TEND_AFTER_FAULT_S = 30
+ENGINE_POLL_S = 2
+ENGINE_RETRY_S = 30
 
 
 def main() -> None:
@@ -90,7 +90,7 @@ def _run(home: Home, address: str | None) -> RestartRequest | None:
     load_checks(settings.config.refine.python)
     with closing(open_database(home.database)) as db:
         Transactions(db, settings.config.budget.caps).recover()
-    record = _describing(settings, record)
+    record = _record_with_settings(settings, record)
 
     if address is None:
         os.environ.pop("RAY_AUTH_TOKEN", None)
@@ -133,7 +133,7 @@ def _run(home: Home, address: str | None) -> RestartRequest | None:
     return restart
 
 
-def _describing(settings: Settings, record: Record) -> Record:
+def _record_with_settings(settings: Settings, record: Record) -> Record:
     return replace(
         record,
         fingerprint=fingerprint(settings),
@@ -155,13 +155,13 @@ def _reload(
         return replace(record, config_problem=str(error)), None
     cluster.reload(new)
     log.info("The config was reloaded.")
-    return _describing(new, record), new
+    return _record_with_settings(new, record), new
 
 
 async def _serve(
     settings: Settings, registry: Registry, cluster: "Cluster", record: Record
 ) -> RestartRequest | None:
-    """Keep the actors in being until told to stop, or idle for long enough."""
+    """Keep the actors running until told to stop, or idle for long enough."""
     from tuppence.actors.remote import SUPERVISOR, remote
     from tuppence.actors.supervisor import Supervisor
     from tuppence.serve.process.background import Background
@@ -177,12 +177,12 @@ async def _serve(
     log.info("Ready at %s. Ray's dashboard is at %s.", record.url, record.dashboard_url)
 
     restart, spare_loops, background, ready_at = None, list[str](), Background(settings), time.monotonic()
-    tending = asyncio.create_task(_tend_engine(cluster)) if settings.vllm else None
+    deploying = asyncio.create_task(_keep_engine_deployed(cluster)) if settings.vllm else None
     while not stop.is_set() and restart is None:
-        await asyncio.to_thread(cluster.actors.muster, spare_loops)
+        await asyncio.to_thread(cluster.actors.ensure_running, spare_loops)
         if watch.has_changed() or hung_up.is_set():
             hung_up.clear()
-            watch.take()
+            watch.mark_read()
             record, new = await asyncio.to_thread(_reload, settings, registry, cluster, record)
             if new:
                 await background.reload(new)
@@ -197,8 +197,8 @@ async def _serve(
                     stop.set()
         with suppress(TimeoutError):
             await asyncio.wait_for(stop.wait(), TICK_S)
-    if tending:
-        tending.cancel()
+    if deploying:
+        deploying.cancel()
     record.write(home)
     with suppress(Unavailable, TimeoutError):
         await asyncio.wait_for(
@@ -208,15 +208,15 @@ async def _serve(
     return restart
 
 
-async def _tend_engine(cluster: "Cluster") -> None:
+async def _keep_engine_deployed(cluster: "Cluster") -> None:
     while True:
         try:
-            await asyncio.to_thread(cluster.tend_engine)
+            await asyncio.to_thread(cluster.deploy_engine_if_due)
         except Exception:
             # The other tiers go on without it.
             log.exception("The GPU engine could not be deployed.")
-            await asyncio.sleep(TEND_AFTER_FAULT_S)
-        await asyncio.sleep(TEND_S)
+            await asyncio.sleep(ENGINE_RETRY_S)
+        await asyncio.sleep(ENGINE_POLL_S)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Taking up a changed config without a restart. A config that is wrong changes nothing."""
+"""Reloading a changed config without a restart. An invalid config changes nothing."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from tuppence.service.differences import differences, fingerprint
 from tuppence.toolbox.catalogue import check_profiles
 from tuppence.tools.registry import Registry
 
-AT_START = (
+NEEDS_RESTART = (
     *("server", "embedded", "vllm", "refine", "retries"),
     *("tools", "mcp", "mcp_servers", "search", "skills", "subagents", "web"),
 )
@@ -21,14 +21,14 @@ class FileWatcher:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._taken = self._seen = self._stamp()
+        self._read = self._seen = self._stamp()
 
     def has_changed(self) -> bool:
         last, self._seen = self._seen, self._stamp()
-        return self._seen is not None and last == self._seen != self._taken
+        return self._seen is not None and last == self._seen != self._read
 
-    def take(self) -> None:
-        self._taken = self._stamp()
+    def mark_read(self) -> None:
+        self._read = self._stamp()
 
     def _stamp(self) -> tuple[int, int] | None:
         try:
@@ -43,8 +43,8 @@ def reloaded(old: Settings, running: dict[str, str], registry: Registry) -> Sett
     """Raises ConfigError if the config is wrong, or needs a restart."""
     new = load_settings(old.home, old.home.config_path())
     changed = differences(fingerprint(new), running)
-    fixed = [name for name in changed if name.partition(".")[0] in AT_START or Path(name).is_absolute()]
-    if _own_models(new) != _own_models(old):
+    fixed = [name for name in changed if name.partition(".")[0] in NEEDS_RESTART or Path(name).is_absolute()]
+    if _deployed_models(new) != _deployed_models(old):
         fixed.append("the local tier")
     if fixed:
         raise ConfigError(f"a change in {', '.join(fixed[:5])} needs a restart")
@@ -52,8 +52,8 @@ def reloaded(old: Settings, running: dict[str, str], registry: Registry) -> Sett
     return new
 
 
-def _own_models(settings: Settings) -> object:
-    """Serve apps are deployed for these."""
+def _deployed_models(settings: Settings) -> object:
+    """The models that the Serve apps were deployed for."""
     local = settings.tiers["local"]
     return {
         name: model

@@ -14,7 +14,7 @@ from tuppence import AsyncClient
 from tuppence.config.loader import merge
 from tuppence.core.errors import ConfigError
 from tuppence.messaging import background
-from tuppence.messaging.outbox import Reconsider, count_undelivered, undelivered
+from tuppence.messaging.outbox import RetryOrDismiss, count_undelivered, undelivered
 from tuppence.testing import Call, Say, Tokens, script
 
 WIPE = Call("wipe", {"table": "<b>*orders*</b>"})
@@ -41,7 +41,9 @@ async def outside(rig, monkeypatch):
             rig.start(merge({"alerts": {"retry_s": 0.05}}, config))
         client = AsyncClient("http://127.0.0.1", rig.home.token())
         client._http = http_for(rig)
-        jobs.append(asyncio.create_task(background.do_chores(rig.settings, rig.ledger_service, client)))
+        jobs.append(
+            asyncio.create_task(background.run_background_jobs(rig.settings, rig.ledger_service, client))
+        )
         await asyncio.sleep(0.05)
 
     with Outside() as outside:
@@ -177,7 +179,7 @@ async def test_an_alert_that_is_given_up_stays_visible_and_can_be_retried(rig, s
     (lost,) = undelivered(rig.db)
     assert (lost.tries, lost.problem) == (3, "the webhook answered with HTTP 502")
     outside.down = False
-    await rig.ledger_service.change(Reconsider(retry=True))
+    await rig.ledger_service.change(RetryOrDismiss(retry=True))
     await until(lambda: outside.hooks)
     assert outside.hooks[0]["kind"] == "overrun"
 

@@ -1,4 +1,4 @@
-"""What needs a person, and what one task did."""
+"""The console's list of what needs a person, and its timeline of one task."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -13,12 +13,12 @@ from tuppence.store.reader import EVENTS_PER_READ, Reader
 
 MAX_TASKS = 50
 DETAIL_CHARS = 20_000
-NEEDY: tuple[Status, ...] = ("waiting", "needs_human")
+NEEDS_A_PERSON: tuple[Status, ...] = ("waiting", "needs_human")
 
 
 def attention(db: sqlite3.Connection) -> Attention:
     reader = Reader(db)
-    tasks = [task for status in NEEDY for task in reader.tasks(MAX_TASKS, status=status).tasks]
+    tasks = [task for status in NEEDS_A_PERSON for task in reader.tasks(MAX_TASKS, status=status).tasks]
     return Attention(tasks=tasks, lessons=list_lessons(db, "proposed"), undelivered=undelivered(db))
 
 

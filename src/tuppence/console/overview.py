@@ -1,4 +1,4 @@
-"""The console's first page."""
+"""The figures on the console's first page: budget, pace, spending and savings."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -18,12 +18,12 @@ from tuppence.store.reader import Reader
 
 CHART_DAYS = 30
 RATE_S = 3 * 3600
-"""The pace is that of so long a stretch before now, across midnight if need be."""
+"""The spending rate is averaged over this long before now, across midnight if need be."""
 GROUPINGS: tuple[Grouping, ...] = ("model", "profile", "role")
 
 
 def overview(db: sqlite3.Connection, settings: Settings, days: int, now: float) -> Overview:
-    """Of the last `days` days, today among them."""
+    """Covers the last `days` days, including today."""
     budget = Reader(db, lambda: now).budget(settings.config.budget.caps)
     zone = ZoneInfo(budget.timezone)
     began = Calendar(zone).this_day(now)
@@ -69,9 +69,8 @@ def _savings(
     for name, free, _, usage in used:
         if not free and (model := settings.models.get(name)):
             rates = model.price.rates(0, utc)
-            cached += rates.cost_nanousd(Usage(input=usage.prompt, output=usage.output)) - rates.cost_nanousd(
-                usage
-            )
+            uncached = Usage(input=usage.prompt, output=usage.output)
+            cached += rates.cost_nanousd(uncached) - rates.cost_nanousd(usage)
     if cached:
         yield Saving(name="Caching", usd=to_usd(cached), baseline="the same tokens at the uncached price")
     paid = [settings.models[name] for names in settings.tiers.values() for name in names]

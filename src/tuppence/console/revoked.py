@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True)
-class SpendPass:
-    """Returns whether it was this request that spent it."""
+class Revoke:
+    """Revokes a ticket or a session. Returns whether it was this request that revoked it."""
 
     id: str
     request_id: str
@@ -22,9 +22,9 @@ class SpendPass:
         return bool(db.execute(query, (self.id,)).fetchone()[0] == self.request_id)
 
 
-def pass_id(secret: str) -> str:
+def secret_id(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def is_spent(db: sqlite3.Connection, secret: str) -> bool:
-    return db.execute("SELECT 1 FROM spent_passes WHERE id = ?", (pass_id(secret),)).fetchone() is not None
+def is_revoked(db: sqlite3.Connection, secret: str) -> bool:
+    return db.execute("SELECT 1 FROM spent_passes WHERE id = ?", (secret_id(secret),)).fetchone() is not None

@@ -11,7 +11,7 @@ from fastapi.responses import RedirectResponse
 
 from tuppence.console.attention import attention, timeline
 from tuppence.console.overview import overview
-from tuppence.console.sessions import issue, spend
+from tuppence.console.sessions import issue, revoke
 from tuppence.console.views import Attention, Overview, ServiceHealth, SignIn, Timeline
 from tuppence.core.errors import NotFound, Unauthorized
 from tuppence.serve.api.backend import Service
@@ -57,8 +57,8 @@ async def make_ticket(service: Service) -> SignIn:
 async def sign_in(service: Service, ticket: SignIn) -> SignIn:
     """Exchange a ticket for a session of 30 days. This needs no token."""
     token = service.settings.secrets["TUPPENCE_TOKEN"]
-    # A ticket stands in an address, where others may see it, so it works only once.
-    if not await spend(ticket.secret, "ticket", token, service.ledger):
+    # A ticket is part of a URL, where others may see it, so it works only once.
+    if not await revoke(ticket.secret, "ticket", token, service.ledger):
         raise Unauthorized("this link has been used, or has expired; run `tuppence console` for another")
     return SignIn(secret=issue("session", token))
 
@@ -67,7 +67,7 @@ async def sign_in(service: Service, ticket: SignIn) -> SignIn:
 async def sign_out(service: Service, authorization: Annotated[str, Header()] = "") -> dict[str, bool]:
     """End the session that is sent as the bearer token."""
     session, token = authorization.partition(" ")[2].strip(), service.settings.secrets["TUPPENCE_TOKEN"]
-    if not await spend(session, "session", token, service.ledger):
+    if not await revoke(session, "session", token, service.ledger):
         raise Unauthorized("send the session that is to end as `Authorization: Bearer …`")
     return {"signed_out": True}
 

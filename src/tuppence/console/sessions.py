@@ -1,26 +1,29 @@
-"""Signing in to the console. A browser gets neither the operator's token, nor a cookie for another site to ride on."""
+"""The console's signed tickets and sessions.
+
+A browser gets neither the operator's token, nor a cookie that another site's requests could carry.
+"""
 
 import hmac
 import secrets
 import time
 from typing import Literal
 
-from tuppence.console.revoked import SpendPass, pass_id
+from tuppence.console.revoked import Revoke, secret_id
 from tuppence.ledger.service import LedgerService
 
 Purpose = Literal["ticket", "session"]
 LIFE_S: dict[Purpose, int] = {"ticket": 300, "session": 30 * 86_400}
 
 
-async def spend(given: str, purpose: Purpose, token: str, ledger: LedgerService) -> bool:
-    """Whether it was good until now. It never is again, even after a restart."""
+async def revoke(given: str, purpose: Purpose, token: str, ledger: LedgerService) -> bool:
+    """Returns whether it was valid until now. It never is again, even after a restart."""
     if not is_valid(given, purpose, token):
         return False
-    return (await ledger.change(SpendPass(pass_id(given), secrets.token_hex(6), int(given.split(".")[1]))))[0]
+    return (await ledger.change(Revoke(secret_id(given), secrets.token_hex(6), int(given.split(".")[1]))))[0]
 
 
 def issue(purpose: Purpose, token: str) -> str:
-    """Signed with the token, so that it outlasts a restart and ends when that is changed."""
+    """Signed with the token, so that it outlasts a restart and expires when the token is changed."""
     return _signed(f"{purpose}.{int(time.time()) + LIFE_S[purpose]}.{secrets.token_hex(8)}", token)
 
 

@@ -1,4 +1,4 @@
-"""Where the money went, as the service tells it."""
+"""The bodies of the console's API routes."""
 
 from datetime import datetime
 
@@ -29,10 +29,10 @@ class Overview(View):
     budget: Budget
     pace: Pace
     days: list[Line]
-    """The last 30, whatever the period."""
+    """The last 30 days, whatever the period."""
     reports: dict[Grouping, Report]
     local_share: float | None
-    """Of model calls, those that were free."""
+    """The share of model calls that were free."""
     done: int
     verified: int
     usd_per_verified: Dollars | None

@@ -1,4 +1,4 @@
-"""What the service does beside tasks: the outbox, the bot, traces and retention."""
+"""The service's background jobs: the outbox, the Telegram bot, traces and retention."""
 
 import asyncio
 import logging
@@ -29,10 +29,10 @@ PRUNE_PAUSE_S = 0.05
 LAST_ROUND_S = 2
 
 
-async def do_chores(settings: Settings, ledger: LedgerService, client: AsyncClient) -> None:
-    """Until it is cancelled. Each chore keeps its place in the database, and so goes on after a restart."""
+async def run_background_jobs(settings: Settings, ledger: LedgerService, client: AsyncClient) -> None:
+    """Runs until cancelled. Each job keeps its place in the database, and so goes on after a restart."""
     config, senders = settings.config, dict[str, Send]()
-    chores: list[tuple[str, float, Callable[[], Awaitable[None]]]] = []
+    jobs: list[tuple[str, float, Callable[[], Awaitable[None]]]] = []
     async with AsyncExitStack() as stack:
         db = stack.enter_context(closing(open_for_reading(settings.home.database)))
         if url := settings.secrets.get(config.alerts.webhook_url_env or "", config.alerts.webhook_url):
@@ -44,29 +44,30 @@ async def do_chores(settings: Settings, ledger: LedgerService, client: AsyncClie
             bot = BotApi(config.telegram, settings.secrets[config.telegram.token_env])
             stack.push_async_callback(bot.close)
             chat, senders[texts.TELEGRAM] = Chat(settings, db, ledger, client, bot), bot.send
-            chores += [("The bot", ROUND_S, chat.listen), ("Transcription", ROUND_S, chat.hear_voice_notes)]
+            jobs.append(("The bot", ROUND_S, chat.listen))
+            jobs.append(("Transcription", ROUND_S, chat.transcribe_voice_notes))
         if config.traces.endpoint:
             from tuppence.upkeep.traces import Tracer
 
-            chores.append(("Tracing", TRACES_S, Tracer(settings, db, ledger).round))
+            jobs.append(("Tracing", TRACES_S, Tracer(settings, db, ledger).round))
         if days := config.retention.transcript_days:
-            chores.append(("Retention", PRUNE_S, partial(_prune, settings, ledger, days)))
+            jobs.append(("Retention", PRUNE_S, partial(_prune, settings, ledger, days)))
         sender = OutboxSender(settings, db, ledger, senders)
         stack.push_async_callback(sender.close, LAST_ROUND_S)
-        chores.append(("The outbox", ROUND_S, sender.round))
+        jobs.append(("The outbox", ROUND_S, sender.round))
         async with asyncio.TaskGroup() as group:
-            for name, pause_s, chore in chores:
-                group.create_task(keep_doing(name, pause_s, chore, settings))
+            for name, pause_s, job in jobs:
+                group.create_task(repeat_job(name, pause_s, job, settings))
 
 
-async def keep_doing(
-    name: str, pause_s: float, chore: Callable[[], Awaitable[None]], settings: Settings
+async def repeat_job(
+    name: str, pause_s: float, job: Callable[[], Awaitable[None]], settings: Settings
 ) -> None:
-    """A fault is logged once, however long it lasts."""
+    """Run `job` again and again, with a pause between runs. A fault is logged once, however long it lasts."""
     last_problem = None
     while True:
         try:
-            await chore()
+            await job()
             problem = None
         except Exception as error:
             problem = redact(

@@ -27,12 +27,12 @@ MAX_PAUSE_S = 15
 @dataclass(frozen=True, slots=True)
 class Incoming:
     id: str
-    """The same however often it is delivered."""
+    """The same each time that Telegram delivers this update."""
     user_id: int
     chat_id: int
     text: str = ""
     press_id: str | None = None
-    """For a button, whose data is then the text."""
+    """Set for a button press, whose data is then in `text`."""
     voice_id: str | None = None
     voice_s: float = 0
 
@@ -49,31 +49,31 @@ class BotApi:
         self._offset = 0
 
     async def updates(self) -> AsyncIterator[Incoming]:
-        """For ever. Telegram forgets an update only once the caller has come back for the next."""
-        pause_s, told = 0.0, None
+        """Never ends. An update is confirmed to Telegram only once the caller has asked for the next."""
+        pause_s, logged = 0.0, None
         while True:
             try:
                 kinds = (Update.MESSAGE, Update.CALLBACK_QUERY)
                 updates = await self._bot.get_updates(self._offset, timeout=POLL_S, allowed_updates=kinds)
             except TelegramError as error:
-                if type(error) is not told:
+                if type(error) is not logged:
                     level = logging.INFO if isinstance(error, NetworkError) else logging.WARNING
                     log.log(level, "Waiting for Telegram: %s", self._problem(error))
-                pause_s, told = min(2 * pause_s or 0.5, MAX_PAUSE_S), type(error)
+                pause_s, logged = min(2 * pause_s or 0.5, MAX_PAUSE_S), type(error)
                 await asyncio.sleep(max(pause_s, _retry_after_s(error)))
                 continue
-            pause_s, told = 0, None
+            pause_s, logged = 0, None
             for update in updates:
                 if incoming := self._read(update):
                     yield incoming
                 self._offset = update.update_id + 1
 
-    async def send(self, letter: OutboxMessage) -> None:
-        buttons = [InlineKeyboardButton(label, callback_data=data) for label, data in letter.buttons]
+    async def send(self, message: OutboxMessage) -> None:
+        buttons = [InlineKeyboardButton(label, callback_data=data) for label, data in message.buttons]
         try:
             await self._bot.send_message(
-                int(letter.channel.removeprefix(TELEGRAM)),
-                letter.text,
+                int(message.channel.removeprefix(TELEGRAM)),
+                message.text,
                 reply_markup=InlineKeyboardMarkup([buttons]) if buttons else None,
                 # A preview would have Telegram fetch whatever address a model wrote.
                 link_preview_options=LinkPreviewOptions(is_disabled=True),

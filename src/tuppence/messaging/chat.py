@@ -1,4 +1,4 @@
-"""What the bot makes of a message. It uses the service as any client does, and replies through the outbox."""
+"""The Telegram bot's handling of messages. It calls the service as a client, and replies through the outbox."""
 
 import logging
 import sqlite3
@@ -60,7 +60,7 @@ class Chat:
                 if incoming.press_id:
                     await self._bot.acknowledge(incoming.press_id)
 
-    async def hear_voice_notes(self) -> None:
+    async def transcribe_voice_notes(self) -> None:
         while note := chats.next_voice_note(self._db):
             try:
                 if (words := note.words) is None:
@@ -78,7 +78,7 @@ class Chat:
                 await self._reply(
                     note.chat_id, f"{note.id}-error", f"That voice note could not be used: {error}"
                 )
-            await self._ledger.change(chats.MarkTranscribed(note.id))
+            await self._ledger.change(chats.RemoveVoiceNote(note.id))
 
     async def _handle(self, incoming: Incoming) -> str | None:
         if incoming.press_id:
@@ -96,18 +96,14 @@ class Chat:
                 return HELP
             case "/budget":
                 budget = await self._client.budget()
-                return f"Today: {_standing(budget)}\nThis month: {_standing(budget.month)}"
+                return f"Today: {_describe_spending(budget)}\nThis month: {_describe_spending(budget.month)}"
             case "/tasks":
-                return (
-                    "\n\n".join(map(_listed, (await self._client.tasks(LISTED)).tasks))
-                    or "There are no tasks yet."
-                )
+                page = await self._client.tasks(LISTED)
+                return "\n\n".join(map(_describe_task, page.tasks)) or "There are no tasks yet."
             case "/cancel":
-                tasks = [
-                    await self._client.cancel(task_id)
-                    for task_id in rest or self._open_tasks(incoming.chat_id)
-                ]
-                return "\n\n".join(map(_listed, tasks)) or "Nothing is in hand in this chat."
+                task_ids = rest or self._open_tasks(incoming.chat_id)
+                tasks = [await self._client.cancel(task_id) for task_id in task_ids]
+                return "\n\n".join(map(_describe_task, tasks)) or "Nothing is in hand in this chat."
             case "/new":
                 await self._ledger.change(chats.NewThread(texts.chat_channel(incoming.chat_id), incoming.id))
                 return "The next message begins a fresh conversation."
@@ -118,23 +114,21 @@ class Chat:
         channel = texts.chat_channel(chat_id)
         if (task_id := Journal(self._db).find("", key)) is None:
             thread, profile = chats.thread_of(self._db, channel), self._settings.config.telegram.profile
-            task_id = (
-                await self._client.submit(words, thread=thread, profile=profile, idempotency_key=key)
-            ).id
+            task = await self._client.submit(words, thread=thread, profile=profile, idempotency_key=key)
+            task_id = task.id
         await self._ledger.change(chats.Follow(task_id, channel))
 
     async def _press(self, incoming: Incoming) -> str:
         choice, _, rest = incoming.text.partition(" ")
-        mark, _, task_id = rest.partition(" ")
+        digest, _, task_id = rest.partition(" ")
         question = (await self._client.get(task_id)).question
-        if question and texts.mark_of(question) == mark and choice in texts.CHOICES[question.type]:
+        if question and texts.question_digest(question) == digest and choice in texts.CHOICES[question.type]:
             with suppress(Conflict):
                 if question.type == "unknown_outcome":
                     await self._client.resume(task_id, happened=choice == "happened", question_id=question.id)
                 else:
-                    await (self._client.approve if choice == "approve" else self._client.deny)(
-                        task_id, question.id
-                    )
+                    answer = self._client.approve if choice == "approve" else self._client.deny
+                    await answer(task_id, question.id)
                 if chats.follower_of(self._db, task_id) is None:
                     await self._ledger.change(chats.Follow(task_id, texts.chat_channel(incoming.chat_id)))
                 return f"{question.tool}: {texts.CHOICES[question.type][choice]}. The task goes on."
@@ -147,15 +141,14 @@ class Chat:
 
     async def _reply(self, chat_id: int, key: str, text: str | None) -> None:
         if text:
-            await self._ledger.change(
-                Enqueue(tuple(texts.in_parts(OutboxMessage(texts.chat_channel(chat_id), key, text))))
-            )
+            message = OutboxMessage(texts.chat_channel(chat_id), key, text)
+            await self._ledger.change(Enqueue(tuple(texts.split_message(message))))
 
 
-def _standing(period: Period) -> str:
+def _describe_spending(period: Period) -> str:
     held = f", and {show_usd(period.held_usd)} is held" if period.held_usd else ""
     return f"{show_usd(period.spent_usd)} of {show_usd(period.cap_usd)} is spent{held}"
 
 
-def _listed(task: Task) -> str:
+def _describe_task(task: Task) -> str:
     return f"{shorten(task.title, 60)}\n{task.status} · {show_usd(task.cost_usd)} · {task.id}"

@@ -1,4 +1,4 @@
-"""What a chat is owed: word of its tasks, and transcripts of its voice notes."""
+"""The SQL for Telegram chats: the tasks that each follows, its thread, and the queue of voice notes."""
 
 import sqlite3
 from dataclasses import dataclass
@@ -68,7 +68,7 @@ class Transcribed:
 
 
 @dataclass(frozen=True, slots=True)
-class MarkTranscribed:
+class RemoveVoiceNote:
     id: str
 
     def apply(self, db: sqlite3.Connection, now: float) -> None:
@@ -89,8 +89,8 @@ def follower_of(db: sqlite3.Connection, task_id: str) -> str | None:
     return row[0] if row else None
 
 
-def news(db: sqlite3.Connection) -> list[tuple[str, str, int]]:
-    """Each followed task that has rested since its chat was last told: its id, the channel and that entry's number."""
+def tasks_to_report(db: sqlite3.Connection) -> list[tuple[str, str, int]]:
+    """Each followed task that has stopped since its chat was last told: its id, the channel and the event's seq."""
     return db.execute(
         "SELECT task_id, channel, (SELECT max(seq) FROM events WHERE task_id = tasks.id AND type = 'ended') AS ended"
         " FROM followers CROSS JOIN tasks ON tasks.id = task_id"

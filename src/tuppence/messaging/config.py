@@ -1,4 +1,4 @@
-"""The config of Telegram, voice and alerts."""
+"""The `telegram`, `voice` and `alerts` sections of the config."""
 
 from typing import Annotated, Self
 
@@ -17,30 +17,30 @@ def _as_ids(value: object) -> object:
 
 class TelegramConfig(Strict):
     users: Annotated[tuple[Annotated[int, Field(gt=0, lt=2**53)], ...], BeforeValidator(_as_ids)] = ()
-    """The numeric ids of those who may use the bot; with none, it is off."""
+    """The numeric ids of the users who may use the bot; with none, the bot is off."""
     token_env: Variable = "TELEGRAM_BOT_TOKEN"
-    """The variable that holds its token."""
+    """The environment variable that holds the bot's token."""
     base_url: Url = "https://api.telegram.org"
-    """Of the Bot API."""
+    """The address of Telegram's Bot API."""
     profile: Name | None = None
-    """For the tasks that it is given."""
+    """The profile for tasks that are sent to the bot."""
     alerts: bool = True
-    """Send alerts to each user."""
+    """Send alerts to each of the bot's users."""
 
 
 class VoiceConfig(Strict):
     model: str = "small"
     """A faster-whisper size, Hugging Face name or folder; or the endpoint's name for its model."""
     language: Name | None = None
-    """Such as en; detected when left out."""
+    """The language of voice notes, such as en; detected when left out."""
     max_s: Positive = 600
-    """A longer note is refused."""
+    """The longest voice note that is accepted."""
     base_url: Url | None = None
     """A server with OpenAI's /audio/transcriptions, in place of faster-whisper."""
     api_key_env: Variable | None = None
-    """The variable that holds that server's key."""
+    """The environment variable that holds the key for `voice.base_url`."""
     usd_per_minute: Amount | None = None
-    """Required with base_url, and held and charged like any other call; 0 is free."""
+    """The price of `voice.base_url`, required with it; held and charged like any other call, and 0 is free."""
 
     @model_validator(mode="after")
     def _has_a_price(self) -> Self:
@@ -51,10 +51,10 @@ class VoiceConfig(Strict):
 
 class AlertsConfig(Strict):
     webhook_url: Url | None = None
-    """Each alert is posted here."""
+    """The address to which each alert is posted."""
     webhook_url_env: Variable | None = None
-    """The variable that holds it, for an address that is itself a secret."""
+    """The environment variable that holds the webhook's address, if that is itself a secret."""
     retry_s: Seconds = 5
-    """Before a delivery that failed is tried again."""
+    """The wait before a failed delivery is tried again."""
     max_tries: Positive = 30
-    """After which a delivery is given up."""
+    """The number of tries after which a delivery is given up."""

@@ -1,4 +1,4 @@
-"""Delivering the outbox. Each channel's letters go in order, and one that is down holds up no other."""
+"""Delivering the outbox. Each channel's messages go in order, and one that is down holds up no other."""
 
 import asyncio
 import sqlite3
@@ -26,24 +26,24 @@ class NotDelivered(Exception):
 
 
 class OutboxSender:
-    """A letter is sent twice only if the service dies, or the reply is lost, between sending it and noting that."""
+    """A message is sent twice only if the service dies, or the reply is lost, between sending it and noting that."""
 
     def __init__(
         self, settings: Settings, db: sqlite3.Connection, ledger: LedgerService, senders: Mapping[str, Send]
     ) -> None:
-        """`senders` are under `letters.WEBHOOK` and `letters.TELEGRAM`."""
+        """`senders` are keyed by `texts.WEBHOOK` and `texts.TELEGRAM`."""
         self._settings, self._db, self._ledger, self._senders = settings, db, ledger, senders
         self._reader = Reader(db)
         self._sending: dict[str, asyncio.Task[None]] = {}
 
     async def round(self) -> None:
-        await self._post_alerts()
-        await self._post_news()
+        await self._enqueue_alerts()
+        await self._enqueue_task_results()
         for channel in [channel for channel, job in self._sending.items() if job.done()]:
             self._sending.pop(channel).result()
-        for letter, _, next_at in outbox.next_letters(self._db):
-            if letter.channel not in self._sending and next_at <= time.time():
-                self._sending[letter.channel] = asyncio.create_task(self._empty(letter.channel))
+        for message, _, next_at in outbox.next_messages(self._db):
+            if message.channel not in self._sending and next_at <= time.time():
+                self._sending[message.channel] = asyncio.create_task(self._drain_channel(message.channel))
 
     async def close(self, wait_s: float) -> None:
         if jobs := [*self._sending.values()]:
@@ -51,41 +51,42 @@ class OutboxSender:
                 job.cancel()
             await asyncio.gather(*jobs, return_exceptions=True)
 
-    async def _post_alerts(self) -> None:
+    async def _enqueue_alerts(self) -> None:
         if not (alerts := outbox.new_alerts(self._db)):
             return
         telegram = self._settings.config.telegram
         channels = [texts.WEBHOOK] * (texts.WEBHOOK in self._senders)
         channels += map(texts.chat_channel, telegram.users if telegram.alerts else ())
-        post: list[OutboxMessage] = []
+        messages: list[OutboxMessage] = []
         for alert in alerts if channels else ():
             task = self._reader.task(alert["task_id"]) if alert["task_id"] else None
             follower = task and chats.follower_of(self._db, task.id)
-            for channel in (channel for channel in channels if channel != follower):
-                post += texts.about_alert(channel, alert, task)
-        await self._ledger.change(Enqueue(tuple(post), alerts[-1]["number"]))
+            for channel in channels:
+                if channel != follower:
+                    messages += texts.about_alert(channel, alert, task)
+        await self._ledger.change(Enqueue(tuple(messages), alerts[-1]["number"]))
 
-    async def _post_news(self) -> None:
-        for task_id, channel, seq in chats.news(self._db):
+    async def _enqueue_task_results(self) -> None:
+        for task_id, channel, seq in chats.tasks_to_report(self._db):
             task = self._reader.task(task_id)
             if task.status not in ACTIVE:
-                post = texts.about_task(channel, f"{task_id}-{seq}", task)
-                changes: list[Change[None]] = [Enqueue(tuple(post)), chats.MarkNotified(task_id, seq)]
+                messages = texts.about_task(channel, f"{task_id}-{seq}", task)
+                changes: list[Change[None]] = [Enqueue(tuple(messages)), chats.MarkNotified(task_id, seq)]
                 changes += [chats.Unfollow(task_id)] * (task.status in ("done", "cancelled"))
                 await self._ledger.change(*changes)
 
-    async def _empty(self, channel: str) -> None:
+    async def _drain_channel(self, channel: str) -> None:
         config = self._settings.config.alerts
-        while due := [each for each in outbox.next_letters(self._db) if each[0].channel == channel]:
-            letter, tries, _ = due[0]
+        while due := [each for each in outbox.next_messages(self._db) if each[0].channel == channel]:
+            message, tries, _ = due[0]
             try:
-                await self._sender(channel)(letter)
+                await self._sender(channel)(message)
             except NotDelivered as error:
                 problem = shorten(redact(str(error), self._settings.secrets.values()), PROBLEM_CHARS)
                 wait_s = max(config.retry_s, error.retry_after_s) if tries + 1 < config.max_tries else None
-                await self._ledger.change(RecordDelivery(letter, tries + 1, problem, wait_s))
+                await self._ledger.change(RecordDelivery(message, tries + 1, problem, wait_s))
                 return
-            await self._ledger.change(RecordDelivery(letter, tries + 1))
+            await self._ledger.change(RecordDelivery(message, tries + 1))
 
     def _sender(self, channel: str) -> Send:
         kind = texts.TELEGRAM if channel.startswith(texts.TELEGRAM) else channel

@@ -1,4 +1,4 @@
-"""Messages for people, kept until they are delivered."""
+"""The outbox's SQL: messages for people, kept until they are delivered."""
 
 import json
 import sqlite3
@@ -12,14 +12,14 @@ _UNDELIVERED = """
 FROM outbox INDEXED BY outbox_unsent WHERE state != 'sent' AND (tries OR problem IS NOT NULL
     OR channel IN (SELECT channel FROM outbox WHERE state != 'sent' AND state = 'pending' AND tries))
 """
-_POSTED = "alerts_posted"
+_ALERT_CURSOR = "alerts_posted"
 
 
 @dataclass(frozen=True, slots=True)
 class OutboxMessage:
     channel: str
     id: str
-    """A second letter with the same channel and id is dropped."""
+    """A second message with the same channel and id is dropped."""
     text: str
     kind: str = "reply"
     task_id: str | None = None
@@ -30,70 +30,68 @@ class OutboxMessage:
 
 @dataclass(frozen=True, slots=True)
 class Enqueue:
-    letters: tuple[OutboxMessage, ...]
+    messages: tuple[OutboxMessage, ...]
     alerts_up_to: int | None = None
-    """The last alert that these deal with."""
+    """The number of the last alert that these messages cover."""
 
     def apply(self, db: sqlite3.Connection, now: float) -> None:
         db.executemany(
             "INSERT OR IGNORE INTO outbox (channel, id, at, kind, text, task_id, buttons) VALUES (?, ?, ?, ?, ?, ?, ?)",
             [
                 (e.channel, e.id, e.at or now, e.kind, e.text, e.task_id, json.dumps(e.buttons))
-                for e in self.letters
+                for e in self.messages
             ],
         )
         if self.alerts_up_to is not None:
-            remember(db, _POSTED, str(self.alerts_up_to))
+            remember(db, _ALERT_CURSOR, str(self.alerts_up_to))
 
 
 @dataclass(frozen=True, slots=True)
 class RecordDelivery:
-    """With no problem, the letter was delivered. With no time to wait, it is given up."""
+    """With no `problem`, the message was delivered. With a `problem` and no `wait_s`, it is given up."""
 
-    letter: OutboxMessage
+    message: OutboxMessage
     tries: int
     problem: str | None = None
     wait_s: float | None = None
 
     def apply(self, db: sqlite3.Connection, now: float) -> None:
         state = "sent" if self.problem is None else "failed" if self.wait_s is None else "pending"
+        next_at = now + (self.wait_s or 0)
         db.execute(
             "UPDATE outbox SET state = ?, tries = ?, problem = ?, next_at = ? WHERE channel = ? AND id = ?",
-            (state, self.tries, self.problem, now + (self.wait_s or 0), self.letter.channel, self.letter.id),
+            (state, self.tries, self.problem, next_at, self.message.channel, self.message.id),
         )
 
 
 @dataclass(frozen=True, slots=True)
-class Reconsider:
-    """Try again the letters that were given up, or else drop them."""
+class RetryOrDismiss:
+    """Try again the messages that were given up, or else drop them."""
 
     retry: bool
 
     def apply(self, db: sqlite3.Connection, now: float) -> None:
-        change = (
-            "UPDATE outbox SET state = 'pending', tries = 0, next_at = 0"
-            if self.retry
-            else "DELETE FROM outbox"
-        )
+        requeue = "UPDATE outbox SET state = 'pending', tries = 0, next_at = 0"
+        change = requeue if self.retry else "DELETE FROM outbox"
         db.execute(f"{change} WHERE state != 'sent' AND state = 'failed'")
 
 
 def new_alerts(db: sqlite3.Connection) -> list[sqlite3.Row]:
     query = "SELECT * FROM alerts WHERE number > ? ORDER BY number LIMIT ?"
-    return db.execute(query, (int(recall(db, _POSTED) or 0), BATCH)).fetchall()
+    return db.execute(query, (int(recall(db, _ALERT_CURSOR) or 0), BATCH)).fetchall()
 
 
-def next_letters(db: sqlite3.Connection) -> list[tuple[OutboxMessage, int, float]]:
-    """The first that waits in each channel, with its tries so far and the time of its next."""
+def next_messages(db: sqlite3.Connection) -> list[tuple[OutboxMessage, int, float]]:
+    """The first pending message of each channel, with its tries so far and the time of its next try."""
     rows = db.execute(
         "SELECT * FROM outbox WHERE number IN"
         " (SELECT min(number) FROM outbox WHERE state != 'sent' AND state = 'pending' GROUP BY channel)"
     )
-    return [(_letter(row), row["tries"], row["next_at"]) for row in rows.fetchall()]
+    return [(_message(row), row["tries"], row["next_at"]) for row in rows.fetchall()]
 
 
 def undelivered(db: sqlite3.Connection) -> list[Undelivered]:
-    """The latest of those in a channel that has failed."""
+    """The latest messages that have failed, or that wait behind one that has."""
     columns = "channel, at, text, tries, state = 'failed' AS given_up, problem"
     rows = db.execute(f"SELECT {columns} {_UNDELIVERED} ORDER BY number DESC LIMIT ?", (BATCH,))
     return [Undelivered.model_validate(dict(row)) for row in rows]
@@ -103,7 +101,7 @@ def count_undelivered(db: sqlite3.Connection) -> int:
     return int(db.execute(f"SELECT count(*) {_UNDELIVERED}").fetchone()[0])
 
 
-def _letter(row: sqlite3.Row) -> OutboxMessage:
+def _message(row: sqlite3.Row) -> OutboxMessage:
     buttons = tuple((label, data) for label, data in json.loads(row["buttons"]))
     return OutboxMessage(
         row["channel"], row["id"], row["text"], row["kind"], row["task_id"], buttons, row["at"]

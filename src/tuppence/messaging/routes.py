@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from tuppence.messaging.outbox import Reconsider, undelivered
+from tuppence.messaging.outbox import RetryOrDismiss, undelivered
 from tuppence.messaging.views import Outbox
 from tuppence.serve.api.backend import Service
 
@@ -18,12 +18,12 @@ async def get_outbox(service: Service) -> Outbox:
 @v1.post("/outbox/retry")
 async def retry_undelivered(service: Service) -> Outbox:
     """Try again those that were given up."""
-    await service.ledger.change(Reconsider(retry=True))
+    await service.ledger.change(RetryOrDismiss(retry=True))
     return await get_outbox(service)
 
 
 @v1.post("/outbox/dismiss")
 async def dismiss_undelivered(service: Service) -> Outbox:
     """Drop those that were given up."""
-    await service.ledger.change(Reconsider(retry=False))
+    await service.ledger.change(RetryOrDismiss(retry=False))
     return await get_outbox(service)

@@ -1,4 +1,4 @@
-"""Alerts and tasks, as messages. All of it is plain text, so nothing in it can be taken for markup."""
+"""Builds the messages about alerts and tasks. They are plain text, so nothing can be taken for markup."""
 
 import hashlib
 import sqlite3
@@ -13,7 +13,7 @@ from tuppence.service.descriptions import summary
 WEBHOOK = "webhook"
 TELEGRAM = "telegram:"
 MAX_UNITS = 4096
-"""Telegram's limit, which it counts in UTF-16."""
+"""Telegram's limit on a message's length, which it counts in UTF-16."""
 MAX_PARTS = 25
 CHOICES = {
     "approval": {"approve": "Approve", "deny": "Deny"},
@@ -25,63 +25,53 @@ def chat_channel(chat_id: int) -> str:
     return f"{TELEGRAM}{chat_id}"
 
 
-def about_task(channel: str, letter_id: str, task: Task) -> list[OutboxMessage]:
+def about_task(channel: str, message_id: str, task: Task) -> list[OutboxMessage]:
     lead = [] if task.status == "done" else [f"{task.status}: {task.reason}"]
     text = "\n\n".join(
         filter(None, (*lead, None if task.question else task.answer, *task.notices, summary(task)))
     )
-    return _with_question(OutboxMessage(channel, letter_id, text, task_id=task.id), task)
+    return _with_question(OutboxMessage(channel, message_id, text, task_id=task.id), task)
 
 
 def about_alert(channel: str, alert: sqlite3.Row, task: Task | None) -> list[OutboxMessage]:
-    letter = OutboxMessage(
-        channel,
-        f"alert-{alert['number']}",
-        alert["message"],
-        alert["kind"],
-        alert["task_id"],
-        (),
-        alert["at"],
-    )
-    return [letter] if channel == WEBHOOK else _with_question(letter, task)
+    message_id, text = f"alert-{alert['number']}", alert["message"]
+    message = OutboxMessage(channel, message_id, text, alert["kind"], alert["task_id"], at=alert["at"])
+    return [message] if channel == WEBHOOK else _with_question(message, task)
 
 
-def in_parts(letter: OutboxMessage) -> list[OutboxMessage]:
+def split_message(message: OutboxMessage) -> list[OutboxMessage]:
     """The buttons go under the last part, and not at all if any text had to be left out."""
-    parts, buttons = [*_split(letter.text)], letter.buttons
+    parts, buttons = [*_split(message.text)], message.buttons
     if len(parts) > MAX_PARTS:
-        parts, buttons = (
-            [*parts[: MAX_PARTS - 1], f"The rest is too long for a chat. See task {letter.task_id}."],
-            (),
-        )
+        parts = [*parts[: MAX_PARTS - 1], f"The rest is too long for a chat. See task {message.task_id}."]
+        buttons = ()
     return [
         replace(
-            letter, id=f"{letter.id}.{number}", text=part, buttons=buttons if number == len(parts) else ()
+            message, id=f"{message.id}.{number}", text=part, buttons=buttons if number == len(parts) else ()
         )
         for number, part in enumerate(parts, 1)
     ]
 
 
-def mark_of(question: Question) -> str:
+def question_digest(question: Question) -> str:
     """Short enough for a button, and different for each question, so that an old button answers no new one."""
     return hashlib.sha256(question.id.encode()).hexdigest()[:12]
 
 
-def _with_question(letter: OutboxMessage, task: Task | None) -> list[OutboxMessage]:
+def _with_question(message: OutboxMessage, task: Task | None) -> list[OutboxMessage]:
     if task is None or (question := task.question) is None:
-        return in_parts(letter)
+        return split_message(message)
     call = f"{question.tool} {exactly(question.arguments)}"
     choices = CHOICES[question.type].items()
-    buttons = tuple((label, f"{choice} {mark_of(question)} {task.id}") for choice, label in choices)
-    return in_parts(replace(letter, text=f"{letter.text}\n\n{call}", buttons=buttons))
+    buttons = tuple((label, f"{choice} {question_digest(question)} {task.id}") for choice, label in choices)
+    return split_message(replace(message, text=f"{message.text}\n\n{call}", buttons=buttons))
 
 
 def _split(text: str) -> Iterator[str]:
     start = 0
     while start < len(text):
-        part = (
-            text[start : start + MAX_UNITS].encode("utf-16-le")[: 2 * MAX_UNITS].decode("utf-16-le", "ignore")
-        )
+        encoded = text[start : start + MAX_UNITS].encode("utf-16-le")
+        part = encoded[: 2 * MAX_UNITS].decode("utf-16-le", "ignore")
         if start + len(part) < len(text):
             half = len(part) // 2
             part = part[: part.rfind("\n", half) + 1 or part.rfind(" ", half) + 1 or None]

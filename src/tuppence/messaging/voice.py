@@ -40,7 +40,7 @@ async def transcribe(audio: bytes, note_id: str, settings: Settings, ledger: Led
 
 
 async def _locally(audio: bytes, settings: Settings) -> str:
-    """The process takes the model's memory away with it, and a file that crashes the decoder takes nothing else."""
+    """In a child process, so that the model's memory is freed, and a file that crashes the decoder does no harm."""
     if find_spec("faster_whisper") is None:
         raise ValueError("speech needs the extra `voice`, or `voice.base_url` in the config")
     config = settings.config.voice
@@ -51,16 +51,8 @@ async def _locally(audio: bytes, settings: Settings) -> str:
         config.language or "",
     )
     pipe = asyncio.subprocess.PIPE
-    child = await asyncio.create_subprocess_exec(
-        sys.executable,
-        "-P",
-        "-m",
-        "tuppence.messaging.whisper",
-        *arguments,
-        stdin=pipe,
-        stdout=pipe,
-        stderr=pipe,
-    )
+    command = (sys.executable, "-P", "-m", "tuppence.messaging.whisper", *arguments)
+    child = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, stderr=pipe)
     try:
         words, errors = await asyncio.wait_for(child.communicate(audio), LOCAL_LIMIT_S)
     except TimeoutError:
@@ -110,10 +102,8 @@ async def _by_endpoint(audio: bytes, note_id: str, settings: Settings, ledger: L
 
 async def _post(audio: bytes, settings: Settings) -> str | Failure:
     config = settings.config.voice
-    url, key = (
-        f"{(config.base_url or '').rstrip('/')}/audio/transcriptions",
-        settings.secrets.get(config.api_key_env or ""),
-    )
+    url = f"{(config.base_url or '').rstrip('/')}/audio/transcriptions"
+    key = settings.secrets.get(config.api_key_env or "")
     try:
         async with httpx2.AsyncClient(timeout=ENDPOINT_LIMIT_S, **client_options(url)) as http:
             response = await http.post(
@@ -132,7 +122,7 @@ async def _post(audio: bytes, settings: Settings) -> str | Failure:
 
 
 def _ogg_seconds(audio: bytes) -> float:
-    """By the count of samples on its last page, since the length that a sender states is only a claim."""
+    """The duration, from the sample count on the last Ogg page, since the sender's figure cannot be trusted."""
     last_page = audio.rfind(b"OggS\0")
     if last_page < 0 or b"OpusHead" not in audio[:100]:
         raise ValueError("it is not a voice note (Ogg Opus), so its length and price are unknown")

@@ -1,4 +1,4 @@
-"""Alerts as JSON, to an address of the operator's."""
+"""Posts alerts as JSON to the operator's webhook."""
 
 from datetime import UTC, datetime
 
@@ -12,20 +12,20 @@ TIMEOUT_S = 10
 _MARKUP = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
-async def post_to(url: str, letter: OutboxMessage) -> None:
+async def post_to(url: str, message: OutboxMessage) -> None:
     """`text` is for Slack and its like, which would read brackets as links and mentions."""
     body = {
-        "id": letter.id,
-        "at": datetime.fromtimestamp(letter.at, UTC).isoformat(),
-        "kind": letter.kind,
-        "task_id": letter.task_id,
-        "message": letter.text,
-        "text": letter.text.translate(_MARKUP),
+        "id": message.id,
+        "at": datetime.fromtimestamp(message.at, UTC).isoformat(),
+        "kind": message.kind,
+        "task_id": message.task_id,
+        "message": message.text,
+        "text": message.text.translate(_MARKUP),
     }
     try:
         async with (
             httpx2.AsyncClient(timeout=TIMEOUT_S, **client_options(url)) as http,
-            http.stream("POST", url, json=body, headers={"Idempotency-Key": letter.id}) as response,
+            http.stream("POST", url, json=body, headers={"Idempotency-Key": message.id}) as response,
         ):
             if not response.is_success:
                 raise NotDelivered(f"the webhook answered with HTTP {response.status_code}")

@@ -1,4 +1,4 @@
-"""A home as one archive, made while it is in use, and back again."""
+"""Backing up a home to one archive while it is in use, and restoring it."""
 
 import os
 import shutil
@@ -20,12 +20,12 @@ from tuppence.store.database import open_database, open_for_reading, transaction
 from tuppence.store.journal import Journal
 
 LEFT_OUT = ("tuppence.db*", "initialised", "service.*", "*.log", "models", "ray")
-"""Besides the live database, all that is made or downloaded again."""
+"""The live database, of which a copy is added instead, and all that can be made or downloaded again."""
 RESTORED = "it was restored from a backup, and may have gone further since; check before you resume it"
 
 
 def back_up(home: Home, archive: Path) -> None:
-    """The archive appears whole or not at all, and for its owner alone, since it holds the token."""
+    """The archive is written atomically, and only its owner may read it, since it holds the token."""
     if archive.exists():
         raise InvalidRequest(f"{archive} exists; name a new file")
     if not home.database.exists():
@@ -49,7 +49,7 @@ def back_up(home: Home, archive: Path) -> None:
 
 
 def restore(archive: Path, home: Home) -> int:
-    """Into a home with no database. Returns how many unfinished tasks were handed to a person.
+    """Restore into a home with no database. Returns how many unfinished tasks were handed to a person.
 
     Whatever was spent or done after the backup is unknown here, so the home starts paused.
     """

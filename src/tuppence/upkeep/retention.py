@@ -10,7 +10,7 @@ from tuppence.store.threads import UNSETTLED
 
 REMOVED = "(removed)"
 BATCH = 20
-"""Tasks in one transaction, which running tasks must wait for."""
+"""Tasks pruned in one transaction; few, since running tasks must wait for it."""
 _BLANK = EVENT.dump_json(Submitted(TaskRequest(prompt=REMOVED))).decode()
 _IN_USE = f"(updated_at >= :before OR {UNSETTLED})"
 _OLD = f"""
@@ -38,7 +38,7 @@ _PRUNE = (
 
 @dataclass(frozen=True, slots=True)
 class Prune:
-    """The next few tasks that have rested since before a time, with their subagents. Returns their ids."""
+    """Prunes the next few tasks that have been inactive since `before`, and their subagents. Returns their ids."""
 
     before: float
 

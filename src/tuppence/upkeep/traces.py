@@ -59,7 +59,7 @@ class Tracer:
             self._cursor = cursor
 
     def _spans(self, end: Stored) -> Iterator[ReadableSpan]:
-        """Of a task up to this end. If it had ended before, of what followed, under its first span."""
+        """A task's spans up to this end. For a resumed task, only the latest run's, under its first span."""
         task, entries = task_row(self._db, end.task_id), tail.latest_run(self._db, end.task_id, end.seq)
         root = task
         while root["parent_id"]:
@@ -186,7 +186,7 @@ def _task_content(entries: Sequence[Stored]) -> dict[str, str | None]:
 
 
 def _reply_to(charge: ev.Charged, entries: Sequence[Stored], index: int) -> str | None:
-    """It is the next reply, unless another call of the main model comes first."""
+    """The reply that a charge paid for: the next one, unless another call of the main model comes first."""
     for event in (entries[at].event for at in range(index + 1, len(entries)) if charge.role == "main"):
         if isinstance(event, ev.Replied):
             return event.message.text
