@@ -39,7 +39,7 @@ class _Connection:
         home: str | PathLike[str] | None = None,
         config: str | PathLike[str] | None = None,
     ) -> None:
-        """With a `url`, the service there is used and none is started. `config` applies to one that is."""
+        """With a `url`, that service is used and none is started. `config` applies to a service that is started."""
         self.home = Home(typed_path(home).resolve()) if home else Home.default()
         self._url = url.rstrip("/") if url else None
         self._token = token or self.home.token()
@@ -64,16 +64,12 @@ class _Connection:
 
     def _give_up_if_due(self, error: Exception, repeatable: bool, failing_since: float) -> None:
         unsent = isinstance(error, httpx2.ConnectError)
-        if (
-            isinstance(error, _Stopped | LedgerUnusable)
-            or not (repeatable or unsent)
-            or time.monotonic() - failing_since > PATIENCE_S
-        ):
-            raise (
-                error
-                if isinstance(error, Unavailable)
-                else Unavailable(f"the service does not answer: {error!r}")
-            )
+        may_retry = (repeatable or unsent) and not isinstance(error, _Stopped | LedgerUnusable)
+        if may_retry and time.monotonic() - failing_since <= PATIENCE_S:
+            return
+        if isinstance(error, Unavailable):
+            raise error
+        raise Unavailable(f"the service does not answer: {error!r}")
 
 
 class _Stopped(Unavailable):
@@ -134,7 +130,7 @@ class Client(_Connection):
         return self.send(ops.override(options))
 
     def events(self, task_id: str, after_seq: int = 0, *, live: bool = False) -> Iterator[Event]:
-        """The task's journal as it grows, until the task rests. A broken stream is taken up where it broke."""
+        """The task's journal as it grows, while the task is queued or running. A broken stream is resumed."""
         self.get(task_id)
         failing_since = None
         while True:
@@ -160,13 +156,11 @@ class Client(_Connection):
         while True:
             url = self._locate(start) if start else None
             try:
-                return operation.parse(
-                    self._http.send(operation.request(url or self._locate(False), self._token))
-                )
+                request = operation.request(url or self._locate(False), self._token)
+                return operation.parse(self._http.send(request))
             except _INTERRUPTIONS as error:
-                self._give_up_if_due(
-                    error, operation.repeatable, failing_since := failing_since or time.monotonic()
-                )
+                failing_since = failing_since or time.monotonic()
+                self._give_up_if_due(error, operation.repeatable, failing_since)
                 time.sleep(PAUSE_S)
 
     def close(self) -> None:
@@ -265,9 +259,8 @@ class AsyncClient(_Connection):
                 request = operation.request(url or self._locate(False), self._token)
                 return operation.parse(await self._http.send(request))
             except _INTERRUPTIONS as error:
-                self._give_up_if_due(
-                    error, operation.repeatable, failing_since := failing_since or time.monotonic()
-                )
+                failing_since = failing_since or time.monotonic()
+                self._give_up_if_due(error, operation.repeatable, failing_since)
                 await asyncio.sleep(PAUSE_S)
 
     async def aclose(self) -> None:

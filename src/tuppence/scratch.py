@@ -1,4 +1,4 @@
-"""A real service in a scratch folder, which knows nothing of the user's own and leaves nothing behind."""
+"""A throwaway service in a temporary folder, isolated from the user's own. It leaves no file or process."""
 
 import os
 import shutil
@@ -33,19 +33,19 @@ INHERITED = (
     "LD_LIBRARY_PATH",
     "DYLD_LIBRARY_PATH",
 )
-"""All that the service gets of the user's environment, where any other variable may be a secret."""
+"""The only variables that the service inherits, since any other may hold a secret."""
 MAX_TEMP_CHARS = 16
 """Ray's sockets lie deep in the scratch folder, and a socket's path holds about 100 bytes."""
 INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 IDLE_EXIT_S = 120
-"""So that the service goes by itself even if its command is killed outright."""
+"""So that the service exits by itself even if its command is killed outright."""
 
 
 class Scratch:
     def __init__(self, folder: Path, stack: ExitStack) -> None:
         self.folder = folder
         self.stack = stack
-        """Closed when the folder goes."""
+        """Closed just before the folder is removed."""
         self._home = Home(folder / "home")
         self._service: subprocess.Popen[bytes] | None = None
         self._port = free_port()
@@ -69,7 +69,7 @@ class Scratch:
             "TUPPENCE_CONFIG": str(self.folder / "config.yaml"),
             "PYTHONUSERBASE": site.getuserbase(),
         }
-        with self._home.log.open("ab") as log, _interrupts_held():
+        with self._home.log.open("ab") as log, _interrupts_deferred():
             self._service = subprocess.Popen(
                 service_command(None),
                 env={name: os.environ[name] for name in INHERITED if name in os.environ}
@@ -85,8 +85,8 @@ class Scratch:
         while not ((record := Record.read(self._home)) and record.ready):
             if self._service.poll() is not None or time.monotonic() > deadline:
                 # The log is about to be deleted, so pointing at it would not help.
-                last_words = self._home.log.read_text(errors="replace").strip().rpartition("\n")[2]
-                raise Unavailable(f"the scratch service did not start: {last_words or 'it gave no reason'}")
+                last_line = self._home.log.read_text(errors="replace").strip().rpartition("\n")[2]
+                raise Unavailable(f"the scratch service did not start: {last_line or 'it gave no reason'}")
             time.sleep(POLL_S)
 
     def kill(self) -> None:
@@ -94,8 +94,8 @@ class Scratch:
         if self._service is None:
             return
         frozen: set[psutil.Process] = set()
-        with _interrupts_held():
-            while found := _family(self._service.pid) - frozen:
+        with _interrupts_deferred():
+            while found := _session_processes(self._service.pid) - frozen:
                 for process in found:
                     with suppress(psutil.Error):
                         process.suspend()
@@ -112,7 +112,7 @@ def scratch(prefix: str) -> Iterator[Scratch]:
         stack = ExitStack()
         try:
             temp = tempfile.gettempdir()
-            with _interrupts_held():
+            with _interrupts_deferred():
                 folder = Path(
                     tempfile.mkdtemp(prefix=prefix, dir=temp if len(temp) <= MAX_TEMP_CHARS else "/tmp")
                 )
@@ -138,7 +138,7 @@ def _handling(handler: "signal._HANDLER") -> Iterator[None]:
 
 
 @contextmanager
-def _interrupts_held() -> Iterator[None]:
+def _interrupts_deferred() -> Iterator[None]:
     """Ctrl-C takes effect after the block, which would otherwise lose track of what it had made."""
     held: list[int] = []
     with _handling(lambda number, _: held.append(number)):
@@ -147,8 +147,8 @@ def _interrupts_held() -> Iterator[None]:
         signal.raise_signal(held[0])
 
 
-def _family(leader: int) -> set[psutil.Process]:
-    """The session that the service leads, which keeps its orphans, and whatever those have started."""
+def _session_processes(leader: int) -> set[psutil.Process]:
+    """Every process in the service's session, which includes its orphans, and their descendants."""
     family = set()
     for process in psutil.process_iter():
         with suppress(OSError, psutil.Error):

@@ -1,4 +1,4 @@
-"""Reaching a service that has this terminal's config and keys."""
+"""Connecting the CLI to the service, which is first started, reloaded or restarted to match this config."""
 
 import os
 import time
@@ -41,19 +41,20 @@ def connect(address: str | None = None) -> Client:
         record = reload_service(home, record) or _ready(home, address)
     if changed := differences(fingerprint(settings), record.fingerprint):
         more = f" and {len(changed) - MAX_NAMED} more" if len(changed) > MAX_NAMED else ""
-        record = _update(settings, record, ", ".join(changed[:MAX_NAMED]) + more)
+        record = _restart(settings, record, ", ".join(changed[:MAX_NAMED]) + more)
     for warning in record.warnings:
         say(f"warning: {warning}")
     return Client(home=home.path)
 
 
 def reach() -> Client:
-    """The service as it is, for a command that must work from any terminal however busy the service is."""
+    """Connect without comparing configs, for a command that must work from any terminal however busy the service."""
     _ready(Home.default(), None)
     return Client()
 
 
 def waiting(message: str) -> AbstractContextManager[object]:
+    """A spinner on a terminal, and one line anywhere else."""
     from rich.console import Console
 
     console = Console(stderr=True, markup=False, highlight=False)
@@ -70,7 +71,7 @@ def _ready(home: Home, address: str | None) -> Record:
         return ensure_service(home, address=address)
 
 
-def _update(settings: "Settings", record: Record, changed: str) -> Record:
+def _restart(settings: "Settings", record: Record, changed: str) -> Record:
     from tuppence.service.differences import variables
 
     home = settings.home

@@ -23,7 +23,7 @@ BAR_CELLS = 20
 
 
 def follow(client: Client, task: Task, after_seq: int = 0, asks: bool = False) -> Task:
-    """Show a task until it rests, and put its questions at a terminal, or anywhere if it `asks`. Ctrl-C cancels it."""
+    """Show a task until it stops. Its questions are asked on a terminal, or always with `asks`. Ctrl-C cancels it."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False)
     display = _Display(console, task, after_seq)
     # A shell starts a background command with SIGINT ignored, and Ray stops a job with SIGTERM.
@@ -40,7 +40,7 @@ def follow(client: Client, task: Task, after_seq: int = 0, asks: bool = False) -
             ):
                 (client.approve if _ask(console, task) else client.deny)(task.id, task.question.id)
             elif task.question and asks:
-                # Until that is settled, no later turn can start.
+                # No later turn can start until a write's unknown outcome is settled.
                 say("\n".join(descriptions.advice(task)[:2]))
                 happened = Confirm.ask("Did it take effect? No runs it", console=console)
                 client.resume(task.id, happened=happened, question_id=task.question.id)
@@ -82,20 +82,20 @@ class _Display:
     def show(self, events: Iterable[Event]) -> None:
         if not self._console.is_terminal:
             for event in events:
-                self._take(event)
+                self._handle(event)
             return
         with Live(console=self._console, get_renderable=self._render, transient=True, refresh_per_second=10):
             for event in events:
-                self._take(event)
+                self._handle(event)
 
-    def _take(self, event: Event) -> None:
+    def _handle(self, event: Event) -> None:
         data = event.data
         self.seq = event.seq or self.seq
         self._answered &= event.type != "delta"
         if event.type == "loading":
-            self._load(inert(data["what"]), data["done_bytes"], data["total_bytes"])
+            self._show_loading(inert(data["what"]), data["done_bytes"], data["total_bytes"])
         elif event.type in ("delta", "charged"):
-            self._load("", 0, 0)
+            self._show_loading("", 0, 0)
             self._text = (self._text + data["text"])[-TAIL_CHARS:] if event.type == "delta" else ""
             self._cost_nanousd = data.get("task_nanousd", self._cost_nanousd)
         elif event.type == "routed" and data["models"]:
@@ -110,7 +110,7 @@ class _Display:
         elif event.type == "evaluated" and not data["passed"]:
             self._line(f"answer refused: {data['reason']}")
 
-    def _load(self, what: str, done_bytes: int, total_bytes: int) -> None:
+    def _show_loading(self, what: str, done_bytes: int, total_bytes: int) -> None:
         self._loading = "" if total_bytes else what
         self._download.update(
             self._bar, description=what, completed=done_bytes, total=total_bytes, visible=total_bytes > 0

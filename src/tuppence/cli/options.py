@@ -24,7 +24,7 @@ def dollars(text: str | None) -> str | None:
 
 
 def list_or_hand_on(context: typer.Context, listing: Callable[..., None], **options: object) -> None:
-    """For a group: with no subcommand it lists, and with one its options count on either side of that."""
+    """A group's callback: run `listing` if there is no subcommand, or else pass the group's options on to it."""
     if context.invoked_subcommand is None:
         listing(**options)
     else:

@@ -1,4 +1,4 @@
-"""Answers go to stdout and everything else to stderr. No text from a model or a tool can steer the terminal."""
+"""The CLI's output: answers to stdout and all else to stderr, with terminal control characters replaced."""
 
 import json
 import re
@@ -15,7 +15,7 @@ def inert(text: str) -> str:
 
 
 def put(text: str) -> None:
-    """Into a pipe, the text goes exactly as it is."""
+    """Print to stdout. Control characters are replaced only on a terminal, so a pipe gets the exact text."""
     print(inert(text) if sys.stdout.isatty() else text, flush=True)
 
 

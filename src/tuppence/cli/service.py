@@ -1,4 +1,4 @@
-"""`tuppence up`, `down`, `status` and `init`."""
+"""`tuppence up`, `down`, `reload`, `status` and `init`."""
 
 import os
 import shlex
@@ -124,24 +124,15 @@ def _show_status(home: Home, as_json: bool) -> bool:
         job_env |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(home.ray_token)}
     kept = record.is_kept(home)
     if as_json:
-        facts = {
-            name: getattr(record, name)
-            for name in (
-                "pid",
-                "url",
-                "ray_address",
-                "dashboard_url",
-                "metrics_url",
-                "tiers",
-                "config_problem",
-            )
-        }
+        names = ("pid", "url", "ray_address", "dashboard_url", "metrics_url", "tiers", "config_problem")
+        facts = {name: getattr(record, name) for name in names}
         more = {"kept": kept, "ray_env": job_env, "tasks": activity.model_dump(), "log": str(home.log)}
         more |= conditions.model_dump(mode="json")
         put_json({"running": True, "state": "running", "home": str(home.path), **facts, **more})
         return True
 
     sign_in = f"the token in {home.ray_token}" if record.own_cluster else "your cluster's own token"
+    dashboard = f"{record.dashboard_url} (sign in with {sign_in})" if record.dashboard_url else "off"
     assignments = " ".join(f"{name}={shlex.quote(value)}" for name, value in job_env.items())
     put_table(
         [
@@ -151,10 +142,7 @@ def _show_status(home: Home, as_json: bool) -> bool:
             *([("Config", f"the old one stays: {record.config_problem}")] if record.config_problem else []),
             *_tier_rows(record.tiers),
             *condition_rows(conditions),
-            (
-                "Ray dashboard",
-                f"{record.dashboard_url} (sign in with {sign_in})" if record.dashboard_url else "off",
-            ),
+            ("Ray dashboard", dashboard),
             ("Metrics", record.metrics_url or "off"),
             ("Ray jobs", f'{assignments} ray job submit -- tuppence run "…"'),
         ]

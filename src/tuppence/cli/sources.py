@@ -1,4 +1,4 @@
-"""Where figures are read from: the service, or the database when it is not worth starting one."""
+"""Data for read-only commands: from the service if it is running, or else straight from the database."""
 
 import os
 import sqlite3
@@ -53,7 +53,7 @@ class Source:
         return self._client.override() if self._client else self._reader().conditions()
 
     def journal(self, task_id: str) -> list[Event]:
-        """As it stands, without waiting for more."""
+        """The task's events so far, without waiting for more."""
         reader = self._reader()
         events: list[Event] = []
         while more := reader.events(task_id, (events[-1].seq or 0) if events else 0):

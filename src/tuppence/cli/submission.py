@@ -1,4 +1,4 @@
-"""From a command's options to a task's submission, checked before the service is started for it."""
+"""Builds a task's submission from a command's options, and checks it before the service is started."""
 
 import inspect
 import json
@@ -32,7 +32,7 @@ from tuppence.service.operations import Operation, TaskOptions
 
 
 def takes_a_task(command: Callable[Concatenate[Operation[Task], ...], None]) -> Callable[..., None]:
-    """On the command line, the options of `_submission` stand in for the command's first parameter."""
+    """Decorator: give a command the options of `_submission`, and pass it the result as its first argument."""
     shared = inspect.signature(_submission).parameters
     _, *own = inspect.signature(command).parameters.values()
 
@@ -107,7 +107,7 @@ def _submission(
 
 
 def checked_submission(options: TaskOptions, prompt: str = "-") -> Operation[Task]:
-    """Names a bad value, or an unknown profile, kind or preset. Without a prompt, it only checks the options."""
+    """Refuses a bad value, or an unknown profile, kind or preset. Without a prompt, it only checks the options."""
     submission = operations.submit(prompt, options)
     # A job may go to a service whose config is not this one.
     if any(map(options.get, ("profile", "kind", "preset"))) and not job_cluster():

@@ -26,7 +26,7 @@ def run(
     submission: Operation[Task], detach: Detach = False, as_json: AsJson = False, config: Config = None
 ) -> None:
     """Run a task and print its answer. Ctrl-C cancels it."""
-    _see_through(submission, 0, detach, as_json)
+    _send_and_follow(submission, 0, detach, as_json)
 
 
 def resume(
@@ -47,10 +47,10 @@ def resume(
     options = operations.ResumeOptions(
         budget_usd=budget, max_steps=max_steps, message=message, happened=happened, question_id=question
     )
-    _see_through(operations.resume(task_id, options), _seen(task_id), detach, as_json)
+    _send_and_follow(operations.resume(task_id, options), _seen(task_id), detach, as_json)
 
 
-def _answering(verb: str, summary: str) -> Callable[..., None]:
+def _answer_command(verb: str, summary: str) -> Callable[..., None]:
     def command(
         task_id: TaskId,
         message: Message = None,
@@ -60,7 +60,7 @@ def _answering(verb: str, summary: str) -> Callable[..., None]:
         config: Config = None,
     ) -> None:
         # By `reach`, since an answer must work from a terminal that has no keys.
-        _see_through(
+        _send_and_follow(
             operations.answer(task_id, verb, question, message), _seen(task_id), detach, as_json, reach
         )
 
@@ -68,8 +68,8 @@ def _answering(verb: str, summary: str) -> Callable[..., None]:
     return command
 
 
-approve = _answering("approve", "Allow the call that a task is waiting on.")
-deny = _answering("deny", "Refuse the call that a task is waiting on. The agent is told, and goes on.")
+approve = _answer_command("approve", "Allow the call that a task is waiting on.")
+deny = _answer_command("deny", "Refuse the call that a task is waiting on. The agent is told, and goes on.")
 
 
 def cancel(task_id: TaskId, as_json: AsJson = False, config: Config = None) -> None:
@@ -80,9 +80,8 @@ def cancel(task_id: TaskId, as_json: AsJson = False, config: Config = None) -> N
     if as_json:
         put_json(task)
     else:
-        put(
-            f"Task {task.id} {'will stop when its write ends' if task.status == 'running' else f'is {task.status}'}."
-        )
+        state = "will stop when its write ends" if task.status == "running" else f"is {task.status}"
+        put(f"Task {task.id} {state}.")
 
 
 def tasks(
@@ -101,18 +100,7 @@ def tasks(
     elif not page.tasks:
         say("There are no tasks.")
     else:
-        rows = [
-            (
-                t.id,
-                f"{t.created_at.astimezone():%m-%d %H:%M}",
-                t.status,
-                t.steps,
-                show_usd(t.cost_usd),
-                shorten(t.title, 60),
-            )
-            for t in page.tasks
-        ]
-        put_table([("ID", "Created", "Status", "Steps", "Cost", "Prompt"), *rows])
+        put_table([("ID", "Created", "Status", "Steps", "Cost", "Prompt"), *map(_row, page.tasks)])
         if page.next:
             say(f"For more, add --cursor {page.next}")
 
@@ -133,12 +121,18 @@ def show(task_id: TaskId, as_json: AsJson = False, config: Config = None) -> Non
         put(f"\n{paragraph}")
 
 
+def _row(task: Task) -> tuple[object, ...]:
+    created = f"{task.created_at.astimezone():%m-%d %H:%M}"
+    return task.id, created, task.status, task.steps, show_usd(task.cost_usd), shorten(task.title, 60)
+
+
 def _seen(task_id: str) -> int:
+    """The length of the task's journal, so that only what follows is shown."""
     source = Source()
     return len(source.journal(source.task(task_id).id))
 
 
-def _see_through(
+def _send_and_follow(
     operation: Operation[Task],
     after_seq: int,
     detach: bool,
@@ -158,15 +152,6 @@ def _see_through(
     else:
         if task.answer:
             put(task.answer)
-        say(
-            "\n".join(
-                (
-                    "",
-                    descriptions.summary(task),
-                    *descriptions.checked(task),
-                    *task.notices,
-                    *descriptions.advice(task),
-                )
-            )
-        )
+        details = (*descriptions.checked(task), *task.notices, *descriptions.advice(task))
+        say("\n".join(("", descriptions.summary(task), *details)))
     raise typer.Exit(0 if detach else EXIT_CODES.get(task.status, 1))

@@ -1,44 +1,38 @@
-"""The config of the service."""
+"""The `server` section of the config."""
 
 from typing import Annotated
 
 from pydantic import Field
 
-from tuppence.config.values import (
-    Count,
-    Names,
-    Port,
-    Seconds,
-)
+from tuppence.config.values import Count, Names, Port, Seconds
 from tuppence.core.requests import Strict
-from tuppence.task.config import ProfileConfig as ProfileConfig
 
 
 class ServerConfig(Strict):
     host: str = "127.0.0.1"
-    """The address on which it listens."""
+    """The address on which the service listens."""
     port: Port = 8420
-    """Of the API, the compatible endpoints and the console."""
+    """The port of the API, the compatible endpoints and the console."""
     dashboard_port: Port = 8265
-    """Ray's dashboard and job API; a free port is taken when this one is busy."""
+    """The port of Ray's dashboard and job API; a free port is taken when this one is busy."""
     metrics_port: Port = 8421
-    """Ray's metrics, for Prometheus; a free port is taken when this one is busy."""
+    """The port of Ray's metrics, for Prometheus; a free port is taken when this one is busy."""
     allowed_hosts: Names = ()
-    """Names by which the service is reached, besides localhost and addresses."""
+    """Host names by which the service may be reached, besides localhost and IP addresses."""
     idle_exit_s: Seconds = 900
     """A service that `tuppence run` started exits after so long without work."""
     drain_s: Seconds = 10
-    """How long `down` waits for calls in flight; the rest are presumed spent."""
+    """How long `tuppence down` waits for calls in flight; the rest are presumed spent."""
     loops: Annotated[int, Field(ge=1, le=64)] = 2
-    """Loop actors, each hosting many tasks."""
+    """The number of Loop actors, each of which runs many tasks."""
     max_loops: Annotated[int, Field(ge=1, le=64)] = 6
-    """The pool grows to this so that each subagent has a loop to itself."""
+    """The most Loop actors; the pool grows to this so that each subagent has one to itself."""
     spare_loop_idle_s: Seconds = 300
-    """A loop beyond `loops` ends after so long without work."""
+    """A Loop actor beyond `loops` ends after so long without work."""
     max_running: Annotated[int, Field(ge=1, le=5000)] = 1000
-    """Tasks at once; the rest queue."""
+    """The most tasks that run at once; the rest queue."""
     max_queued: Count = 10_000
-    """Beyond this a new task gets 429."""
+    """The most tasks that may queue; beyond this a new task gets HTTP 429."""
 
     @property
     def url(self) -> str:

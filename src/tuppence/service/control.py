@@ -1,4 +1,4 @@
-"""Starting a home's service in the background, and stopping it."""
+"""Starting a home's service in the background, reloading it and stopping it."""
 
 import os
 import signal
@@ -14,12 +14,7 @@ import psutil
 from tuppence.config.home import Home
 from tuppence.core.errors import ConfigError, Unavailable
 from tuppence.service.processes import end_processes, wait_until_gone
-from tuppence.service.record import (
-    EXIT_ELSEWHERE,
-    EXIT_LOCKED,
-    Record,
-    ServedElsewhere,
-)
+from tuppence.service.record import EXIT_ELSEWHERE, EXIT_LOCKED, Record, ServedElsewhere
 
 START_TIMEOUT_S = 240
 STOP_TIMEOUT_S = 60
@@ -35,13 +30,8 @@ def job_cluster() -> str | None:
 
 def service_command(address: str | None) -> list[str]:
     # -P keeps the working folder off the import path, where a user's `queue.py` would shadow Python's.
-    return [
-        sys.executable,
-        "-P",
-        "-m",
-        "tuppence.serve.process.main",
-        *(["--address", address] if address else []),
-    ]
+    command = [sys.executable, "-P", "-m", "tuppence.serve.process.main"]
+    return [*command, "--address", address] if address else command
 
 
 def service_environment(home: Home, config: Path | None) -> dict[str, str]:
@@ -61,10 +51,11 @@ def ensure_service(home: Home, config: Path | None = None, address: str | None =
         record = Record.read(home)
         if record and record.ready:
             if child:
-                _let_go(child)
+                # Collect the service's exit whenever it comes, so that a long-lived client leaves no zombie.
+                threading.Thread(target=child.communicate, daemon=True).start()
             return record
         if child and child.poll() is not None:
-            _raise_unless_beaten(child, home)
+            _raise_start_error(child, home)
             child = None
         if record is None and child is None:
             child = _spawn(home, config, address or job_cluster())
@@ -72,18 +63,17 @@ def ensure_service(home: Home, config: Path | None = None, address: str | None =
     raise Unavailable(f"the service was not ready after {START_TIMEOUT_S} s; see {home.log}")
 
 
-def stop_service(home: Home) -> bool:
-    """End the service and every process under it, and no other. False if there was none."""
+def stop_service(home: Home) -> None:
+    """End the service and every process under it, and no other."""
     record = Record.read(home)
     if record is None or (process := record.process()) is None:
-        return False
+        return
     family = [process]
     with suppress(psutil.Error):
         family += process.children(recursive=True)
         process.terminate()
     wait_until_gone([process], STOP_TIMEOUT_S)
     end_processes(member for member in family if member.pid != os.getpid())
-    return True
 
 
 def _spawn(home: Home, config: Path | None, address: str | None) -> subprocess.Popen[str]:
@@ -102,8 +92,8 @@ def _spawn(home: Home, config: Path | None, address: str | None) -> subprocess.P
         )
 
 
-def _raise_unless_beaten(child: subprocess.Popen[str], home: Home) -> None:
-    """A start that lost the lock to another is no failure: the other's service will do."""
+def _raise_start_error(child: subprocess.Popen[str], home: Home) -> None:
+    """Losing the home's lock to another start is no error, since that service will do."""
     message = child.communicate()[0].strip()
     if child.returncode == EXIT_ELSEWHERE:
         raise ServedElsewhere(Path(message))
@@ -111,11 +101,6 @@ def _raise_unless_beaten(child: subprocess.Popen[str], home: Home) -> None:
         raise ConfigError(message)
     if child.returncode != EXIT_LOCKED:
         raise Unavailable(message or f"the service ended while it was starting; see {home.log}")
-
-
-def _let_go(child: subprocess.Popen[str]) -> None:
-    """Collect the service's exit whenever it comes, so that a long-lived client leaves no zombie."""
-    threading.Thread(target=child.communicate, daemon=True).start()
 
 
 def reload_service(home: Home, record: Record) -> Record | None:

@@ -1,4 +1,4 @@
-"""Tasks and their journals, in plain words."""
+"""Tasks and journal entries as lines of text, for the CLI, the console and Telegram."""
 
 import json
 from typing import Any
@@ -31,7 +31,7 @@ def checked(task: Task) -> list[str]:
 
 
 def advice(task: Task) -> list[str]:
-    """Why a task did not finish, and the command that takes it on."""
+    """Why a task did not finish, and the command that continues it."""
     resume = f"tuppence resume {task.id}"
     if task.question:
         call = f"{task.question.tool} {json.dumps(task.question.arguments, ensure_ascii=False)}"
@@ -50,7 +50,7 @@ def advice(task: Task) -> list[str]:
             f"deferred: {task.reason}",
             f"It goes on by itself {when}. See it with: tuppence show {task.id}",
         ]
-    way_on = {
+    command = {
         "out_of_budget": f"{resume}, with --budget USD to raise its own limit",
         "stopped": f"{resume} --max-steps {task.steps + task.max_steps}"
         if task.steps >= task.max_steps
@@ -59,7 +59,7 @@ def advice(task: Task) -> list[str]:
         "failed": resume,
     }.get(task.status)
     return ([f"{task.status}: {task.reason}"] if task.reason else []) + (
-        [f"To go on: {way_on}"] if way_on else []
+        [f"To go on: {command}"] if command else []
     )
 
 
@@ -106,16 +106,13 @@ def describe(event: Event) -> str | None:
             miss = f"; cache miss: {cause}" if (cause := data.get("cache", {}).get("miss")) else ""
             role = "" if data["role"] == "main" else f", as {data['role']}"
             return f"{data['outcome']} {cost} for {data['model']}{role} ({tokens or 'no usage'}{miss})"
+        case "reply" if calls := calls_in(data):
+            return "called " + "; ".join(calls)
         case "reply":
-            return (
-                "called " + "; ".join(calls)
-                if (calls := calls_in(data))
-                else f"said {shorten(data['message']['text'], LINE_CHARS)}"
-            )
+            return f"said {shorten(data['message']['text'], LINE_CHARS)}"
         case "discarded":
-            return (
-                f"discarded a reply ({data['flaw'].replace('_', ' ')}): {shorten(data['text'], LINE_CHARS)}"
-            )
+            flaw = data["flaw"].replace("_", " ")
+            return f"discarded a reply ({flaw}): {shorten(data['text'], LINE_CHARS)}"
         case "split" if data["parts"]:
             return f"divided into {len(data['parts']) - 1} parts"
         case "tool_started" if not data["withdrawn"]:

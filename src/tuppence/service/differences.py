@@ -12,7 +12,7 @@ KEY_PREFIX = "$"
 
 
 def fingerprint(settings: Settings) -> dict[str, str]:
-    """Digests by the name that a person would know each part by. No key can be read back from them."""
+    """A digest of each part of the settings, under a name to show the user. No key can be read back from it."""
     parts: dict[str, object] = {"the Tuppence version": version("tuppence")}
     for section, value in settings.config.model_dump().items():
         if isinstance(value, dict):

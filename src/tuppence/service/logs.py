@@ -1,4 +1,4 @@
-"""The log of each of the service's processes. It names tasks, and never holds their words."""
+"""Logging for each of the service's processes. Logs name tasks, and never hold prompts or answers."""
 
 import logging
 

@@ -1,4 +1,4 @@
-"""The HTTP API as values, shared by the blocking client and the async one."""
+"""Each call of the HTTP API as an `Operation`, shared by the blocking client and the async one."""
 
 import json
 import secrets
@@ -152,14 +152,9 @@ def events(task_id: str, after_seq: int, live: bool) -> Operation[Event]:
     )
 
 
-def tasks(
-    limit: int, cursor: str | None, status: str | None, thread: str | None = None
-) -> Operation[TaskPage]:
+def tasks(limit: int, cursor: str | None, status: str | None) -> Operation[TaskPage]:
     return Operation(
-        "GET",
-        "/v1/tasks",
-        TaskPage,
-        params={"limit": limit, "cursor": cursor, "status": status, "thread": thread},
+        "GET", "/v1/tasks", TaskPage, params={"limit": limit, "cursor": cursor, "status": status}
     )
 
 
@@ -204,7 +199,7 @@ def restart(env: Mapping[str, str | None]) -> Operation[Activity]:
 
 
 def read_text(data: bytes, source: object) -> str:
-    """A prompt or attachment, of which the caller has read one byte more than the limit."""
+    """Decode a prompt or attachment. The caller reads one byte past the limit, so that an excess shows."""
     if len(data) > MAX_REQUEST_BYTES:
         raise TooLarge(f"{source} is over the limit of {MAX_REQUEST_BYTES:,} bytes")
     try:
@@ -229,7 +224,7 @@ def _task_path(task_id: str) -> str:
 
 
 def body_of(model: type[BaseModel], **fields: Any) -> bytes:
-    """Checked here too, so that a mistake is named before the service is started for it."""
+    """A request's JSON, validated here too so that a mistake is reported before the service is started."""
     try:
         body = model(**fields).model_dump_json(exclude_unset=True).encode()
     except ValidationError as error:

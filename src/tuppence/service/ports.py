@@ -1,4 +1,4 @@
-"""Whether the service could listen on a port."""
+"""Checking that a port is free, and finding one that is."""
 
 import os
 import socket
@@ -18,6 +18,6 @@ def port_problem(host: str, port: int) -> str | None:
 
 
 def free_port() -> int:
-    """Another each time."""
+    """A different port on each call."""
     ports = (SPARE_PORTS[next(_tries) % len(SPARE_PORTS)] for _ in SPARE_PORTS)
     return next(port for port in ports if port_problem("127.0.0.1", port) is None)

@@ -1,4 +1,4 @@
-"""Ending processes by identity, never by name."""
+"""Killing given processes, never by name, and waiting for them to exit."""
 
 import time
 from collections.abc import Iterable

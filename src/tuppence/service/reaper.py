@@ -13,7 +13,7 @@ import psutil
 
 from tuppence.service.processes import end_processes, is_alive
 
-LOOK_EVERY_S = 1.0
+POLL_S = 1.0
 
 
 def start_reaper() -> subprocess.Popen[bytes]:
@@ -23,11 +23,11 @@ def start_reaper() -> subprocess.Popen[bytes]:
 
 
 def _watch(service: psutil.Process) -> None:
-    family: set[psutil.Process] = set()
-    while not select.select([sys.stdin], [], [], LOOK_EVERY_S)[0]:
+    descendants: set[psutil.Process] = set()
+    while not select.select([sys.stdin], [], [], POLL_S)[0]:
         with suppress(psutil.Error):
-            family = {*filter(is_alive, family), *service.children(recursive=True)}
-    end_processes(member for member in family if member.pid != os.getpid())
+            descendants = {*filter(is_alive, descendants), *service.children(recursive=True)}
+    end_processes(process for process in descendants if process.pid != os.getpid())
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The file by which a service tells its clients where it is."""
+"""The service's record: a file in the home that tells clients its process, address and state."""
 
 import json
 from contextlib import suppress
@@ -25,7 +25,7 @@ class ServedElsewhere(ConfigError):
 class Record:
     pid: int
     born_s: float
-    """Since the machine started. With the pid, it tells the service from a later process of the same number."""
+    """When the process started, in seconds since boot. It tells the service from a later process with its pid."""
     ready: bool = False
     url: str = ""
     ray_address: str = ""
@@ -37,7 +37,7 @@ class Record:
     fingerprint: dict[str, str] = field(default_factory=dict)
     config: str = ""
     reloads: int = 0
-    """How often the config has been read again, to any effect or none."""
+    """How often the config has been read again, whether or not it changed or was accepted."""
     config_problem: str | None = None
     """Why the service is not using the config as it now stands."""
 
