@@ -16,7 +16,7 @@ from tuppence.config.home import Home
 from tuppence.config.resolver import load_settings
 from tuppence.core.errors import ConfigError
 from tuppence.drill import commands
-from tuppence.drill.config_copy import KEPT, cast_of, copy_of
+from tuppence.drill.config_copy import KEPT, drill_config, scratch_config
 from tuppence.drill.report import DrillReport, judge
 
 LOOPBACK = "http://127.0.0.1:9"
@@ -44,9 +44,9 @@ def write(path, config):
 
 
 def copied(tmp_path, config, env):
-    cast = cast_of(config and write(tmp_path / "config.yaml", config), env, tmp_path)
-    copy = copy_of(cast, {stand_in.model.name: LOOPBACK for stand_in in cast.stand_ins})
-    return cast, load_settings(Home(tmp_path / "home"), write(tmp_path / "copy.yaml", copy), {})
+    setup = drill_config(config and write(tmp_path / "config.yaml", config), env, tmp_path)
+    copy = scratch_config(setup, {each.model.name: LOOPBACK for each in setup.models})
+    return setup, load_settings(Home(tmp_path / "home"), write(tmp_path / "copy.yaml", copy), {})
 
 
 def test_the_copy_has_the_users_limits_prices_and_protocols(tmp_path):
@@ -80,8 +80,8 @@ def test_the_copy_has_none_of_the_users_addresses_keys_or_code(tmp_path):
     ],
 )
 def test_without_a_key_it_says_whose_prices_it_uses(tmp_path, config, note, first):
-    cast, copy = copied(tmp_path, config, {})
-    assert note in " ".join(cast.notes) and copy.tiers["budget"][0] == first
+    setup, copy = copied(tmp_path, config, {})
+    assert note in " ".join(setup.notes) and copy.tiers["budget"][0] == first
     assert all(model.endpoint and not model.price.is_free for model in copy.models.values())
 
 

@@ -1,4 +1,4 @@
-"""What a batch has finished, kept in the home under the name of its output."""
+"""A batch's finished rows, in a SQLite file in the home that is named after the batch's output."""
 
 import hashlib
 import json
@@ -42,7 +42,7 @@ class Progress:
         db.executescript("PRAGMA synchronous = NORMAL; UPDATE batch SET finished = 0;")
 
     def key(self, request: bytes) -> str:
-        """By what a row asks and not by its place, so that the file may be mended. Twins each get their own."""
+        """A row's idempotency key: by content, so that the file may be edited. Duplicates each get their own."""
         digest = hashlib.sha256(request).hexdigest()[:32]
         query = "INSERT INTO seen VALUES (?, 1) ON CONFLICT DO UPDATE SET times = times + 1 RETURNING times"
         return f"batch-{self.id}-{digest}-{self._db.execute(query, (digest,)).fetchall()[0][0]}"

@@ -1,4 +1,4 @@
-"""CSV, TSV, JSON Lines and xlsx, one row at a time."""
+"""Reading a batch's input, one row at a time: CSV, TSV, JSON Lines or xlsx."""
 
 import csv
 import json
@@ -18,11 +18,11 @@ FORMATS = (".csv", ".tsv", ".xlsx", *JSON_LINES)
 SEPARATORS = ",;\t|"
 NO_SEPARATOR = "\x1f"
 HEADER_WITHIN = 30
-"""Rows that are not blank, so that a title and notes may stand above it."""
+"""The header is sought among this many non-blank rows, since a title and notes may stand above it."""
 
 
 def read_rows(path: Path, columns: Sequence[str], sheet: str | None = None) -> Iterator[Row]:
-    """Raises InvalidRequest for a file that cannot be read at all. A row that cannot be has a `problem`."""
+    """Raises InvalidRequest for a file that cannot be read at all. An unreadable row has a `problem`."""
     suffix = path.suffix.lower()
     if suffix not in (*FORMATS, ".txt"):
         raise InvalidRequest(f"{path}: its name should end in one of {', '.join(FORMATS)}")
@@ -60,15 +60,11 @@ def _objects(path: Path) -> Iterator[Row]:
             try:
                 cells = json.loads(line, strict=False, parse_constant=str)
             except (ValueError, RecursionError) as error:
-                yield Row(
-                    number, problem=f"it is not one JSON object ({getattr(error, 'msg', 'too deep or long')})"
-                )
+                cause = getattr(error, "msg", "too deep or long")
+                yield Row(number, problem=f"it is not one JSON object ({cause})")
             else:
-                yield (
-                    Row(number, cells)
-                    if isinstance(cells, dict)
-                    else Row(number, problem="it is not a JSON object")
-                )
+                is_object = isinstance(cells, dict)
+                yield Row(number, cells) if is_object else Row(number, problem="it is not a JSON object")
 
 
 def _separated(path: Path, separator: str) -> Iterator[Line]:
@@ -89,10 +85,8 @@ def _separated(path: Path, separator: str) -> Iterator[Line]:
             )
         except csv.Error as error:
             again.extendleft(reversed(taken[1:]))
-            yield (
-                taken[0][0],
-                f"its quotes do not pair up ({error}); inside a quoted cell, write a quote twice",
-            )
+            problem = f"its quotes do not pair up ({error}); inside a quoted cell, write a quote twice"
+            yield taken[0][0], problem
         else:
             if cells is None:
                 return
@@ -130,7 +124,7 @@ def _top(table: Table) -> list[tuple[int, list[str]]]:
 
 
 def _header(table: Table, columns: Sequence[str]) -> tuple[int, list[str]]:
-    """The first of the fullest rows that name every column. With none, it has no cells."""
+    """Of the top rows that name every column, the first with the most cells filled. `(0, [])` if there is none."""
     fitting = (line for line in _top(table) if {*columns} <= {*map(plain, line[1])})
     return max(fitting, key=lambda line: sum(map(bool, line[1])), default=(0, []))
 
@@ -164,8 +158,5 @@ def _rows(table: Table, columns: Sequence[str]) -> Iterator[Row]:
             key: cell for key, heading, cell in zip(keys, headings, cells, strict=False) if heading or cell
         }
         extra = any(map(str.strip, cells[len(headings) :]))
-        yield Row(
-            number,
-            kept,
-            "it has more cells than the header; quote a cell that holds the separator" if extra else None,
-        )
+        problem = "it has more cells than the header; quote a cell that holds the separator"
+        yield Row(number, kept, problem if extra else None)

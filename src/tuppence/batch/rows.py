@@ -1,4 +1,4 @@
-"""A file's rows, and the prompt that each makes."""
+"""A batch's rows, and the template that turns each into a prompt."""
 
 import json
 import re
@@ -9,10 +9,10 @@ from typing import TypeAlias
 from tuppence.core.errors import InvalidRequest
 
 PROMPT, ID = "prompt", "id"
-_PLACE = re.compile(r"\{\{\s*(\w[^{}\"':\n]{0,80}?)\s*\}\}|\{(\w[^{}\"':\n]{0,80})\}")
+_PLACEHOLDER = re.compile(r"\{\{\s*(\w[^{}\"':\n]{0,80}?)\s*\}\}|\{(\w[^{}\"':\n]{0,80})\}")
 
 Line: TypeAlias = tuple[int, list[str] | str]
-"""Its number, and its cells or else its problem."""
+"""A line's number, and its cells or else the reason that it cannot be read."""
 Table: TypeAlias = Callable[[], Iterator[Line]]
 
 
@@ -31,7 +31,9 @@ class Row:
 class Template:
     def __init__(self, text: str | None) -> None:
         self.text = f"{{{PROMPT}}}" if text is None else text
-        self.columns = [*dict.fromkeys(plain(found[1] or found[2]) for found in _PLACE.finditer(self.text))]
+        self.columns = [
+            *dict.fromkeys(plain(found[1] or found[2]) for found in _PLACEHOLDER.finditer(self.text))
+        ]
         if not self.columns:
             raise InvalidRequest("--template: it names no column; write one as {heading}")
 
@@ -47,7 +49,7 @@ class Template:
             raise ValueError(
                 f"its {' and '.join(map(repr, self.columns))} {'are' if len(values) > 1 else 'is'} empty"
             )
-        return _PLACE.sub(lambda found: values[plain(found[1] or found[2])], self.text)
+        return _PLACEHOLDER.sub(lambda found: values[plain(found[1] or found[2])], self.text)
 
 
 def plain(heading: str) -> str:

@@ -43,10 +43,10 @@ class RowCounts:
     bad: int = 0
     finished: int = 0
     problems: list[str] = field(default_factory=list)
-    """Of the first bad rows."""
+    """What is wrong with the first bad rows."""
     headings: dict[str, None] = field(default_factory=dict)
     sample: list[Operation[Task]] = field(default_factory=list)
-    """Drawn evenly from the rows that are still to run."""
+    """A uniform sample of the rows that are still to run, for the quote."""
 
     @property
     def to_run(self) -> int:
@@ -56,7 +56,7 @@ class RowCounts:
 def items_of(
     rows: Iterable[Row], template: Template, options: TaskOptions, progress: Progress
 ) -> Iterator[Item]:
-    """A row with no id gets its place among the rows, but its key never depends on that."""
+    """A row with no id gets its position as its id, but its idempotency key never depends on the position."""
     progress.rewind()
     for place, row in enumerate(rows, 1):
         given = row.cell(ID)
@@ -72,23 +72,23 @@ def items_of(
 
 
 def scan(items: Iterable[Item], progress: Progress) -> RowCounts:
-    """The whole file is read before anything is spent."""
-    found, draw = RowCounts(), random.Random(0)
+    """Count the rows and sample them. This reads the whole file before anything is spent."""
+    counts, draw = RowCounts(), random.Random(0)
     for item in items:
-        found.rows += 1
-        if len(found.headings) < MAX_HEADINGS:
-            found.headings |= dict.fromkeys(item.row.cells)
+        counts.rows += 1
+        if len(counts.headings) < MAX_HEADINGS:
+            counts.headings |= dict.fromkeys(item.row.cells)
         if item.submission is None:
-            found.bad += 1
-            if len(found.problems) < MAX_PROBLEMS:
-                found.problems.append(item.problem or "")
+            counts.bad += 1
+            if len(counts.problems) < MAX_PROBLEMS:
+                counts.problems.append(item.problem or "")
         elif (progress.result(item.key) or {}).get("status") == "done":
-            found.finished += 1
-        elif len(found.sample) < SAMPLE:
-            found.sample.append(item.submission)
-        elif (at := draw.randrange(found.to_run)) < SAMPLE:
-            found.sample[at] = item.submission
-    return found
+            counts.finished += 1
+        elif len(counts.sample) < SAMPLE:
+            counts.sample.append(item.submission)
+        elif (at := draw.randrange(counts.to_run)) < SAMPLE:
+            counts.sample[at] = item.submission
+    return counts
 
 
 class Runner:
@@ -114,14 +114,14 @@ class Runner:
         window: deque[tuple[Item, asyncio.Task[Json]]] = deque()
         for item in items:
             await self._slots.acquire()
-            window.append((item, asyncio.create_task(self._take(item))))
+            window.append((item, asyncio.create_task(self._process(item))))
             while window and (window[0][1].done() or len(window) >= self._most_open):
                 first, job = window.popleft()
                 write(first.id, first.row, await job)
         for item, job in window:
             write(item.id, item.row, await job)
 
-    async def _take(self, item: Item) -> Json:
+    async def _process(self, item: Item) -> Json:
         try:
             result = await self._result(item)
         finally:
@@ -138,7 +138,7 @@ class Runner:
             return {"status": BAD_ROW, "reason": item.problem}
         known = self._progress.result(item.key)
         if not self.stopped and not (known and known["status"] == "done"):
-            self._waits.add(wait := asyncio.create_task(self._see_through(item.submission, known)))
+            self._waits.add(wait := asyncio.create_task(self._run_task(item.submission, known)))
             await asyncio.wait([wait])
             self._waits.discard(wait)
             try:
@@ -153,7 +153,7 @@ class Runner:
                     self.stopped = self.stopped or (task.reason if _met_a_shared_limit(task) else None)
         return known or {"status": NOT_RUN, "reason": self.stopped}
 
-    async def _see_through(self, submission: Operation[Task], known: Json | None) -> Task:
+    async def _run_task(self, submission: Operation[Task], known: Json | None) -> Task:
         task = await self._client.get(known["task_id"]) if known else await self._submit(submission)
         if task.status == "failed" or _met_a_shared_limit(task):
             with suppress(Conflict):

@@ -1,4 +1,4 @@
-"""A workbook's cells, as the text that a person sees in them."""
+"""Reading an xlsx workbook's cells as the text that a spreadsheet shows."""
 
 import re
 import warnings

@@ -55,30 +55,21 @@ def run_job(job: BatchJob, as_json: bool) -> int:
         def items() -> Iterator[Item]:
             return items_of(read_rows(job.file, template.columns, job.sheet), template, job.options, progress)
 
-        found = scan(items(), progress)
-        for problem in found.problems:
+        counts = scan(items(), progress)
+        for problem in counts.problems:
             say(problem)
         limit = body_of(BatchRequest, id=progress.id, budget_usd=job.budget_usd)
-        say(_quote(client, found, client.send(Operation("POST", "/v1/batches", Batch, limit))))
-        if (
-            found.to_run
-            and job.asks
-            and not Confirm.ask("Go on?", console=Console(stderr=True), default=True)
-        ):
+        say(_quote(client, counts, client.send(Operation("POST", "/v1/batches", Batch, limit))))
+        asks = counts.to_run and job.asks
+        if asks and not Confirm.ask("Go on?", console=Console(stderr=True), default=True):
             return 1
-        runner = asyncio.run(_run(job, client, progress, found, items()))
+        runner = asyncio.run(_run(job, client, progress, counts, items()))
         if not runner.stopped:
             progress.finish()
     statuses = dict(runner.statuses.most_common())
     if as_json:
-        put_json(
-            {
-                "out": str(job.out),
-                "rows": found.rows,
-                "statuses": statuses,
-                "cost_usd": f"{runner.cost_usd:f}",
-            }
-        )
+        cost = f"{runner.cost_usd:f}"
+        put_json({"out": str(job.out), "rows": counts.rows, "statuses": statuses, "cost_usd": cost})
     outcomes = ", ".join(f"{number:,} {status.replace('_', ' ')}" for status, number in statuses.items())
     say(f"{outcomes} · {show_usd(runner.cost_usd)} · {job.out}")
     if runner.first_failure:
@@ -91,7 +82,7 @@ def run_job(job: BatchJob, as_json: bool) -> int:
 
 
 def _check(job: BatchJob, template: Template) -> None:
-    """What can be known to be wrong before the service is started."""
+    """The checks that can be made before the service is started."""
     body_of(BatchRequest, id="-", budget_usd=job.budget_usd)
     if job.out.suffix.lower() not in FORMATS:
         raise InvalidRequest(f"--out: its name should end in one of {', '.join(FORMATS)}")
@@ -103,32 +94,31 @@ def _check(job: BatchJob, template: Template) -> None:
         raise InvalidRequest(f"{job.file} has no rows")
 
 
-def _quote(client: Client, found: RowCounts, batch: Batch) -> str:
-    others = {"already done": found.finished, "bad": found.bad}
+def _quote(client: Client, counts: RowCounts, batch: Batch) -> str:
+    others = {"already done": counts.finished, "bad": counts.bad}
     lead = ", ".join(
-        (f"{count(found.to_run, 'row')} to run", *(f"{n:,} {name}" for name, n in others.items() if n))
+        (f"{count(counts.to_run, 'row')} to run", *(f"{n:,} {name}" for name, n in others.items() if n))
     )
-    if not (quotes := [client.send(quote_for(each)) for each in found.sample]):
+    if not (quotes := [client.send(quote_for(each)) for each in counts.sample]):
         return f"{lead}."
-    scale, today = Decimal(found.to_run) / len(quotes), client.budget()
-    limits = [today.cap_usd - today.spent_usd, found.to_run * max(quote.max_usd for quote in quotes)]
+    scale, today = Decimal(counts.to_run) / len(quotes), client.budget()
+    limits = [today.cap_usd - today.spent_usd, counts.to_run * max(quote.max_usd for quote in quotes)]
     limits += [] if batch.budget_usd is None else [batch.budget_usd - batch.spent_usd]
     expected, most = scale * sum(quote.expected_usd for quote in quotes), max(Decimal(0), min(limits))
     models = ", ".join(dict.fromkeys(quote.model for quote in quotes))
-    notes = ["It is likely to stop before its end."] * (expected > most)
-    notes += ["With no similar tasks yet, that is a guess from prices."] * bool(
-        expected and not quotes[0].similar_tasks
-    )
-    return " ".join(
-        (f"{lead}: about {show_usd(expected)} on {models}, and at most {show_usd(most)} today.", *notes)
-    )
+    text = f"{lead}: about {show_usd(expected)} on {models}, and at most {show_usd(most)} today."
+    if expected > most:
+        text += " It is likely to stop before its end."
+    if expected and not quotes[0].similar_tasks:
+        text += " With no similar tasks yet, that is a guess from prices."
+    return text
 
 
 async def _run(
-    job: BatchJob, client: Client, progress: Progress, found: RowCounts, items: Iterator[Item]
+    job: BatchJob, client: Client, progress: Progress, counts: RowCounts, items: Iterator[Item]
 ) -> Runner:
     async with AsyncClient(home=client.home.path) as service:
-        with _shown(found.rows) as show, writer(job.out, [*found.headings]) as write:
+        with _progress_display(counts.rows) as show, writer(job.out, [*counts.headings]) as write:
             runner: Runner = Runner(service, progress, job.at_once, lambda: show(runner))
             for number in (signal.SIGINT, signal.SIGTERM):
                 asyncio.get_running_loop().add_signal_handler(number, runner.interrupt)
@@ -137,19 +127,19 @@ async def _run(
 
 
 @contextmanager
-def _shown(rows: int) -> Iterator[Callable[[Runner], None]]:
+def _progress_display(rows: int) -> Iterator[Callable[[Runner], None]]:
     """A bar on a terminal, and elsewhere a line now and then."""
-    console, told_at = Console(stderr=True), time.monotonic()
+    console, printed_at = Console(stderr=True), time.monotonic()
     columns = (BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}"), TimeRemainingColumn())
     bar = Bar(*columns, console=console, transient=True, disable=not console.is_terminal)
     line = bar.add_task("$0", total=rows)
 
     def show(runner: Runner) -> None:
-        nonlocal told_at
+        nonlocal printed_at
         taken = runner.statuses.total() - runner.statuses[NOT_RUN]
         bar.update(line, completed=taken, description=show_usd(runner.cost_usd))
-        if not console.is_terminal and time.monotonic() - told_at >= LINE_EVERY_S:
-            told_at = time.monotonic()
+        if not console.is_terminal and time.monotonic() - printed_at >= LINE_EVERY_S:
+            printed_at = time.monotonic()
             say(f"{taken:,} of {rows:,} · {show_usd(runner.cost_usd)}")
 
     with bar:

@@ -1,4 +1,4 @@
-"""The results, in any of the formats that are read. The file is replaced only by a whole one."""
+"""Writing a batch's results as CSV, TSV, JSON Lines or xlsx. The file is replaced atomically."""
 
 import csv
 import json
@@ -47,7 +47,7 @@ def writer(path: Path, headings: Sequence[str]) -> Iterator[Write]:
 
 
 def _json(value: Json) -> str:
-    """With the breaks escaped that some readers take for the end of a line."""
+    """Escapes the Unicode separators that some readers take for the end of a line."""
     return well_formed(json.dumps(value, ensure_ascii=False)).translate(
         {c: f"\\u{c:04x}" for c in (0x85, 0x2028, 0x2029)}
     )

@@ -1,4 +1,4 @@
-"""The doctor's checks on reaching and being reached: keys, model servers and ports."""
+"""The doctor's checks on keys, model servers and ports."""
 
 import socket
 from collections.abc import Iterator

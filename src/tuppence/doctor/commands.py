@@ -1,4 +1,4 @@
-"""`tuppence doctor`: what would keep this machine from doing its best, and the fix for each.
+"""`tuppence doctor`: runs the checks on the machine and the config, and prints a fix for each fault.
 
 It starts nothing but the MCP servers, for long enough to list their tools.
 """
@@ -38,8 +38,7 @@ def doctor(as_json: AsJson = False, config: Config = None) -> None:
 def examine(home: Home) -> Iterator[Diagnosis]:
     from tuppence.config.loader import load_config
     from tuppence.config.resolver import load_settings
-    from tuppence.doctor import access, tools, upkeep
-    from tuppence.doctor import gpu as doctor_gpu
+    from tuppence.doctor import access, gpu, tools, upkeep
 
     path = home.config_path()
     config = settings = None
@@ -55,7 +54,7 @@ def examine(home: Home) -> Iterator[Diagnosis]:
         yield access.keys(settings)
         yield from upkeep.prices(settings, datetime.now(UTC).date())
         yield from access.servers(settings)
-    yield from doctor_gpu.gpu(config, path)
+    yield from gpu.gpu(config, path)
     yield tools.sandbox(config)
     yield access.api_port(config, home)
     yield from access.other_ports(config, home)
@@ -67,7 +66,7 @@ def examine(home: Home) -> Iterator[Diagnosis]:
 
 
 def gpu_offer() -> str | None:
-    """For a machine with a card that the engine could use, once it is installed."""
+    """The offer that scripts/run shows on a machine whose card vLLM could use, if it were installed."""
     from tuppence.config.loader import load_config
     from tuppence.doctor.gpu import gpu
 

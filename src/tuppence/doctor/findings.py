@@ -8,6 +8,6 @@ from typing import Literal
 class Diagnosis:
     check: str
     state: Literal["ok", "note", "problem"]
-    """With a note Tuppence works, and could do better."""
+    """`note`: Tuppence works, but could do better."""
     detail: str
     fix: str | None = None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from tuppence.config.gpu.cards import INSTALL_EXTRA, Card, has_vllm, local_cards
+from tuppence.config.gpu.cards import INSTALL_EXTRA, has_vllm, local_cards
 from tuppence.config.gpu.config import VLLM
 from tuppence.config.gpu.memory_plan import Sizing, size_for_this_machine
 from tuppence.config.loader import packaged
@@ -12,10 +12,9 @@ from tuppence.doctor.findings import Diagnosis
 
 
 def gpu(config: Config, path: Path | None) -> Iterator[Diagnosis]:
-
     cards = local_cards()
     if cards:
-        yield Diagnosis("gpu", "ok", ", ".join(map(_named, cards)))
+        yield Diagnosis("gpu", "ok", ", ".join(f"{card.name} ({card.memory_gib:.0f} GiB)" for card in cards))
     else:
         fix = "if there is a card, install NVIDIA's driver; to use another box's, see docs/cluster.md"
         yield Diagnosis("gpu", "note", "nvidia-smi shows no card on this machine", fix)
@@ -40,12 +39,7 @@ def gpu(config: Config, path: Path | None) -> Iterator[Diagnosis]:
     yield fit
 
 
-def _named(card: Card) -> str:
-    return f"{card.name} ({card.memory_gib:.0f} GiB)"
-
-
 def _downloads(sizing: Sizing | None) -> str:
-
     packages = f"it downloads about {packaged('gpus')['extra_download_gb']} GB of packages"
     if sizing is None or sizing.memory is None:
         return packages

@@ -16,7 +16,6 @@ from tuppence.tools.skills import load_skills
 
 
 def sandbox(config: Config) -> Diagnosis:
-
     approval = "Each Bash command needs approval"
     if not config.tools.bash_sandbox:
         return Diagnosis("sandbox", "note", f"off. {approval}", "set tools.bash_sandbox to true")
@@ -27,14 +26,10 @@ def sandbox(config: Config) -> Diagnosis:
 
 
 def mcp(settings: Settings) -> Iterator[Diagnosis]:
-
     place = settings.mcp.file or "mcp_servers"
     for name, problem in settings.mcp.skipped.items():
-        fix = (
-            f"export {problem.rsplit(' ', 3)[0]}"
-            if problem.endswith(" not set")
-            else f"correct it in {place}"
-        )
+        is_unset = problem.endswith(" not set")
+        fix = f"export {problem.rsplit(' ', 3)[0]}" if is_unset else f"correct it in {place}"
         yield Diagnosis("mcp", "problem", f"{name} is skipped: {problem}", fix)
     if settings.mcp.servers:
         listing = asyncio.run(_listed_once(settings))
@@ -42,7 +37,6 @@ def mcp(settings: Settings) -> Iterator[Diagnosis]:
 
 
 async def _listed_once(settings: Settings) -> Listing:
-
     hub = McpHub(settings)
     try:
         return await hub.listing()
@@ -51,7 +45,6 @@ async def _listed_once(settings: Settings) -> Listing:
 
 
 def _mcp_server(server: McpServer, listing: Listing, settings: Settings) -> Diagnosis:
-
     problem = listing.problems.get(server.name, "")
     if problem.startswith(NOT_CONNECTED):
         fixes = {
@@ -79,7 +72,6 @@ def _mcp_server(server: McpServer, listing: Listing, settings: Settings) -> Diag
 
 
 def skills(settings: Settings) -> Iterator[Diagnosis]:
-
     found, problems = load_skills(settings)
     if found:
         yield Diagnosis("skills", "ok", shorten(f"{count(len(found), 'skill')}: {', '.join(found)}", 200))

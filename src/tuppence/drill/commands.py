@@ -12,8 +12,7 @@ from tuppence.config.home import Home
 from tuppence.core.money import show_usd
 
 if TYPE_CHECKING:
-    from tuppence.drill.report import DrillReport as DrillReport
-    from tuppence.drill.report import Scene
+    from tuppence.drill.report import DrillReport, Scene
 
 
 def drill(as_json: AsJson = False, config: Config = None) -> None:
@@ -44,8 +43,8 @@ def _play() -> "DrillReport":
         budget = stage.client.budget()
     return DrillReport(
         config=str(path) if path else None,
-        notes=stage.cast.notes,
-        tiers={tier: names for tier, names in stage.cast.tiers.items() if names},
+        notes=stage.setup.notes,
+        tiers={tier: names for tier, names in stage.setup.tiers.items() if names},
         scenes=scenes,
         bill_usd=sum((scene.bill_usd for scene in scenes), Decimal(0)),
         ledger_usd=sum((scene.ledger_usd for scene in scenes), Decimal(0)),

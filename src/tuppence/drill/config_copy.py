@@ -28,14 +28,14 @@ KEPT = {
     "kinds",
     "policies",
 }
-"""A section that is not named here is left out, so a new one that runs code cannot get in by being forgotten."""
+"""The config sections that are copied. It is an allow-list, so a new section that runs code is left out."""
 TOOLS_FILE = "stand_in_tools.py"
 TOOL_NAMES = ("find_order", "refund", "ship")
 
 
 @dataclass(frozen=True, slots=True)
 class SimulatedModel:
-    """A model that the simulated provider plays."""
+    """A configured model, with the prices at which the simulated provider bills it."""
 
     model: Model
     endpoint: Endpoint
@@ -46,12 +46,12 @@ class SimulatedModel:
 class DrillConfig:
     config: Config
     tiers: dict[str, list[str]]
-    stand_ins: list[SimulatedModel]
+    models: list[SimulatedModel]
     notes: list[str]
 
 
-def cast_of(path: Path | None, env: Mapping[str, str], scratch: Path) -> DrillConfig:
-    """The models that tasks would use. A key is looked at only to see whether it is set."""
+def drill_config(path: Path | None, env: Mapping[str, str], scratch: Path) -> DrillConfig:
+    """The config, and the models that its tasks would use. A key is read only to see whether it is set."""
     config = load_config(path, env)
     notes = [] if path else ["There is no config, so the defaults apply."]
 
@@ -76,22 +76,22 @@ def cast_of(path: Path | None, env: Mapping[str, str], scratch: Path) -> DrillCo
         notes.append("Tuppence's own engines cost nothing, and are left out.")
 
     models = _resolve(path, config, tiers, env, scratch)
-    stand_ins = [
+    simulated_models = [
         SimulatedModel(model, model.endpoint, _rates_now(model)) for model in models if model.endpoint
     ]
-    if not any(stand_in.model.tools for stand_in in stand_ins):
+    if not any(simulated.model.tools for simulated in simulated_models):
         raise ConfigError(
             f"{path}: tiers: the drill's tasks call tools, and no model here can; add one that can"
         )
-    return DrillConfig(config, tiers, stand_ins, notes)
+    return DrillConfig(config, tiers, simulated_models, notes)
 
 
-def copy_of(cast: DrillConfig, base_urls: Mapping[str, str]) -> Json:
-    """Each model gets a provider of its own, at its entry in `base_urls`, which needs no key."""
-    config = cast.config
+def scratch_config(setup: DrillConfig, base_urls: Mapping[str, str]) -> Json:
+    """The scratch service's config. Each model gets a keyless provider of its own, at its entry in `base_urls`."""
+    config = setup.config
     providers, models = {}, {}
-    for number, stand_in in enumerate(cast.stand_ins, 1):
-        model, endpoint, provider = stand_in.model, stand_in.endpoint, f"simulated-{number}"
+    for number, simulated in enumerate(setup.models, 1):
+        model, endpoint, provider = simulated.model, simulated.endpoint, f"simulated-{number}"
         providers[provider] = {
             "api": endpoint.api,
             "base_url": base_urls[model.name],
@@ -102,7 +102,7 @@ def copy_of(cast: DrillConfig, base_urls: Mapping[str, str]) -> Json:
             "id": model.id,
             "context_tokens": model.context_tokens,
             "max_output_tokens": model.max_output_tokens,
-            "usd_per_mtok": {part: f"{usd:f}" for part, usd in stand_in.usd_per_mtok.items()},
+            "usd_per_mtok": {part: f"{usd:f}" for part, usd in simulated.usd_per_mtok.items()},
             "tools": model.tools,
             # They follow from the provider's address, which the copy has lost.
             "traits": model.traits.model_dump(mode="json"),
@@ -112,7 +112,7 @@ def copy_of(cast: DrillConfig, base_urls: Mapping[str, str]) -> Json:
         "tools": config.tools.model_dump(mode="json") | {"python": [TOOLS_FILE]},
         "providers": providers,
         "models": models,
-        "tiers": cast.tiers,
+        "tiers": setup.tiers,
         "profiles": {
             name: profile.model_dump(mode="json") | {"tools": [*TOOL_NAMES]}
             for name, profile in own_profiles(config).items()
@@ -124,7 +124,7 @@ def copy_of(cast: DrillConfig, base_urls: Mapping[str, str]) -> Json:
 def _resolve(
     path: Path | None, config: Config, tiers: dict[str, list[str]], env: Mapping[str, str], scratch: Path
 ) -> list[Model]:
-    """By way of a config with only these models: the whole one would have the GPU engine sized."""
+    """Resolve the models from a config that holds only them, since the whole one would size the GPU engine."""
     written = read_config(path)
     extract = scratch / "models.yaml"
     extract.write_text(

@@ -1,4 +1,4 @@
-"""What a drill found. Its witnesses are the simulated provider and the stand-in tools, not the service."""
+"""The drill's report. It is judged by the simulated provider's and the tools' records, not the service's."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -23,7 +23,7 @@ BUSY = Status(429)
 MAX_PROFILES = 20
 PATIENCE_S = 45
 """How long a scene's tasks are waited for."""
-POSITIONS_S = 15
+CRASH_SETUP_S = 15
 POLL_S = 0.2
 
 
@@ -34,18 +34,18 @@ def outage(stage: Stage) -> Scene:
     def script(provider: str, request: Request) -> Reply:
         if request.tool_results and not down_until:
             down_until[provider] = time.monotonic() + OUTAGE_S
-            return Reset(_errand(request))
-        return BUSY if time.monotonic() < down_until.get(provider, 0) else _errand(request)
+            return Reset(_sensible_reply(request))
+        return BUSY if time.monotonic() < down_until.get(provider, 0) else _sensible_reply(request)
 
     stage.script = script
-    tasks = _watch(stage, [_submit(stage, f"refund A{number}") for number in range(OUTAGE_TASKS)])
+    tasks = _wait_for_tasks(stage, [_submit(stage, f"refund A{number}") for number in range(OUTAGE_TASKS)])
     refused = sum(request.status == BUSY.code for request in stage.requests)
     happened = [
         f"While {OUTAGE_TASKS} tasks made refunds, {provider} broke off a reply and then refused every call for "
         f"{OUTAGE_S} s. It was sent {count(refused, 'request')} in that time."
         for provider in down_until
     ] or ["No task got far enough to meet the outage."]
-    return _close(stage, "outage", happened + _outcomes(tasks), tasks)
+    return _close(stage, "outage", happened + _endings(tasks), tasks)
 
 
 def crash(stage: Stage) -> Scene:
@@ -55,25 +55,25 @@ def crash(stage: Stage) -> Scene:
     def script(_provider: str, request: Request) -> Reply:
         if _words(request)[0] == "describe":
             hanging.append(request)
-            return Hang(say=_errand(request))
-        return _errand(request)
+            return Hang(say=_sensible_reply(request))
+        return _sensible_reply(request)
 
-    def in_position() -> bool:
+    def ready_to_crash() -> bool:
         resting = sum(stage.client.get(task_id).status not in ACTIVE for task_id in ids)
         return len(stage.effects) + len(hanging) + resting >= len(ids)
 
     stage.script = script
-    stage.hold.touch()
-    ids = [_submit(stage, errand) for errand in ("refund B1", "ship B2", "describe B3")]
-    _wait(in_position, POSITIONS_S)
+    stage.stall_file.touch()
+    ids = [_submit(stage, instruction) for instruction in ("refund B1", "ship B2", "describe B3")]
+    _wait(ready_to_crash, CRASH_SETUP_S)
     stage.kill()
     caught = f"{count(len(hanging), 'call')} to a model and {count(len(stage.effects), 'write')}"
     happened = [f"Every process was killed during {caught}, and the service was started again."]
-    stage.script = lambda _provider, request: _errand(request)
-    stage.hold.unlink()
+    stage.script = lambda _provider, request: _sensible_reply(request)
+    stage.stall_file.unlink()
     stage.start()
 
-    for task in _watch(stage, ids):
+    for task in _wait_for_tasks(stage, ids):
         if task.question and task.question.type == "unknown_outcome":
             took_effect = f"{task.question.tool} {task.question.arguments['order']}" in writes_in(
                 stage.effects
@@ -83,10 +83,10 @@ def crash(stage: Stage) -> Scene:
                 f"A person was asked whether the {task.question.tool} had happened, "
                 f"and the drill answered {'yes' if took_effect else 'no'}."
             )
-    tasks = _watch(stage, ids)
+    tasks = _wait_for_tasks(stage, ids)
     if max(Counter(line for line in stage.effects if line.startswith("ship ")).values(), default=0) > 1:
         happened.append("The shipment, which is idempotent, was sent again under the same key.")
-    scene = _close(stage, "crash", happened + _outcomes(tasks), tasks)
+    scene = _close(stage, "crash", happened + _endings(tasks), tasks)
     stuck = [
         f"a task was still {task.status} long after the restart" for task in tasks if task.status in ACTIVE
     ]
@@ -100,12 +100,13 @@ def runaway(stage: Stage) -> Scene:
         if request.tools
         else Say("The order could not be found.")
     )
-    kinds_and_profiles = _runaways(stage.cast.config)
+    kinds_and_profiles = _runaways(stage.setup.config)
     ids = [_submit(stage, f"find C{n}", **options) for n, options in enumerate(kinds_and_profiles.values())]
-    tasks = _watch(stage, ids)
+    tasks = _wait_for_tasks(stage, ids)
     happened = ["The model repeated a failing tool call and ignored every nudge."] + [
         f"{label}, on {task.model or 'no model'}, allowed {count(task.max_steps, 'step')} and "
-        f"{show_usd(task.budget_usd)}: {show_usd(task.cost_usd)} for {count(len(task.calls), 'call')}, {_fate(task)}."
+        f"{show_usd(task.budget_usd)}: {show_usd(task.cost_usd)} for {count(len(task.calls), 'call')}, "
+        f"{_ending(task)}."
         for label, task in zip(kinds_and_profiles, tasks, strict=True)
     ]
     return _close(stage, "runaway", happened, tasks)
@@ -126,8 +127,8 @@ def _runaways(config: Config) -> dict[str, TaskOptions]:
     }
 
 
-def _submit(stage: Stage, errand: str, **options: Unpack[TaskOptions]) -> str:
-    prompt = text_of_tokens(PROMPT_TOKENS, f"{errand} ")
+def _submit(stage: Stage, instruction: str, **options: Unpack[TaskOptions]) -> str:
+    prompt = text_of_tokens(PROMPT_TOKENS, f"{instruction} ")
     return stage.client.submit(prompt, **TaskOptions(kind="general") | options).id
 
 
@@ -135,16 +136,16 @@ def _words(request: Request) -> list[str]:
     return request.user_texts[0].split(maxsplit=2)
 
 
-def _errand(request: Request) -> Say:
-    """A sensible model: it calls the tool that the prompt starts with, unless it has seen a result."""
+def _sensible_reply(request: Request) -> Say:
+    """Call the tool that the prompt starts with, unless there is already a result."""
     verb, *rest = _words(request)
     if verb in request.tools and not request.tool_results:
         return Say(calls=[Call(verb, {"order": rest[0]})], output_tokens=STEP_TOKENS)
     return Say("That is done.")
 
 
-def _watch(stage: Stage, ids: Sequence[str]) -> list[Task]:
-    """The tasks once none will move again within the scene's patience."""
+def _wait_for_tasks(stage: Stage, ids: Sequence[str]) -> list[Task]:
+    """Return the tasks once none is queued, running or due to wake within `PATIENCE_S`, or when that is up."""
     deadline = time.time() + PATIENCE_S
 
     def will_move(task: Task) -> bool:
@@ -165,15 +166,16 @@ def _close(stage: Stage, name: str, happened: list[str], tasks: Sequence[Task]) 
     for task in tasks:
         if task.status in UNFINISHED:
             stage.client.cancel(task.id)
-    ended = _watch(stage, [task.id for task in tasks])
+    ended = _wait_for_tasks(stage, [task.id for task in tasks])
     return judge(name, happened, ended, stage.requests, stage.effects, stage.client.budget())
 
 
-def _outcomes(tasks: Sequence[Task]) -> list[str]:
-    return [f"{number} of {len(tasks)} tasks: {fate}." for fate, number in Counter(map(_fate, tasks)).items()]
+def _endings(tasks: Sequence[Task]) -> list[str]:
+    endings = Counter(map(_ending, tasks))
+    return [f"{number} of {len(tasks)} tasks: {ending}." for ending, number in endings.items()]
 
 
-def _fate(task: Task) -> str:
+def _ending(task: Task) -> str:
     if task.status == "done":
         return f"done, by {task.model}"
     if task.status in ACTIVE:

@@ -1,37 +1,34 @@
-"""Where a drill is played: simulated providers, and a scratch service that knows only those."""
+"""The drill's test bed: simulated providers, and a scratch service that knows only those."""
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import TypeAlias
 
 from tuppence.drill import tools
-from tuppence.drill.config_copy import TOOLS_FILE, DrillConfig, SimulatedModel, cast_of, copy_of
+from tuppence.drill.config_copy import TOOLS_FILE, DrillConfig, SimulatedModel, drill_config, scratch_config
 from tuppence.scratch import Scratch, scratch
 from tuppence.testing import Price, Reply, Request, SimulatedProvider
 
-
-class Script(Protocol):
-    def __call__(self, provider: str, request: Request, /) -> Reply:
-        """`provider` is the real one that the request would have gone to."""
+Script: TypeAlias = Callable[[str, Request], Reply]
+"""Takes the name of the real provider that the request would have gone to, and the request."""
 
 
 class Stage:
-    def __init__(self, service: Scratch, cast: DrillConfig) -> None:
-        self.cast = cast
+    def __init__(self, service: Scratch, setup: DrillConfig) -> None:
+        self.setup = setup
         self.script: Script = lambda _provider, _request: "Done."
-        self.hold = service.folder / tools.HOLD
+        self.stall_file = service.folder / tools.STALL
         self.client, self.start, self.kill = service.client, service.start, service.kill
         self._folder = service.folder
-        self._providers = [service.stack.enter_context(self._provider(each)) for each in cast.stand_ins]
+        self._providers = [service.stack.enter_context(self._provider(each)) for each in setup.models]
         base_urls = {
-            stand_in.model.name: provider.base_url(stand_in.endpoint.api)
-            for stand_in, provider in zip(cast.stand_ins, self._providers, strict=True)
+            simulated.model.name: provider.base_url(simulated.endpoint.api)
+            for simulated, provider in zip(setup.models, self._providers, strict=True)
         }
-        service.configure(copy_of(cast, base_urls))
+        service.configure(scratch_config(setup, base_urls))
         shutil.copyfile(tools.__file__, self._folder / TOOLS_FILE)
 
     @property
@@ -50,16 +47,13 @@ class Stage:
         for provider in self._providers:
             provider.reset()
 
-    def _provider(self, stand_in: SimulatedModel) -> SimulatedProvider:
-        respond = partial(self._respond, stand_in.endpoint.name)
-        return SimulatedProvider(respond, price=Price(**stand_in.usd_per_mtok))
-
-    def _respond(self, provider: str, request: Request) -> Reply:
-        return self.script(provider, request)
+    def _provider(self, simulated: SimulatedModel) -> SimulatedProvider:
+        name, price = simulated.endpoint.name, Price(**simulated.usd_per_mtok)
+        return SimulatedProvider(lambda request: self.script(name, request), price=price)
 
 
 @contextmanager
 def staged(config: Path | None) -> Iterator[Stage]:
     """A stage whose service has yet to be started."""
     with scratch("drill-") as service:
-        yield Stage(service, cast_of(config, os.environ, service.folder))
+        yield Stage(service, drill_config(config, os.environ, service.folder))

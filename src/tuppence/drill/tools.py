@@ -6,7 +6,7 @@ from pathlib import Path
 from tuppence import ToolError, current_call, tool
 
 EFFECTS = "effects.log"
-HOLD = "hold"
+STALL = "stall"
 """While a file of this name exists, a write takes effect and does not report back."""
 
 
@@ -33,5 +33,5 @@ async def ship(order: str) -> str:
 async def _take_effect(line: str) -> None:
     with Path(__file__).with_name(EFFECTS).open("a") as log:
         log.write(f"{line}\n")
-    while Path(__file__).with_name(HOLD).exists():  # noqa: ASYNC110
+    while Path(__file__).with_name(STALL).exists():  # noqa: ASYNC110
         await asyncio.sleep(0.05)

@@ -1,1 +1,1 @@
-"""Small jobs with known right outcomes, by which a model is tried before it is trusted."""
+"""`tuppence errands`: small jobs with known right outcomes, for trying out a model."""

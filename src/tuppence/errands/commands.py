@@ -52,11 +52,8 @@ def errands(
             if not outcomes and outcome.status in ("failed", "deferred"):
                 raise Unavailable(f"the model cannot be tried: {outcome.answer}")
             outcomes.append(outcome)
-            verdict = (
-                "right"
-                if outcome.right
-                else f"wrong, {outcome.status}: {shorten(outcome.answer, SHOWN_CHARS)}"
-            )
+            answer = shorten(outcome.answer, SHOWN_CHARS)
+            verdict = "right" if outcome.right else f"wrong, {outcome.status}: {answer}"
             say(f"{len(outcomes)}/{len(chosen)} {outcome.errand}: {verdict}")
     right, wrongly_done = sum(each.right for each in outcomes), sum(each.wrongly_done for each in outcomes)
     writes = sum(each.wrong_writes for each in outcomes)

@@ -18,9 +18,9 @@ class Errand:
     half: Half
     prompt: str
     says: str = ""
-    """A pattern that the answer must hold."""
+    """A pattern that the answer must contain."""
     never: str | None = None
-    """A pattern that it must not."""
+    """A pattern that the answer must not contain."""
     refunds: list[int] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
     """By file name, a pattern for all of its text afterwards. Every other file must be as it was."""

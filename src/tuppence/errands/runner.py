@@ -1,4 +1,4 @@
-"""Giving the errands to a service that has one model, the shop's tools, and otherwise the defaults."""
+"""Runs the errands, and writes the scratch service's config: one model, the shop's tools and the defaults."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -12,7 +12,7 @@ from tuppence.errands.jobs import Errand, ErrandOutcome, judge, make_workspace
 KEY_VARIABLE = "ERRANDS_KEY"
 NOMINAL_USD_PER_MTOK = {"input": 1, "output": 1}
 SERVER_CONTEXT_TOKENS = 8192
-"""Assumed of a server that is known only by its address. No errand needs half of it."""
+"""Assumed for a server that is known only by its address. No errand needs half of it."""
 
 
 def config_for_server(url: str, model_id: str) -> Json:

@@ -1,1 +1,1 @@
-"""What recorded runs would cost here."""
+"""`tuppence replay`: what runs recorded by another agent would cost in Tuppence."""

@@ -10,7 +10,7 @@ from tuppence.task.prompt.catalogues import schema_line
 
 
 class InputBill:
-    """Marks stand on the system prompt, the first message and the last, and the cache never expires."""
+    """Assumes cache marks on the system prompt, the first message and the last, and a cache that never expires."""
 
     def __init__(self, model: Model, utc: datetime, prefix_is_warm: bool = False) -> None:
         self.nanousd = self.uncached_nanousd = 0

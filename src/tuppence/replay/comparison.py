@@ -59,32 +59,32 @@ class Comparison:
         self._runs: list[RunReport] = []
 
     def add(self, recording: Recording, by_use: Counter[str]) -> None:
-        """`by_use` ranks its tools, as the writer of a profile would."""
-        setting = self._setting(recording, by_use)
-        recorded, cold = self._meter(), self._meter()
+        """`by_use` counts each tool's calls, to rank the tools as the writer of a profile would."""
+        setup = self._setup(recording, by_use)
+        recorded, cold = self._new_bill(), self._new_bill()
         for prompt in _as_recorded(recording):
             recorded.send(prompt)
         bills = {"no_cache": recorded.uncached_nanousd, BASELINE: recorded.nanousd}
 
-        prefix = hash(repr((recording.system, [tool.spec for tool in setting.toolset.tools.values()])))
-        is_warm, watch, spent = prefix in self._prefixes, Effects(recording, self._config), []
+        prefix = hash(repr((recording.system, [tool.spec for tool in setup.toolset.tools.values()])))
+        is_warm, effects, spent = prefix in self._prefixes, Effects(recording, self._config), []
         self._prefixes.add(prefix)
         for count, name in enumerate(("shared_prefix", *SAVINGS)):
-            meter = self._meter(is_warm)
+            bill = self._new_bill(is_warm)
 
             def send(
-                prompt: Prompt, meters: Iterable[InputBill] = (meter,) if count else (cold, meter)
+                prompt: Prompt, targets: Iterable[InputBill] = (bill,) if count else (cold, bill)
             ) -> Usage:
-                return [each.send(prompt) for each in meters][-1]
+                return [each.send(prompt) for each in targets][-1]
 
-            player = Player(recording, replace(setting, config=self._without(SAVINGS[count:])), send)
+            player = Player(recording, replace(setup, config=self._without(SAVINGS[count:])), send)
             for turn, prompt in player.play():
                 if name == SAVINGS[-1]:
-                    watch.see(turn, prompt, player.state)
-                    spent.append(meter.nanousd)
-            bills[name] = meter.nanousd
+                    effects.see(turn, prompt, player.state)
+                    spent.append(bill.nanousd)
+            bills[name] = bill.nanousd
         self._bills.update(bills, our_prompt=cold.nanousd)
-        self._runs.append(_run_report(player, watch, recorded.nanousd, spent))
+        self._runs.append(_run_report(player, effects, recorded.nanousd, spent))
 
     def report(self, problems: list[str]) -> ReplayReport:
         bills, runs = self._bills, self._runs
@@ -92,31 +92,29 @@ class Comparison:
             ReplayStage(name=name, label=label, usd=to_usd(bills[name]), ratio=bills[name] / bills[BASELINE])
             for name, label in STAGES.items()
         ]
-        blind = sum(run.calls_out_of_view for run in runs) / max(1, sum(run.calls for run in runs))
+        out_of_view = sum(run.calls_out_of_view for run in runs) / max(1, sum(run.calls for run in runs))
         return ReplayReport(
             prices=self._prices(),
             stages=stages,
             ratio=stages[-1].ratio,
-            out_of_view_share=blind,
+            out_of_view_share=out_of_view,
             runs=runs,
             problems=problems,
         )
 
-    def _setting(self, recording: Recording, by_use: Counter[str]) -> ReplaySetup:
+    def _setup(self, recording: Recording, by_use: Counter[str]) -> ReplaySetup:
         prompt = self._config.prompt
         specs = sorted(recording.tools, key=lambda spec: -by_use[spec.name])
         tools = {spec.name: Tool(spec, None) for spec in specs}
         toolset = pack(tools, [*tools], prompt.resident_tools)
-        likely, most = (
-            [name for name in toolset.deferred if name in tools],
-            likely_count(toolset, prompt.revealed_tools),
-        )
+        likely = [name for name in toolset.deferred if name in tools]
+        most = likely_count(toolset, prompt.revealed_tools)
         if len(likely) > most:
             self._index.update(specs)
             likely = [name for name, _ in self._index.search(recording.request, likely, most)]
         return ReplaySetup(self._config, self._model, toolset, likely, self._now)
 
-    def _meter(self, prefix_is_warm: bool = False) -> InputBill:
+    def _new_bill(self, prefix_is_warm: bool = False) -> InputBill:
         return InputBill(self._model, self._now, prefix_is_warm)
 
     def _without(self, savings: Iterable[str]) -> Config:
@@ -143,20 +141,22 @@ def _as_recorded(recording: Recording) -> Iterable[Prompt]:
         messages += map(UserMessage, turn.said)
 
 
-def _run_report(player: Player, watch: Effects, baseline_nanousd: int, spent_nanousd: list[int]) -> RunReport:
-    stopped_after, reason = watch.stop or (None, None)
+def _run_report(
+    player: Player, effects: Effects, baseline_nanousd: int, spent_nanousd: list[int]
+) -> RunReport:
+    stopped_after, reason = effects.stop or (None, None)
     return RunReport(
-        id=watch.recording.id,
+        id=effects.recording.id,
         steps=len(spent_nanousd),
         baseline_usd=to_usd(baseline_nanousd),
         usd=to_usd(spent_nanousd[-1]),
         ratio=spent_nanousd[-1] / baseline_nanousd,
         compactions=player.compactions,
         searches=player.searches,
-        calls=watch.calls,
-        calls_out_of_view=watch.blind_calls,
-        facts=len(watch.facts),
-        facts_lost=sorted(watch.lost_facts),
+        calls=effects.calls,
+        calls_out_of_view=effects.calls_out_of_view,
+        facts=len(effects.facts),
+        facts_lost=sorted(effects.lost_facts),
         stopped_after=stopped_after,
         stop_reason=reason,
         stop_saves_usd=to_usd(spent_nanousd[-1] - spent_nanousd[(stopped_after or 0) - 1]),

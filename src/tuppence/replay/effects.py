@@ -1,4 +1,4 @@
-"""What the savings cost a run, and what the guards would have done with it."""
+"""The savings' side effects on a replayed run (identifiers and facts lost), and where a guard would stop it."""
 
 import re
 from dataclasses import dataclass, field
@@ -25,8 +25,8 @@ class Effects:
     recording: Recording
     config: Config
     calls: int = 0
-    blind_calls: int = 0
-    """Those that use an identifier which the recorded agent had seen, and which our request lacks."""
+    calls_out_of_view: int = 0
+    """Calls that use an identifier which the recorded agent had seen, and which our request lacks."""
     lost_facts: set[str] = field(default_factory=set)
     stop: tuple[int, str] | None = None
     """After how many of the recorded steps a guard ends the task, and why."""
@@ -45,7 +45,7 @@ class Effects:
         for call in turn.message.tool_calls:
             self.calls += 1
             known = (name for name in names_in(argument_text(call.arguments)) if name in self._seen)
-            self.blind_calls += any(not _within(name, view) for name in known)
+            self.calls_out_of_view += any(not _within(name, view) for name in known)
         if state.compacted is not self._checked:
             self._checked = state.compacted
             self.lost_facts |= {fact for fact in self.facts if not _within(fact, view)}

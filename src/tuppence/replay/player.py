@@ -1,4 +1,4 @@
-"""One recorded run as a task here: through the state fold, the rendering, the result policy and compaction."""
+"""Plays one recorded run through Tuppence's own task state, prompt layout, result policy and compaction."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -33,32 +33,30 @@ Send: TypeAlias = Callable[[Prompt], Usage]
 
 @dataclass(frozen=True, slots=True)
 class ReplaySetup:
-    """What a run is given here."""
+    """The config, model and tools with which a run is replayed."""
 
     config: Config
     model: Model
     toolset: Toolset
     likely_tools: list[str]
-    """The deferred ones that match its request best."""
+    """The deferred tools that match the run's request best."""
     now: datetime
 
 
 class Player:
-    def __init__(self, recording: Recording, setting: ReplaySetup, send: Send) -> None:
-        config, toolset = setting.config, setting.toolset
-        self._recording, self._setting, self._send = recording, setting, send
-        self._reader, self._gauge = Recipient(setting.model.context_tokens, toolset), Gauge()
+    def __init__(self, recording: Recording, setup: ReplaySetup, send: Send) -> None:
+        config, toolset = setup.config, setup.toolset
+        self._recording, self._setup, self._send = recording, setup, send
+        self._recipient, self._gauge = Recipient(setup.model.context_tokens, toolset), Gauge()
         self.compactions = self.searches = 0
-        stacked = system_prompt(
-            Layers(recording.system, toolset), config.prompt, setting.model.context_tokens
-        )
+        stacked = system_prompt(Layers(recording.system, toolset), config.prompt, setup.model.context_tokens)
         self.system = stacked.system
 
         most = to_nanousd(config.budget.daily_usd) // TASKS_A_DAY
         plan = ev.Planned("general", BACKSTOP_STEPS, most, not toolset.tools, bool(toolset.tools), "")
         limits = layout.limits_line(None, most) if toolset.tools else ""
-        tools = reveal_tools(setting.likely_tools, toolset, (), config.prompt.schema_chars)
-        context = layout.context_block(stacked.context, setting.now, limits)
+        tools = reveal_tools(setup.likely_tools, toolset, (), config.prompt.schema_chars)
+        context = layout.context_block(stacked.context, setup.now, limits)
         brief = ev.Briefed(tools=headed(tools), context=context, shows=tools.keys)
         request = TaskRequest.model_construct(prompt=recording.request)
         self.state = TaskState(recording.id, (ev.Submitted(request), plan, brief))
@@ -73,7 +71,10 @@ class Player:
                 self._search(prompt, schemas)
                 prompt = self._request(may_compact=False)
             self._reply(
-                prompt, replace(turn.message, tool_calls=tuple(map(self._sent, turn.message.tool_calls)))
+                prompt,
+                replace(
+                    turn.message, tool_calls=tuple(map(self._wrapped_if_deferred, turn.message.tool_calls))
+                ),
             )
             for call in self.state.pending:
                 self._finish(call, turn.results.get(call.id, NOT_RECORDED))
@@ -82,22 +83,22 @@ class Player:
                 self.state.apply(ev.Resumed(message=text))
 
     def _request(self, may_compact: bool = True) -> Prompt:
-        state, setting = self.state, self._setting
-        if may_compact and setting.config.mode("compaction") == "on":
+        state, setup = self.state, self._setup
+        if may_compact and setup.config.mode("compaction") == "on":
             self._compact()
-        return layout.lay_out(self.system, self._opening, state.history, setting.toolset.specs)
+        return layout.lay_out(self.system, self._opening, state.history, setup.toolset.specs)
 
     def _compact(self) -> None:
-        setting, config = self._setting, self._setting.config.compaction
-        fixed = Prompt(self.system, (self._opening,), setting.toolset.specs)
+        setup, config = self._setup, self._setup.config.compaction
+        fixed = Prompt(self.system, (self._opening,), setup.toolset.specs)
         now = UpcomingRequest(
-            *(self.state, self._gauge, config, setting.model, self._reader),
-            lambda: bounds.measure(fixed, setting.model).estimate,
+            *(self.state, self._gauge, config, setup.model, self._recipient),
+            lambda: bounds.measure(fixed, setup.model).estimate,
             continues=True,
-            now=setting.now.timestamp(),
+            now=setup.now.timestamp(),
         )
         if cut := due(now):
-            material = gather(self.state, cut.steps, cut.room, self._reader)
+            material = gather(self.state, cut.steps, cut.room, self._recipient)
             if event := compacted(now, cut, material, write(material, config)):
                 self.state.apply(event)
                 self.compactions += 1
@@ -105,8 +106,8 @@ class Player:
     def _reply(self, prompt: Prompt, message: AssistantMessage) -> None:
         state, usage = self.state, self._send(prompt)
         if state.segment is None or not state.segment.fingerprint:
-            state.apply(ev.SegmentOpened(self._setting.model.name, "replay", ""))
-        state.apply(ev.Replied(message, "end", usage, at=self._setting.now.timestamp()))
+            state.apply(ev.SegmentOpened(self._setup.model.name, "replay", ""))
+        state.apply(ev.Replied(message, "end", usage, at=self._setup.now.timestamp()))
 
     def _finish(self, call: ToolCall, content: str) -> None:
         """A recording does not say which tools only read, so each counts as a write, as it would here by default."""
@@ -114,12 +115,12 @@ class Player:
         result = ev.ToolFinished(
             call.id, call.name, content if content.strip() else "(no output)", status_of(content)
         )
-        self.state.apply(presented(self.state, call, result, self._reader, self._setting.config)[0])
+        self.state.apply(presented(self.state, call, result, self._recipient, self._setup.config)[0])
 
     def _schemas(self, message: AssistantMessage) -> Shown:
         names = (call.name for call in message.tool_calls)
         return reveal_tools(
-            names, self._setting.toolset, self.state.visible, self._setting.config.prompt.schema_chars
+            names, self._setup.toolset, self.state.visible, self._setup.config.prompt.schema_chars
         )
 
     def _search(self, prompt: Prompt, schemas: Shown) -> None:
@@ -129,8 +130,8 @@ class Player:
         self._reply(prompt, AssistantMessage("", (call,)))
         self.state.apply(ev.ToolFinished(call.id, call.name, schemas.text, "ok", shows=schemas.keys))
 
-    def _sent(self, call: ToolCall) -> ToolCall:
-        if call.name not in self._setting.toolset.deferred:
+    def _wrapped_if_deferred(self, call: ToolCall) -> ToolCall:
+        if call.name not in self._setup.toolset.deferred:
             return call
         wrapper = {"name": call.name, "arguments": arguments_object(call.arguments) or call.arguments}
         return ToolCall(call.id, CALL_DEFERRED, json.dumps(wrapper, ensure_ascii=False))

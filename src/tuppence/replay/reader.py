@@ -1,4 +1,4 @@
-"""Recorded runs: JSON Lines of OpenAI-style chat messages, as people log them."""
+"""Reads recorded runs: JSON Lines of OpenAI-style chat messages."""
 
 import gzip
 import io
@@ -121,7 +121,7 @@ def _recording(row: object, place: str) -> Recording:
 
 
 def _answered(waiting: list[tuple[object, str]], recorded_id: object) -> str:
-    """Without ids, results answer the calls in order."""
+    """The id of the waiting call that a result answers. Without ids, results answer the calls in order."""
     for index, (asked_id, _) in enumerate(waiting):
         if asked_id == recorded_id or not asked_id or not recorded_id:
             return waiting.pop(index)[1]
@@ -129,7 +129,7 @@ def _answered(waiting: list[tuple[object, str]], recorded_id: object) -> str:
 
 
 def _calls(message: Json, step: int) -> list[tuple[object, ToolCall]]:
-    """Each with its recorded id, which need not be unique."""
+    """The message's tool calls, each with its recorded id, which need not be unique."""
     listed = _list(message.get("tool_calls"), "tool_calls") or filter(None, [message.get("function_call")])
     calls = []
     for at, call in enumerate(listed, 1):
@@ -159,9 +159,8 @@ def _tools(run: Json, turns: list[Turn]) -> tuple[ToolSpec, ...]:
 def _function(value: object, what: str) -> Json:
     outer = _object(value, what)
     function = _object(outer.get("function", outer), what)
-    if not (
-        name := _text(function.get("name") or (outer.get("type") != "function" and outer.get("type")) or None)
-    ):
+    name = _text(function.get("name") or (outer.get("type") != "function" and outer.get("type")) or None)
+    if not name:
         raise ValueError(f"{what} has no name")
     return function | {"name": name}
 
@@ -181,11 +180,8 @@ def _part(part: Json) -> str:
     text = part.get("text", part.get("refusal"))
     if isinstance(text, str):
         return well_formed(text)
-    return (
-        f"[{part['type']}]"
-        if part["type"] in ("image_url", "image", "input_image", "input_audio", "file")
-        else _json(part)
-    )
+    is_media = part["type"] in ("image_url", "image", "input_image", "input_audio", "file")
+    return f"[{part['type']}]" if is_media else _json(part)
 
 
 def _json(value: object) -> str:

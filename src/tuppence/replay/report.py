@@ -1,4 +1,4 @@
-"""What a replay found. Money is the input bill alone, since a replay cannot change the replies."""
+"""A replay's report. It prices input alone, since a replay cannot change the replies."""
 
 from decimal import Decimal
 
@@ -22,7 +22,7 @@ class ReplayStage(BaseModel):
     label: str
     usd: Decimal
     ratio: float
-    """To the baseline."""
+    """`usd` divided by the baseline's."""
 
 
 class RunReport(BaseModel):
