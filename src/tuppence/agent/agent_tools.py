@@ -1,4 +1,4 @@
-"""The agent's tools for skills and notes, which need the task's own state."""
+"""The built-in tools that need the task's own state: Skill, Memory and CallDeferredTool."""
 
 from pathlib import Path
 
@@ -39,6 +39,6 @@ async def read_memory(task: WithTools, intent: Intent) -> Result:
     return Result(outcome.content, "ok" if outcome.status == "ok" else "error")
 
 
-async def unreadable_wrapper(task: Context, intent: Intent) -> Result:
-    """A sound one never gets here, having been unwrapped."""
+async def malformed_deferred_call(task: Context, intent: Intent) -> Result:
+    """Only a malformed CallDeferredTool gets here. A valid one has been replaced by the call inside it."""
     return Result("Give the name of a deferred tool, and its arguments as an object.", "error", bad_call=True)

@@ -27,7 +27,7 @@ async def brief(task: RunningTask, model: Model) -> None:
     state, resumed = task.state, task.state.unbriefed
     if state.brief and not resumed:
         return
-    head, config = task.prefix(model), task.config.prompt
+    prefix, config = task.prefix(model), task.config.prompt
     limits = layout.limits_line(state.max_steps if state.steps_stated else None, state.most_nanousd)
     if state.brief and resumed:
         said, matches = resumed.message or "", []
@@ -35,23 +35,23 @@ async def brief(task: RunningTask, model: Model) -> None:
     else:
         said = state.request.prompt
         matches = await best_matches(
-            task, head.toolset, said, likely_count(head.toolset, config.revealed_tools)
+            task, prefix.toolset, said, likely_count(prefix.toolset, config.revealed_tools)
         )
         zone = task.config.budget.timezone
         now = datetime.now(ZoneInfo(zone)) if zone else datetime.now().astimezone()
-        told = state.first and state.first.brief and head.stack.context in state.first.brief.context
-        notes = "" if told else head.stack.context
+        told = state.first and state.first.brief and prefix.stack.context in state.first.brief.context
+        notes = "" if told else prefix.stack.context
         tell_limits = (
-            head.toolset.tools and (state.steps_stated or not model.price.is_free)
+            prefix.toolset.tools and (state.steps_stated or not model.price.is_free)
         ) or state.plan.kind == "self-knowledge"
         context = layout.context_block(notes, now, limits if tell_limits else "")
-        _report_problems(task, head.toolset, head.stack.cut)
+        _report_problems(task, prefix.toolset, prefix.stack.cut)
 
     command = _COMMAND.match(said)
     skill = task.catalogue.skills.get(command[1].lower()) if command else None
     body = activate(skill, state.visible) if skill else Shown()
     named = [*task.catalogue.registry.select(skill.tools)] if skill else []
-    tools = reveal_tools([*named, *matches], head.toolset, state.visible, config.schema_chars)
+    tools = reveal_tools([*named, *matches], prefix.toolset, state.visible, config.schema_chars)
     briefed = Briefed(body.text, task.scrub(headed(tools)), task.scrub(context), shows=body.keys + tools.keys)
     if state.first and not state.brief:
         message = user_message(task, Opening(state.request, state.plan, briefed, state.goals), model)

@@ -1,27 +1,21 @@
 """The config of the agent loop."""
 
-from tuppence.config.values import (
-    Count,
-    Positive,
-    Seconds,
-    Share,
-)
+from tuppence.config.values import Count, Positive, Seconds, Share
 from tuppence.core.requests import Strict
-from tuppence.task.config import ProfileConfig as ProfileConfig
 
 
 class LoopConfig(Strict):
     answer_tokens: Positive = 4096
-    """Output limit of a step, thinking aside."""
+    """The output limit of one step, not counting thinking."""
     thinking_tokens: Count = 4096
-    """0 turns thinking off where the model allows it."""
+    """The tokens that one step may spend on thinking; 0 turns it off where the model allows."""
     min_output_tokens: Positive = 256
-    """A step is not worth paying for with a lower limit than this."""
+    """The lowest output limit worth paying for. A step whose budget allows less is not sent."""
     closing_tokens: Positive = 400
-    """Output limit of the summary by which a stopped task says what it found."""
+    """The output limit of the closing summary, in which a stopped task says what it found."""
     closing_share: Share = 0.1
-    """The most of a task's budget that is kept back for that summary."""
+    """The largest share of a task's budget that is kept back for its closing summary."""
     attempt_limit_s: Seconds = 900
-    """One request, however steadily it streams."""
+    """The longest that one request to a model may take, even if it keeps streaming."""
     max_crashes: Positive = 5
-    """Restarts in a row, with no progress between them, before a task fails."""
+    """How many times in a row a task's loop may crash, with no progress between, before the task fails."""

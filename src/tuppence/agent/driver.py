@@ -15,24 +15,24 @@ from tuppence.task.verdicts import Halt, Nudge
 
 
 async def drive(task: RunningTask) -> Ended:
-    """Take a task from wherever its journal ends to its next rest."""
+    """Run a task from where its journal ends until it finishes, stops or has to wait."""
     while True:
         try:
-            rest = (
+            outcome = (
                 await run_tools(task) or await _review(task) or await _prepare(task) or await take_step(task)
             )
-            if isinstance(rest, Halt) and rest.status in ("stopped", "out_of_budget"):
-                return Ended(rest.status, rest.reason, await closing_answer(task, rest.reason))
+            if isinstance(outcome, Halt) and outcome.status in ("stopped", "out_of_budget"):
+                return Ended(outcome.status, outcome.reason, await closing_answer(task, outcome.reason))
         except Overridden:
             continue
         except Cancelled:
-            rest = Halt("cancelled", "cancelled by a person")
-        if rest:
-            return rest if isinstance(rest, Ended) else ending(task, rest)
+            outcome = Halt("cancelled", "cancelled by a person")
+        if outcome:
+            return outcome if isinstance(outcome, Ended) else ending(task, outcome)
 
 
 def ending(task: Context, halt: Halt) -> Ended:
-    """An end that spends nothing more, with what the journal has to show."""
+    """End the task without another call. Any partial answer is made from the journal."""
     if halt.asked:
         task.record(halt.asked)
     has_work = task.state.steps and halt.status not in ("waiting", "deferred")

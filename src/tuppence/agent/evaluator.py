@@ -1,4 +1,4 @@
-"""The Evaluator. It checks and scores, and leaves every paid call to the loops."""
+"""The Evaluator actor's body. It checks and scores answers, and leaves every paid call to the loops."""
 
 import asyncio
 from collections.abc import Sequence

@@ -24,7 +24,7 @@ class Feed:
         self._more.set()
 
     def clear(self) -> None:
-        """Forget what a new attempt supersedes."""
+        """Drop the last attempt's progress, when a new attempt begins."""
         self._items.clear()
 
     async def read(self, cursor: int, timeout_s: float) -> tuple[int, list[Progress]]:

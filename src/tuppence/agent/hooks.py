@@ -84,14 +84,14 @@ BEFORE_TOOL: dict[str, Callable[[Situation, Intent], Ask | Halt | Refuse | None]
     ),
     "approval": approval,
 }
-QUESTION_CALL: list[Callable[[Task, Intent], Result | Ask | None]] = [
+ASK_ABOUT_CALL: list[Callable[[Task, Intent], Result | Ask | None]] = [
     writes.against_the_record,
     addresses.against_the_address,
 ]
 
 AGENT_TOOLS: dict[str, Callable[[Task, Intent], Awaitable[Result | Halt]]] = {
     own.TOOL_SEARCH.spec.name: tool_search.search_tools,
-    own.CALL_DEFERRED_TOOL.spec.name: agent_tools.unreadable_wrapper,
+    own.CALL_DEFERRED_TOOL.spec.name: agent_tools.malformed_deferred_call,
     own.SKILL.spec.name: agent_tools.load_skill,
     own.MEMORY.spec.name: agent_tools.read_memory,
     own.TASK: subagents.delegate,

@@ -1,4 +1,4 @@
-"""One loop: many tasks on one event loop, sharing provider clients and tools."""
+"""The Loop actor's body: many tasks on one event loop, sharing provider clients and tools."""
 
 import asyncio
 import logging
@@ -48,7 +48,7 @@ class Peers:
     supervisor: SupervisorPort
     toolbox: ToolboxService
     mcp: McpPort
-    """The toolbox again, by a line that never repeats a call."""
+    """The toolbox, through a handle that never retries a call."""
     compressor: CompressorService
     evaluator: EvaluatorService
     breakers: BreakersService
@@ -85,7 +85,7 @@ class Host:
         self._draining = False
 
     async def run(self, task_id: str) -> None:
-        """Run a task until it rests. A second call for the same task only waits with the first."""
+        """Run a task until it ends or has to wait. A second call for the same task waits for the first."""
         if task_id not in self._jobs:
             self._jobs[task_id] = asyncio.create_task(self._run(task_id))
         await asyncio.shield(self._jobs[task_id])
@@ -101,7 +101,7 @@ class Host:
         return await task.feed.read(cursor, timeout_s) if task else None
 
     async def reload(self, settings: Settings) -> None:
-        """Running tasks take them too, so that a corrected price holds from their next call."""
+        """Running tasks get the new settings too, so that a corrected price applies from their next call."""
         self._connect(settings)
         self._services = replace(self._services, settings=settings)
         for task in self._tasks.values():
@@ -113,7 +113,7 @@ class Host:
     async def check_health(self) -> dict[str, str | None]:
         settings = self._services.settings
         context = ToolContext("", "", settings.home.path, secret_env=frozenset(settings.secrets))
-        # Otherwise the servers need not be started for this.
+        # MCP servers are started only if a tool's options name a health check.
         is_remote = any(each.health for each in settings.config.tools.options.values())
         registry = (await self._catalogues.catalogue()).registry if is_remote else self._catalogues.local
         checks = {name: tool.health for name, tool in registry.tools.items() if tool.health}
@@ -157,37 +157,37 @@ class Host:
                 if task_id in self._cancelled:
                     task.cancel()
                 log.info("task %s: started, as %s", task_id, task.state.plan.kind)
-                task.record(rest := await self._drive(task))
+                task.record(outcome := await self._drive(task))
                 await task.flush()
-                status = rest.status if isinstance(rest, Ended) else "suspended"
+                status = outcome.status if isinstance(outcome, Ended) else "suspended"
                 log.info("task %s: %s after %s", task_id, status, count(len(task.state.steps), "step"))
-                await self._learn(task, rest)
+                await self._learn(task, outcome)
         except Superseded:
             log.info("task %s was taken over by another loop", task_id)
         finally:
             del self._jobs[task_id]
             self._cancelled.discard(task_id)
-            if (ended := self._tasks.pop(task_id, None)) and ended.left_to_end:
+            if (ended := self._tasks.pop(task_id, None)) and ended.unsettled_requests:
                 self._settling.add(job := asyncio.create_task(self._settle_later(ended)))
                 job.add_done_callback(self._settling.discard)
 
     async def _settle_later(self, task: RunningTask) -> None:
-        await asyncio.gather(*task.left_to_end, return_exceptions=True)
+        await asyncio.gather(*task.unsettled_requests, return_exceptions=True)
         with suppress(Superseded, Unavailable):  # The ledger takes a settlement from any epoch.
             await task.flush()
 
-    async def _learn(self, task: RunningTask, rest: Ended | Suspended) -> None:
-        if isinstance(rest, Ended) and rest.status not in UNFINISHED:
+    async def _learn(self, task: RunningTask, outcome: Ended | Suspended) -> None:
+        if isinstance(outcome, Ended) and outcome.status not in UNFINISHED:
             try:
-                if changes := [change for hook in hooks.LEARN for change in hook(task, rest)]:
+                if changes := [change for hook in hooks.LEARN for change in hook(task, outcome)]:
                     await task.change(*changes)
                 for hook in hooks.AFTER_TASK:
-                    await hook(task, rest)
+                    await hook(task, outcome)
             except Exception:
                 log.exception("nothing was learned from task %s", task.state.id)
 
     async def _drive(self, task: RunningTask) -> Ended | Suspended:
-        if (crashes := task.state.fruitless_starts - 1) >= task.config.loop.max_crashes:
+        if (crashes := task.state.starts_without_progress - 1) >= task.config.loop.max_crashes:
             return ending(
                 task, Halt("failed", f"its loop died {crashes} times in a row before it got any further")
             )

@@ -1,4 +1,4 @@
-"""The next request to a model, with its size and its limits."""
+"""Building the next request to the main model: its prompt, size and output limits."""
 
 from dataclasses import replace
 from typing import Protocol
@@ -23,16 +23,9 @@ class _Task(WithTools, Protocol):
     def prefix(self, model: Model) -> layout.Prefix: ...
 
 
-def opening_of(task: WithTools, model: Model | None = None) -> UserMessage:
-    """The conversation's first message."""
-    return user_message(task, task.state.opening, model)
-
-
 def user_message(task: WithTools, turn: Opening, model: Model | None) -> UserMessage:
-    checks, goals = (
-        checks_for(task.config, turn.request, turn.plan.kind),
-        turn.goals.goals if turn.goals else (),
-    )
+    checks = checks_for(task.config, turn.request, turn.plan.kind)
+    goals = turn.goals.goals if turn.goals else ()
     context_first = model is not None and is_local(task, model) and bool(task.toolset(model).tools)
     return layout.opening(
         turn.request, checks, turn.brief, model is not None and model.is_floor, goals, context_first
@@ -50,19 +43,19 @@ def build_prefix(task: WithTools, model: Model) -> layout.Prefix:
 
 
 def what_changed(state: TaskState, model: Model) -> str | None:
-    """Why a new segment opens on the model that had the last."""
+    """Why a new segment opens although the model is the same. None if the model changed."""
     if state.segment is None or state.segment.model != model.name:
         return None
     return "its instructions or tools changed" if state.segment.fingerprint else "its history was compacted"
 
 
 def next_request(task: _Task, model: Model) -> tuple[ModelRequest, str]:
-    """The order, and the fingerprint of the segment that it belongs to."""
-    state, head = task.state, task.prefix(model)
-    system, tools, fingerprint = head.stack.system, head.toolset.specs, head.fingerprint
+    """The request, and the fingerprint of the segment that it belongs to."""
+    state, prefix = task.state, task.prefix(model)
+    system, tools, fingerprint = prefix.stack.system, prefix.toolset.specs, prefix.fingerprint
     continues = state.segment is not None and state.segment.fingerprint == fingerprint
     history = state.history if continues else portable(state.history)
-    prompt = layout.lay_out(system, opening_of(task, model), history, tools)
+    prompt = layout.lay_out(system, user_message(task, state.opening, model), history, tools)
     if state.request.thread:
         prompt = replace(prompt, cache=True)
     if continues and (anchor := state.anchor) and anchor.usage.prompt:
@@ -86,9 +79,8 @@ def next_request(task: _Task, model: Model) -> tuple[ModelRequest, str]:
     keep_back = closing_allowance_nanousd(task) if tools else 0
     expected_cache = _expected_cache(state, model, continues, prompt.cache)
     sampling = GREEDY if is_local(task, model) else None
-    return ModelRequest(
-        "main", model, prompt, size, output, keep_back, job, expected_cache, sampling
-    ), fingerprint
+    request = ModelRequest("main", model, prompt, size, output, keep_back, job, expected_cache, sampling)
+    return request, fingerprint
 
 
 def _output(task: Context, model: Model, has_tools: bool) -> bounds.Output:

@@ -1,4 +1,4 @@
-"""Asking the policies of one place, each in its configured mode."""
+"""Running one table of policies from hooks.py, each in its configured mode."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping

@@ -1,4 +1,4 @@
-"""What the loop needs of the other actors. In tests the same objects stand in one process, without Ray."""
+"""The interfaces of the actors that a loop calls. Tests run the same objects in one process, without Ray."""
 
 import sqlite3
 from collections.abc import Mapping

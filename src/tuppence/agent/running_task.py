@@ -1,8 +1,8 @@
-"""A session with its tools, its prompt and the other actors: the one object behind every feature's context."""
+"""A session with its tools, its prompt and the other actors. It implements the protocols of task/context.py."""
 
 from dataclasses import replace
 
-from tuppence.agent.next_request import build_prefix, next_request, opening_of
+from tuppence.agent.next_request import build_prefix, next_request, user_message
 from tuppence.agent.ports import Services
 from tuppence.agent.retries import call_once
 from tuppence.agent.session import Session
@@ -24,16 +24,12 @@ from tuppence.tools.toolset import Toolset
 class RunningTask(Session):
     def use(self, services: Services) -> None:
         super().use(services)
-        self.ledger, self.router, self.supervisor = (
-            services.ledger_service,
-            services.router,
-            services.supervisor,
-        )
-        self.toolbox, self.compressor, self.evaluator = (
-            services.toolbox,
-            services.compressor,
-            services.evaluator,
-        )
+        self.ledger = services.ledger_service
+        self.router = services.router
+        self.supervisor = services.supervisor
+        self.toolbox = services.toolbox
+        self.compressor = services.compressor
+        self.evaluator = services.evaluator
         self.custom_checks = services.checks
         self._tool_context: ToolContext | None = None
         self._toolsets: dict[str | None, Toolset] = {}
@@ -67,7 +63,7 @@ class RunningTask(Session):
         return self._prefixes[model.name]
 
     def opening(self, model: Model | None = None) -> UserMessage:
-        return opening_of(self, model)
+        return user_message(self, self.state.opening, model)
 
     def next_request(self, model: Model) -> tuple[ModelRequest, str]:
         return next_request(self, model)

@@ -1,4 +1,4 @@
-"""A task's own request to a model, as the gateway sends it."""
+"""Sending one of a task's requests through the gateway, with live progress and the repetition guard."""
 
 import asyncio
 from contextlib import suppress
@@ -22,7 +22,7 @@ async def send_request(task: Session, request: ModelRequest) -> Reply | Failure 
     if request.model.name not in task.settings.models:
         raise Overridden  # The local tier was forced after this call was planned.
     outcome = await call_model(
-        task, request.bound, _Carrier(task, request), task.services.provider_for(request.model)
+        task, request.bound, _TaskSender(task, request), task.services.provider_for(request.model)
     )
     if isinstance(outcome, Reply) and outcome.bill is None and not request.model.price.is_free:
         task.alert(
@@ -31,7 +31,7 @@ async def send_request(task: Session, request: ModelRequest) -> Reply | Failure 
     return outcome
 
 
-class _Carrier:
+class _TaskSender:
     """Passes a reply's progress on, and cuts the reply when it starts to repeat itself."""
 
     def __init__(self, task: Session, request: ModelRequest) -> None:
@@ -58,7 +58,7 @@ class _Carrier:
     async def _complete(self, size: bounds.Size, hold: Granted, meter: Meter) -> Reply | Failure:
         task, request, model = self._task, self._request, self._request.model
         if request.job is None:
-            thinking = bounds.thinking_within(hold.output_tokens, request.output, model, hold.is_lessened)
+            thinking = bounds.thinking_within(hold.output_tokens, request.output, model, hold.is_reduced)
             attempt = Attempt(
                 model, request.prompt, size.bound, hold.output_tokens, thinking, {}, request.sampling, meter
             )

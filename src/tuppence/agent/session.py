@@ -1,4 +1,4 @@
-"""One loop's claim on one task: its state, its holds, its cancellation, and what the ledger has yet to be told."""
+"""One loop's claim on one task: its state, its holds, its cancellation, and its pending commit to the ledger."""
 
 import asyncio
 import logging
@@ -66,8 +66,8 @@ class Session:
         self._alerts: list[tuple[str, str]] = []
         self._committing = asyncio.Lock()
         self._interruptible: dict[asyncio.Timeout, bool] = {}
-        """Each wait, and whether it is idle."""
-        self.left_to_end: list[asyncio.Task[Any]] = []
+        """The waits in progress, and whether each is idle."""
+        self.unsettled_requests: list[asyncio.Task[Any]] = []
         """Paid requests that were in flight when the task was cancelled."""
 
     def use(self, services: Services) -> None:
@@ -138,7 +138,7 @@ class Session:
         self._alerts.append((kind, message))
 
     def scrub(self, text: str) -> str:
-        """Outside text, made fit for the journal."""
+        """Remove secrets and invalid Unicode from outside text, so that it can be journalled."""
         return redact(well_formed(text), self.settings.secrets.values())
 
     def new_attempt_id(self) -> str:
@@ -173,7 +173,7 @@ class Session:
                 await asyncio.wait([job])
         except BaseException as error:
             if is_paid and isinstance(error, Cancelled):
-                self.left_to_end.append(job)
+                self.unsettled_requests.append(job)
             elif job.cancel():
                 await asyncio.wait([job])
             raise
@@ -206,7 +206,7 @@ class Session:
 
     @asynccontextmanager
     async def interruptible(self, *, idle: bool = False) -> AsyncIterator[None]:
-        """A wait that cancellation may cut short, and draining too if it is `idle`. A write or a commit never is."""
+        """A wait that cancellation may interrupt, and draining too if it is `idle`. Not for a write or a commit."""
         if idle or self.cancelled:
             self.check()
         scope = asyncio.timeout(None)
@@ -223,7 +223,7 @@ class Session:
 
     @asynccontextmanager
     async def idling(self) -> AsyncIterator[None]:
-        """A wait with no hold open."""
+        """Commit what is pending, then wait with no hold open."""
         await self.flush()
         async with self.interruptible(idle=True):
             yield
@@ -235,23 +235,15 @@ class Session:
                 scope.reschedule(0)
 
     async def _commit(self, hold: HoldRequest | None) -> Receipt:
-        # One at a time, since the ledger takes a commit that arrives after a later one for a repeat.
+        # One at a time, since the ledger would treat a commit that arrives out of order as a repeat.
         async with self._committing:
             self._commits += 1
             settlements, events, alerts = tuple(self._settlements), tuple(self._events), tuple(self._alerts)
             self._settlements, self._events, self._alerts = [], [], []
-            receipt = await self._send(
-                Commit(
-                    self.state.id,
-                    self._epoch,
-                    self._commits,
-                    settlements,
-                    events,
-                    hold,
-                    alerts,
-                    self.overrides,
-                )
+            commit = Commit(
+                self.state.id, self._epoch, self._commits, settlements, events, hold, alerts, self.overrides
             )
+            receipt = await self._send(commit)
             if receipt.superseded:
                 raise Superseded
             self.receipt = receipt
@@ -261,15 +253,15 @@ class Session:
 
     async def _send(self, commit: Commit) -> Receipt:
         """Waits out a full disk, since the commit may hold a reply that has been paid for."""
-        told = False
+        logged = False
         while True:
             try:
                 return await self.services.ledger.commit(commit)
             except Unavailable as error:
                 if self._draining:
                     raise
-                if not told:
+                if not logged:
                     log.error("task %s is waiting: %s", self.state.id, error)
-                told = True
+                logged = True
                 self.feed.put(Loading(f"Waiting, because {error}"))
                 await asyncio.sleep(DISK_PAUSE_S)

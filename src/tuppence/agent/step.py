@@ -1,4 +1,4 @@
-"""Getting one reply from the main model, or from whatever can stand in for it."""
+"""One step: getting a reply from the main model, or from the fallbacks on its route."""
 
 import random
 import time
@@ -33,17 +33,17 @@ class _Answer:
     reply: Reply
     sent_at: float
     reason: str
-    """Why it was this model that was asked."""
+    """Why this model was asked."""
 
 
 async def take_step(task: RunningTask) -> Halt | None:
-    """Go down the route: an equivalent model, then a cheaper one, and at its end the deferred queue."""
+    """Try the route's models in order: an equivalent one, then a cheaper one. If none answers, halt or defer."""
     route = await route_for(task)
     if any(name not in task.settings.models for name in route.models):
         return None  # The config is being reloaded, and the router will be asked again.
     models = [task.settings.models[name] for name in route.models]
     reason, draft = route.reason, None
-    setbacks: list[tuple[Failure | Refused, str]] = []
+    failures: list[tuple[Failure | Refused, str]] = []
     if models:
         await brief(task, models[0])
     while models:
@@ -80,8 +80,8 @@ async def take_step(task: RunningTask) -> Halt | None:
             models = [other for other in models if not other.price.is_free]
         else:
             reason = _describe(task, model, outcome)
-            setbacks.append((outcome, reason))
-            models = [other for other in models if _may_stand_in(other, model, outcome)]
+            failures.append((outcome, reason))
+            models = [other for other in models if _may_fall_back_to(other, model, outcome)]
         task.record(Decided("fallback", reason))
         if models and isinstance(outcome, Failure) and _is_cheaper(models[0], model):
             for hook in hooks.BEFORE_WEAKER_MODEL:
@@ -90,7 +90,7 @@ async def take_step(task: RunningTask) -> Halt | None:
         _accept(task, route, draft)
         task.notice("No paid model could take over, so this is the local model's best try.")
         return None
-    return _give_way(task, setbacks) if setbacks else Halt("failed", reason)
+    return _halt_without_reply(task, failures) if failures else Halt("failed", reason)
 
 
 def _describe(task: Session, model: Model, outcome: Failure | Refused) -> str:
@@ -104,35 +104,35 @@ def _is_cheaper(other: Model, model: Model) -> bool:
     return bounds.dearness(other, now) < bounds.dearness(model, now)
 
 
-def _may_stand_in(other: Model, model: Model, outcome: Failure | Refused) -> bool:
+def _may_fall_back_to(other: Model, model: Model, outcome: Failure | Refused) -> bool:
     if isinstance(outcome, Refused):
         return _is_cheaper(other, model) or (model.traits.must_think and not other.traits.must_think)
     if outcome.cause == "too_long":
         return other.context_tokens > model.context_tokens
     if outcome.cause not in HOPELESS or model.endpoint is None:
         return True
-    # A wrong key or request is for a person to mend. An answer from the floor would only hide it.
+    # A wrong key or request needs a person to fix it. An answer from the embedded model would hide that.
     return other.endpoint != model.endpoint and not other.is_floor
 
 
-def _give_way(task: Context, setbacks: list[tuple[Failure | Refused, str]]) -> Halt:
-    """No model answered. Wait if one may come back; otherwise name what a person can mend, money first."""
-    passing = [(o, why) for o, why in setbacks if isinstance(o, Failure) and o.cause not in HOPELESS]
-    refusals = [outcome for outcome, _ in setbacks if isinstance(outcome, Refused)]
-    if refusals and (not passing or isinstance(setbacks[-1][0], Refused)):
+def _halt_without_reply(task: Context, failures: list[tuple[Failure | Refused, str]]) -> Halt:
+    """No model answered. Defer if one may recover; otherwise report what a person can fix, the budget first."""
+    transient = [(o, why) for o, why in failures if isinstance(o, Failure) and o.cause not in HOPELESS]
+    refusals = [outcome for outcome, _ in failures if isinstance(outcome, Refused)]
+    if refusals and (not transient or isinstance(failures[-1][0], Refused)):
         return out_of_budget(refusals[-1], task.state.request.wait_for_budget)
-    if not passing:
-        return Halt("failed", setbacks[0][1])
-    soonest_s = min(failure.retry_after_s or 0 for failure, _ in passing)
+    if not transient:
+        return Halt("failed", failures[0][1])
+    soonest_s = min(failure.retry_after_s or 0 for failure, _ in transient)
     return defer(
-        passing[0][1], task.state.outage, soonest_s, time.time(), task.config.deferral, random.random()
+        transient[0][1], task.state.outage, soonest_s, time.time(), task.config.deferral, random.random()
     )
 
 
 def _accept(task: Context, route: Routed, answer: _Answer) -> None:
     state, model, reply = task.state, answer.model, answer.reply
     if model.name != route.models[0]:
-        # Stay with the stand-in, since going back would lose its cache too.
+        # Stay with the fallback, since going back would lose its cache too.
         others = (name for name in route.models if name != model.name)
         task.record(replace(route, models=(model.name, *others), reason=answer.reason))
     if state.segment is None or state.segment.fingerprint != answer.fingerprint:

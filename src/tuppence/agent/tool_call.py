@@ -1,26 +1,26 @@
 """One tool call: its breaker, its hold, its stored intent, its retries and its result."""
 
 import json
-import random
 import time
 from collections import ChainMap
 from dataclasses import dataclass, field, replace
 
 from tuppence.agent import hooks
-from tuppence.agent.admission import put_to_a_person
+from tuppence.agent.admission import ask_person
+from tuppence.agent.retries import hand_retry_to_person, wait_to_retry
 from tuppence.agent.running_task import RunningTask
 from tuppence.core.controls import Breaker, Overrides, ToolCallRecord, owned
 from tuppence.core.holds import Refused
-from tuppence.core.journal.events import Asked, Decided, ToolFinished, ToolStarted, ToolStatus
+from tuppence.core.journal.events import Asked, ToolFinished, ToolStarted, ToolStatus
 from tuppence.core.messages import ToolCall
 from tuppence.core.text import shorten
 from tuppence.features.approvals.policy import unless_answered
 from tuppence.features.calibration.hooks import note_if_held_back
 from tuppence.features.calibration.prompts import CALL_CHARS, call_text, in_its_place
 from tuppence.features.writes.hooks import against_the_record, is_contested, wait_for_its_like, write_id
-from tuppence.gateway.attempts import DETAIL_CHARS, sleep
+from tuppence.gateway.attempts import failure_detail
 from tuppence.gateway.permits import BreakerPermit, retry_lease
-from tuppence.gateway.retry import back_off_s, may_retry_tool
+from tuppence.gateway.retry import may_retry_tool
 from tuppence.gateway.spend import Overridden, call_priced_tool
 from tuppence.providers.fields import arguments_object
 from tuppence.task.context import Context, WithTools
@@ -32,13 +32,14 @@ from tuppence.tools.base import ToolOutcome
 from tuppence.tools.call import run_tool
 
 _IN_DOUBT = "This call had begun, and nobody knows whether it took effect. Do not repeat it unchecked."
+_WITHDRAWN = ToolOutcome("", "not_run")
 _FILE = "file"
-"""The question whether a call may touch a guarded file."""
+"""Names the question of whether a call may touch a guarded file."""
 
 
 @dataclass(slots=True)
-class _Tally:
-    """What a call's attempts leave beside their outcome."""
+class _CallStats:
+    """The time that a call's attempts took, and the files that they read or wrote."""
 
     seconds: float = 0
     """The tool's own time, without any wait for money."""
@@ -46,7 +47,7 @@ class _Tally:
 
 
 async def run_call(task: RunningTask, intent: Intent) -> Halt | None:
-    """Unless it halts, the call has its result afterwards. With all its retries, it counts once against its breaker."""
+    """Run a call and record its result, or return a halt. A call and its retries count once against its breaker."""
     tool, target = intent.tool, f"tool:{intent.name}"
     if not task.health_cache.health.breakers.get(target, Breaker()).for_all:
         target = owned(target, task.key_name)
@@ -63,12 +64,12 @@ async def run_call(task: RunningTask, intent: Intent) -> Halt | None:
             result = Result(f"{intent.name} was not run: {barred.detail}. Do without it.", "broken")
             await finish(task, call, result, ran=intent)
             return None
-        tally = _Tally()
-        outcome = await _with_retries(task, intent, tally, may_retry=bool(targets) and not permit.is_probe)
+        stats = _CallStats()
+        outcome = await _with_retries(task, intent, stats, may_retry=bool(targets) and not permit.is_probe)
         if isinstance(outcome, Halt):
             return outcome
         if outcome.status == "needs_approval":
-            verdict = put_to_a_person(task, intent, Ask(outcome.content, _FILE))
+            verdict = ask_person(task, intent, Ask(outcome.content, _FILE))
             if isinstance(verdict, Halt):
                 return verdict
             await finish(task, call, verdict or Result(outcome.content, "refused"))
@@ -76,18 +77,18 @@ async def run_call(task: RunningTask, intent: Intent) -> Halt | None:
         if outcome.status in ("ok", "error"):
             await permit.succeeded()
         else:
-            await permit.failed(target, shorten(task.scrub(outcome.content), DETAIL_CHARS))
+            await permit.failed(target, failure_detail(task, outcome.content))
     if outcome.status == "unknown" and tool.effect != "read" and not (tool.idempotent or tool.contained):
         return ask_whether_it_happened(
-            task, call, f"did not report back ({shorten(task.scrub(outcome.content), DETAIL_CHARS)})"
+            task, call, f"did not report back ({failure_detail(task, outcome.content)})"
         )
     status: ToolStatus = outcome.status if outcome.status in ("ok", "error") else "broken"
     note_if_held_back(task, intent.key)
-    # An error after an earlier try that began says nothing of that try.
+    # If an earlier try began, this try's error does not show whether that one took effect.
     is_unsure = status == "error" and (outcome.raised or call.id in task.state.steps[-1].restarted)
     in_doubt = is_unsure and task.catalogue.registry.writes_outside(tool)
     result = Result(
-        outcome.content, status, seconds=round(tally.seconds, 3), in_doubt=in_doubt, files=tally.files
+        outcome.content, status, seconds=round(stats.seconds, 3), in_doubt=in_doubt, files=stats.files
     )
     await finish(task, call, result, store=tool.effect != "read", ran=intent)
     return None
@@ -96,7 +97,7 @@ async def run_call(task: RunningTask, intent: Intent) -> Halt | None:
 async def finish(
     task: RunningTask, call: ToolCall, result: Result, store: bool = False, ran: Intent | None = None
 ) -> None:
-    """`ran` may be a cheaper call than the one that was asked for. The result is then that tool's, and says so."""
+    """Record a result. If `ran` is a cheaper call than the one asked for, the result is that tool's, and says so."""
     state, key = task.state, task.state.key_of(call)
     content = task.scrub(result.content) if result.content.strip() else "(no output)"
     in_doubt = call.id in state.steps[-1].started and (
@@ -145,42 +146,38 @@ def ask_whether_it_happened(task: Context, call: ToolCall, how: str) -> Halt:
 
 
 async def _with_retries(
-    task: RunningTask, intent: Intent, tally: _Tally, may_retry: bool
+    task: RunningTask, intent: Intent, stats: _CallStats, may_retry: bool
 ) -> ToolOutcome | Halt:
     config, retries, admitted_under = task.config.retries, 0, task.overrides
-    outcome = await _attempt(task, intent, admitted_under, tally)
+    outcome = await _attempt(task, intent, admitted_under, stats)
     while (
         may_retry
         and isinstance(outcome, ToolOutcome)
         and may_retry_tool(intent.tool, outcome, retries, config, task.config.budget.caps.daily_nanousd)
     ):
-        failure = f"{intent.name}: {shorten(task.scrub(outcome.content), DETAIL_CHARS)}"
+        failure = f"{intent.name}: {failure_detail(task, outcome.content)}"
         if task.overrides.retries_to_human:
-            return Halt("needs_human", f"{failure}; the operator wants no retry without a person")
-        wait_s = back_off_s(retries, None, config, random.random())
+            return hand_retry_to_person(failure)
+        await wait_to_retry(task, failure, retries, None)
         retries += 1
-        task.record(Decided("retry", f"{failure}; retry {retries} in {wait_s:.1f} s"))
-        await sleep(task, wait_s)
-        async with retry_lease(task, None, True, config.max_wait_s) as mine:
-            if mine.barred:
+        async with retry_lease(task, None, True, config.max_wait_s) as lease:
+            if lease.barred:
                 break
-            outcome = await _attempt(task, intent, admitted_under, tally)
-    return (
-        out_of_budget(outcome, task.state.request.wait_for_budget)
-        if isinstance(outcome, Refused)
-        else outcome
-    )
+            outcome = await _attempt(task, intent, admitted_under, stats)
+    if isinstance(outcome, Refused):
+        return out_of_budget(outcome, task.state.request.wait_for_budget)
+    return outcome
 
 
 async def _attempt(
-    task: RunningTask, intent: Intent, admitted_under: Overrides, tally: _Tally
+    task: RunningTask, intent: Intent, admitted_under: Overrides, stats: _CallStats
 ) -> ToolOutcome | Refused:
     tool, context, answers = intent.tool, await task.tool_context(intent.key), task.state.answers
     # Only an answer about the file itself counts, since another question did not say that the file is guarded.
     answer = answers.get(Ask("", _FILE).id_for(intent.key))
     context = replace(
         context,
-        known_files=ChainMap(tally.files, task.state.known_files, context.known_files),
+        known_files=ChainMap(stats.files, task.state.known_files, context.known_files),
         approved=answer is not None and answer.approved,
     )
 
@@ -192,7 +189,7 @@ async def _attempt(
     async def invoke() -> ToolOutcome:
         began = time.monotonic()
         outcome = await run_tool(tool, intent.arguments, context, task.config.tools.max_stored_chars)
-        tally.seconds += time.monotonic() - began
+        stats.seconds += time.monotonic() - began
         return outcome
 
     async def call() -> ToolOutcome:
@@ -201,7 +198,7 @@ async def _attempt(
                 return await invoke()
         task.record(ToolStarted(intent.call_id, intent.name, intent.key, write=write_id(task, intent)))
         await task.flush()
-        # The receipt, or the record, may bring news that forbids this write, and nothing has been done yet.
+        # The commit may have brought a cancellation, new overrides or a conflicting write. Nothing has run yet.
         is_stale = task.cancelled or task.overrides != admitted_under or _is_overtaken(task, intent)
         outcome = _WITHDRAWN if is_stale else await invoke()
         if outcome.status in ("not_run", "needs_approval"):
@@ -218,13 +215,10 @@ async def _attempt(
 
 
 def _is_overtaken(task: WithTools, intent: Intent) -> bool:
-    """By another task's write since this one was admitted. One that ends between the two looks shows in the second."""
+    """Whether another task's write now conflicts. One that ends between the two checks is caught by the second."""
     if is_contested(task, intent):
         return True
     verdict = against_the_record(task, intent)
     return bool(
         unless_answered(verdict, task.state, intent, task.config) if isinstance(verdict, Ask) else verdict
     )
-
-
-_WITHDRAWN = ToolOutcome("", "not_run")

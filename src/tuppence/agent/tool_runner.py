@@ -1,9 +1,9 @@
-"""A step's tool calls: which may run, reads side by side, and writes one at a time."""
+"""Running a step's tool calls: admission, then reads in parallel and writes one at a time."""
 
 import asyncio
 
 from tuppence.agent import hooks
-from tuppence.agent.admission import objection
+from tuppence.agent.admission import check_admission
 from tuppence.agent.running_task import RunningTask
 from tuppence.agent.tool_call import ask_whether_it_happened, finish, run_call
 from tuppence.core.messages import ToolCall
@@ -35,21 +35,21 @@ async def run_tools(task: RunningTask) -> Halt | None:
         if tool and (
             tool.effect != "read" or tool.cost_nanousd or call.id in task.state.steps[-1].duplicates
         ):
-            if halt := await _read_all(task, reads):
+            if halt := await _run_reads(task, reads):
                 return halt
             reads = []
         admitted = _admit(task, call)
         if isinstance(admitted, Intent):
             admitted = await _calibrated(task, admitted)
         if isinstance(admitted, Halt):
-            return await _read_all(task, reads) or admitted
+            return await _run_reads(task, reads) or admitted
         if isinstance(admitted, Result):
             await finish(task, call, admitted)
         elif admitted.tool.effect == "read" and not admitted.tool.cost_nanousd:
             reads.append(admitted)
         elif halt := await run_call(task, admitted):
             return halt
-    if halt := await _read_all(task, reads):
+    if halt := await _run_reads(task, reads):
         return halt
     for hook in hooks.AFTER_TOOLS:
         hook(task)
@@ -57,7 +57,7 @@ async def run_tools(task: RunningTask) -> Halt | None:
 
 
 async def _calibrated(task: RunningTask, intent: Intent) -> Intent | Halt | Result:
-    verdict = await calibrate(task, intent, lambda substitute: objection(task, substitute) is None)
+    verdict = await calibrate(task, intent, lambda substitute: check_admission(task, substitute) is None)
     return wait_for_approval(task, intent, verdict) if isinstance(verdict, Ask) else verdict
 
 
@@ -85,11 +85,11 @@ def _admit(task: RunningTask, call: ToolCall) -> Intent | Halt | Result:
             f"{checked}\n{schema.text}".rstrip(), "error", shows=schema.keys, final=True, bad_call=True
         )
     intent = Intent(call.id, state.key_of(call), *checked)
-    return objection(task, intent) or intent
+    return check_admission(task, intent) or intent
 
 
 def _settle_doubt(task: Context, call: ToolCall) -> Halt | Result:
-    """A write began and has no result. A person's word that it did not happen takes it out of `started`."""
+    """Resolve a write that began and has no result. If a person says that it did not happen, it leaves `started`."""
     asked, resumed = task.state.asked, task.state.resumed
     if resumed is None or asked is None or asked.question != "unknown_outcome" or asked.call_id != call.id:
         return ask_whether_it_happened(task, call, "was interrupted")
@@ -98,7 +98,7 @@ def _settle_doubt(task: Context, call: ToolCall) -> Halt | Result:
     return Result("Interrupted.", "refused")
 
 
-async def _read_all(task: RunningTask, intents: list[Intent]) -> Halt | None:
+async def _run_reads(task: RunningTask, intents: list[Intent]) -> Halt | None:
     if not intents:
         return None
     slots = asyncio.Semaphore(MAX_PARALLEL_READS)

@@ -14,7 +14,7 @@ def toolset_of(task: WithTools, model: Model | None) -> Toolset:
         return Toolset()
     tools = permitted(task.catalogue.registry, patterns)
     given = plan.delegation
-    # A small model hands over what it should do itself, and its subagent would be no cheaper.
+    # A small model delegates what it should do itself, and its subagent would be no cheaper.
     unasked = patterns is None and model is not None and is_local(task, model)
     if unasked or (given.depth if given else 0) >= task.config.subagents.max_depth:
         tools.pop(TASK, None)
@@ -25,7 +25,7 @@ def toolset_of(task: WithTools, model: Model | None) -> Toolset:
         tools |= {name: in_brief(tools[name]) for name in DEFAULT_TOOLS if name in tools}
     room = task.config.prompt.resident_tools
     if on_floor:
-        # It could neither search for a tool nor brief a subagent.
+        # The embedded model can neither search for a tool nor brief a subagent.
         plain = [name for name in tools if name != TASK and plan.needs_tools]
         return Toolset({name: tools[name] for name in plain[: room or RESIDENT]})
     extras = [SKILL] * bool(task.catalogue.skills) + [MEMORY] * bool(

@@ -33,7 +33,7 @@ async def open_workspace(task: Session) -> ToolContext:
             protected += tuple(each for each in settings.skill_folders if real(each) != real(workspace))
             shown = tuple(folder for folder in skills if folder.parent != real(workspace))
             code = (*settings.config.tools.python, *settings.config.refine.python)
-            # The first message has them whole.
+            # Attachments count as already read, since the first message holds them whole.
             attached = {
                 str(real(workspace / file.name)): digest_of(file.content.encode())
                 for files in task.state.files.values()
@@ -56,7 +56,7 @@ def _workspace(state: TaskState, settings: Settings) -> Path:
     folder = settings.home.workspace(state.workspace_id)
     folder.mkdir(parents=True, exist_ok=True)
     for task_id, files in state.files.items():
-        # Beside the folder, out of the tools' reach. Without it, a crash may have left a file half-written.
+        # A marker beside the folder, out of the tools' reach. Until it exists, a file may be half-written.
         if files and not (written := folder.with_suffix(f".{task_id}")).exists():
             for file in files:
                 # By way of a rename, which replaces a link that a tool has left there and does not follow it.

@@ -66,12 +66,12 @@ class Bill:
     long_write_tokens: int | None = field(default=None, compare=False)
     """The part of `usage.cache_write` that is kept for longer, and costs more, where the provider says."""
     long_write_factor: Decimal = Decimal(2)
-    """On the price of plain input."""
+    """The price of such a write, as a multiple of that of plain input."""
 
 
 @dataclass(slots=True)
 class Meter:
-    """Where an adapter leaves the counts that open a stream, which outlast a reply that is cut short."""
+    """Holds the counts from the start of a stream, so that they survive a reply that is cut short."""
 
     begun: Bill | None = None
 

@@ -1,4 +1,4 @@
-"""The one exchange that a loop has with the ledger at each step."""
+"""The messages between a loop and the ledger (claim, commit, receipt), and their encoding."""
 
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar

@@ -71,7 +71,7 @@ class Health:
 
 
 def owned(name: str, key_name: str | None) -> str:
-    """A key has levels and tool breakers of its own, so that its faults slow nobody else."""
+    """The name, scoped to a key. Each key has its own levels and tool breakers, so that its faults slow nobody else."""
     return f"{name} (key {key_name})" if key_name else name
 
 

@@ -16,7 +16,7 @@ class Counted:
 
 @dataclass(frozen=True, slots=True)
 class ReplyLink:
-    """Leads from a reply, which the caller will send back as history, to its conversation."""
+    """Links a reply, which the caller will send back as history, to its conversation."""
 
     digest: str
     task_id: str

@@ -1,4 +1,4 @@
-"""What a task must achieve."""
+"""A task's goals: their model, their command-line form, and their description for the agent."""
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase

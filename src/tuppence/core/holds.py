@@ -1,4 +1,4 @@
-"""Asking the ledger for money, and telling it what became of it."""
+"""Requests for holds, the ledger's verdicts on them, and their settlements."""
 
 from dataclasses import dataclass, field, replace
 from math import ceil
@@ -55,7 +55,7 @@ class HoldRequest:
 class Granted:
     output_tokens: int
     nanousd: int
-    is_lessened: bool = False
+    is_reduced: bool = False
     """The limit is low because calls have gone unanswered, and not for want of money."""
     type: Literal["granted"] = "granted"
 

@@ -1,4 +1,4 @@
-"""Callers other than the operator, each with limits of its own."""
+"""The API's models for keys, which identify callers other than the operator and carry their limits."""
 
 from datetime import datetime
 from fnmatch import fnmatchcase

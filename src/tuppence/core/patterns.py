@@ -1,4 +1,4 @@
-"""Regular expressions that come from callers."""
+"""Validating callers' regular expressions, so that compiling one takes bounded time."""
 
 import re
 

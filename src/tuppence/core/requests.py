@@ -1,4 +1,4 @@
-"""What callers may ask of the service."""
+"""The models of the API's requests."""
 
 from decimal import Decimal
 from typing import Annotated, Literal, TypeAlias

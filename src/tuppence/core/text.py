@@ -1,4 +1,4 @@
-"""Making outside text fit to store and to show."""
+"""Helpers for text: cleaning, redacting, shortening and escaping it."""
 
 import json
 import re
@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 MIN_SECRET_CHARS = 8
 """A shorter key is a placeholder such as `x`, and hiding it would wreck ordinary text."""
+_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 
 
@@ -39,8 +40,5 @@ def exactly(value: object) -> str:
 
 def inert_cell(text: str) -> str:
     """For CSV, where a spreadsheet would run a cell that starts like a formula."""
-    is_formula = text.lstrip().startswith(("=", "+", "-", "@", "＝", "＋", "－", "＠")) or text[:1] in (
-        "\t",
-        "\r",
-    )
+    is_formula = text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r"))
     return f"'{text}" if is_formula and not _NUMBER.fullmatch(text) else text

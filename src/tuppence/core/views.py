@@ -1,4 +1,4 @@
-"""What the service tells its callers."""
+"""The models of the API's responses."""
 
 from datetime import datetime
 from decimal import Decimal

@@ -13,17 +13,21 @@ from tuppence.gateway.retry import TRANSIENT
 from tuppence.providers.failures import GATEWAY_TIMEOUTS
 
 DETAIL_CHARS = 300
-"""Of a failure's own words, how much is kept."""
+"""How much of a failure's message is kept."""
+
+
+def failure_detail(task: Requester, text: str) -> str:
+    return shorten(task.scrub(text), DETAIL_CHARS)
 
 
 async def sleep(task: Requester, wait_s: float) -> None:
-    """With no hold and no lease held."""
+    """Sleep with no hold open and no lease held."""
     async with task.idling():
         await asyncio.sleep(wait_s)
 
 
 def _targets(model: Model) -> tuple[str, ...]:
-    """The provider, which only a failure to connect counts against, and the model.
+    """The breakers of a call: its provider's, which counts only failures to connect, and its model's.
 
     Providers limit rates, and lose capacity, one model at a time. A free model has neither: trying it costs nothing.
     """
@@ -48,24 +52,24 @@ async def attempt_when_allowed(
     provider, gate = _targets(model) or ("", "")
     deadline = time.monotonic() + wait_s
     while True:
-        async with retry_lease(task, gate or None, is_retry, max(0, deadline - time.monotonic())) as mine:
-            if barred := mine.barred or await permit.barred():
+        async with retry_lease(task, gate or None, is_retry, max(0, deadline - time.monotonic())) as lease:
+            if barred := lease.barred or await permit.barred():
                 return barred
             outcome = await call()
             if isinstance(outcome, Failure) and outcome.cause in TRANSIENT:
-                mine.refusal = outcome if outcome.cause in ("busy", "unreachable") else None
-                # The ledger paces the calls after these, and finds their end sooner than a breaker.
+                lease.refusal = outcome if outcome.cause in ("busy", "unreachable") else None
+                # The ledger paces calls after these failures, and notices recovery sooner than a breaker would.
                 is_paced = outcome.status in GATEWAY_TIMEOUTS or (
                     outcome.cause == "busy" and outcome.maybe_billed
                 )
                 if not (outcome.rate_limited or is_paced):
-                    cause = shorten(task.scrub(outcome.detail), DETAIL_CHARS)
+                    cause = failure_detail(task, outcome.detail)
                     await permit.failed(provider if outcome.cause == "unreachable" else gate, cause)
                 return outcome
             if isinstance(outcome, Refused):
                 return outcome
             if isinstance(outcome, Reply) or outcome.cause != "barred":
-                mine.accepted = True
+                lease.accepted = True
                 await permit.succeeded()
                 return outcome
         if time.monotonic() + (pause_s := outcome.retry_after_s or 0) >= deadline:

@@ -1,4 +1,4 @@
-"""The worst case of a model call, and its true cost afterwards."""
+"""Bounding a model call: its prompt's size, its worst-case cost, and its true cost afterwards."""
 
 import json
 from collections.abc import Iterable
@@ -51,7 +51,7 @@ def measure(prompt: Prompt, model: Model) -> Size:
 
 
 def measure_growth(counted: Usage, reply: Message, appended: Iterable[Message]) -> Size:
-    """Tighter, for a prompt that is one which the provider has counted, then its reply, then what was appended."""
+    """A tighter size, for a prompt that extends one which the provider has counted by a reply and more messages."""
     added = _size(appended)
     bound = counted.prompt + max(counted.output + FRAMING_TOKENS, _size([reply])) + added
     return Size(bound, counted.prompt + counted.output + added // BYTES_PER_TOKEN)
@@ -100,7 +100,7 @@ def thinking_within(limit_tokens: int, output: Output, model: Model, keep_effort
 
 
 def cost_nanousd(bill: Bill, model: Model, utc: datetime) -> int:
-    """By the model's price."""
+    """The cost of a bill at the model's configured price."""
     factor = prod(rates.get(str(bill.terms.get(term)), 1) for term, rates in model.traits.surcharges.items())
     rates = model.price.rates(bill.usage.prompt, utc)
     premium = (bill.long_write_tokens or 0) * max(

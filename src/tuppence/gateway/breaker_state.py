@@ -1,4 +1,4 @@
-"""A circuit breaker's states, as functions of time."""
+"""A circuit breaker's transitions, as pure functions of its state and the time."""
 
 from dataclasses import replace
 
@@ -24,7 +24,7 @@ def after_failure(
 
 
 def after_success(breaker: Breaker, started_at: float) -> Breaker:
-    """A slow success from before it opened says nothing of the present."""
+    """Close it, unless the call began before the last failure of an open breaker."""
     return breaker if breaker.open_until is not None and started_at < breaker.last_failure_at else Breaker()
 
 

@@ -1,4 +1,4 @@
-"""The health of tools, providers and profiles, kept in the database and pushed to the loops."""
+"""The Breakers actor's body: the health of tools, providers and profiles, stored and pushed to the loops."""
 
 import asyncio
 import logging
@@ -39,12 +39,12 @@ class BreakersService:
         self,
         config: Config,
         ledger: LedgerService,
-        examiner: HealthChecker,
+        checker: HealthChecker,
         clock: Callable[[], float] = time.time,
     ) -> None:
         self._config = config
         self._ledger = ledger
-        self._examiner = examiner
+        self._checker = checker
         self._clock = clock
         self._health: Health | None = None
         self._lock = asyncio.Lock()
@@ -77,7 +77,7 @@ class BreakersService:
         )
 
     async def record_calls(self, calls: Sequence[tuple[str, ToolCallRecord]]) -> Health:
-        """Tool calls, each with its task's profile and key."""
+        """Update degradation levels from these tool calls, each given with its task's profile and key."""
 
         def after(health: Health) -> Health:
             windows, config = dict(health.windows), self._config.degradation
@@ -97,7 +97,7 @@ class BreakersService:
 
     async def examine(self) -> None:
         """A failed health check opens a tool's breaker at once, and one that passes closes it."""
-        for tool, problem in (await self._examiner.check_health()).items():
+        for tool, problem in (await self._checker.check_health()).items():
             now = self._clock()
             cause, until = f"its health check failed: {problem}", now + self._config.breakers.open_s
             down = Breaker(1, now, cause, until, for_all=True)

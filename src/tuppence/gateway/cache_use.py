@@ -6,7 +6,7 @@ from tuppence.config.settings import Model
 from tuppence.core.calls import Bill, CacheUse
 
 HIT_SHARE = 0.8
-"""Of what was sent before. Providers cache in blocks, so a hit can fall a little short of all of it."""
+"""The share of the earlier prompt that counts as a hit. Providers cache in blocks, so a hit can fall short."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,42 +6,42 @@ from tuppence.core.requests import Strict
 
 class RetriesConfig(Strict):
     model: Count = 3
-    """Further attempts after a busy or broken reply."""
+    """How many times a model call is retried after a busy or broken reply."""
     read_tool: Count = 3
-    """After a read tool breaks or times out."""
+    """How many times a read tool is retried after it breaks or times out."""
     write_tool: Count = 1
-    """Only if the write is idempotent, or raised NotRun."""
+    """How many times a write tool is retried, and only if it is idempotent or raised NotRun."""
     base_s: Seconds = 1
-    """The first back-off, which then doubles, with full jitter."""
+    """The wait before the first retry, which then doubles, with full jitter."""
     max_s: Seconds = 30
-    """The longest back-off."""
+    """The longest back-off before a retry."""
     max_in_flight: Positive = 10
-    """Retries at once, across the cluster."""
+    """How many retries may run at once, across the cluster."""
     max_waiting: Positive = 200
-    """Calls waiting for a turn; any more are deferred."""
+    """How many calls may wait to be retried; any more are deferred."""
     max_wait_s: Seconds = 60
-    """For a turn, or for a Retry-After, before the task is deferred."""
+    """The longest that a call waits for a retry slot or a Retry-After, before its task is deferred."""
     backup_wait_s: Seconds = 10
-    """In place of max_wait_s when another model can stand in."""
+    """Replaces retries.max_wait_s when the task can fall back to another model."""
     lease_s: Seconds = 15
-    """A loop that is silent for this long loses its turns."""
+    """A loop that is silent for this long loses its retry slots."""
 
 
 class DeferralConfig(Strict):
     first_s: Seconds = 15
-    """The first wait, which then doubles."""
+    """How long a task is first deferred when no model answers. The wait then doubles."""
     max_s: Seconds = 300
-    """The longest wait."""
+    """The longest that a task is deferred at a time when no model answers."""
     deadline_s: Seconds = 21_600
-    """A task fails after this long without a reply."""
+    """A deferred task fails after this long without a reply from any model."""
     max_parts: Positive = 5
-    """Into which a profile with `split: true` divides a task for a cheaper model."""
+    """The most parts into which a profile with `split: true` divides a task for a cheaper model."""
 
 
 class BreakersConfig(Strict):
     failures: Positive = 3
-    """Infrastructure failures in a row that open one."""
+    """How many infrastructure failures in a row open a breaker."""
     open_s: Seconds = 300
-    """Until its one probe."""
+    """How long a breaker stays open before it lets one probe through."""
     health_every_s: Seconds = 1800
-    """Between checks of the tools that declare one."""
+    """The time between health checks, for the tools that declare one."""

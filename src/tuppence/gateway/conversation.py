@@ -26,7 +26,7 @@ class ConversationPayer:
     def __init__(self, task_id: str, proxied: Proxied, settings: Settings, ledger: Committer) -> None:
         self.task_id, self.config = task_id, settings.config
         self.overrides: Overrides | None = None
-        """Those under which the next call is planned."""
+        """The overrides under which the next call is planned."""
         self.cost_nanousd = 0
         self.has_held = False
         self._proxied, self._settings, self._ledger = proxied, settings, ledger
@@ -39,7 +39,7 @@ class ConversationPayer:
         return f"{self.task_id}-{secrets.token_hex(6)}"
 
     async def hold(self, request: HoldRequest) -> Granted | Refused | Doubted:
-        """What has been recorded waits for the last commit, since a hold that is refused may leave no trace."""
+        """Recorded events wait for the final commit, since a refused hold may leave no task to store them in."""
         settlements, self._settlements = tuple(self._settlements), []
         commit = Commit(self.task_id, 0, 0, settlements, (), request, (), self.overrides, self._proxied)
         verdict = (await self._ledger.commit(commit)).hold
@@ -56,7 +56,7 @@ class ConversationPayer:
         )
 
     async def wait_for(self, request: Coroutine[Any, Any, T], is_paid: bool) -> T:
-        """An exchange outlives a caller that goes away."""
+        """Never interrupted: the request runs to its end even if its caller leaves."""
         return await request
 
     @asynccontextmanager

@@ -1,4 +1,4 @@
-"""A loop's copy of the breakers and the shared back-off, kept fresh so that a healthy step asks nobody."""
+"""A loop's copy of the breakers and the shared back-off, kept fresh so that a healthy step calls no actor."""
 
 import asyncio
 import logging
@@ -28,10 +28,10 @@ class HealthCache:
         self._watchers: list[asyncio.Task[None]] = []
 
     async def start(self) -> None:
-        """Wait for a first look, so that a restart forgets neither an open breaker nor a back-off."""
+        """Fetch the state first, so that a restart forgets neither an open breaker nor a back-off."""
         if not self._watchers:
-            self.see(await self.breakers.watch(-1))
-            await self.tell(self.semaphore.watch(self.owner, -1))
+            self.update(await self.breakers.watch(-1))
+            await self.report(self.semaphore.watch(self.owner, -1))
         if not self._watchers:
             jobs = (self._watch_health, self._watch_gates, self._report_calls_later)
             self._watchers = [asyncio.create_task(_for_ever(job)) for job in jobs]
@@ -41,17 +41,17 @@ class HealthCache:
             watcher.cancel()
         await asyncio.gather(*self._watchers, return_exceptions=True)
 
-    def see(self, news: Health | Gates) -> None:
-        """Replies can overtake one another, so only a newer one counts."""
-        if isinstance(news, Health):
-            self.health = max(news, self.health, key=lambda health: health.version)
+    def update(self, state: Health | Gates) -> None:
+        """Keep the newer state, since replies can arrive out of order."""
+        if isinstance(state, Health):
+            self.health = max(state, self.health, key=lambda health: health.version)
         else:
-            self.gates = max(news, self.gates, key=lambda gates: gates.version)
+            self.gates = max(state, self.gates, key=lambda gates: gates.version)
 
-    async def tell(self, report: Awaitable[Health | Gates]) -> None:
+    async def report(self, call: Awaitable[Health | Gates]) -> None:
         """A report that cannot be delivered is dropped, since its caller holds a result that has been paid for."""
         try:
-            self.see(await report)
+            self.update(await call)
         except Unavailable as error:
             log.warning("a report was dropped: %s", error)
 
@@ -63,17 +63,17 @@ class HealthCache:
     async def _report_calls(self) -> None:
         calls, self._calls = self._calls, []
         if calls:
-            await self.tell(self.breakers.record_calls(calls))
+            await self.report(self.breakers.record_calls(calls))
 
     async def _report_calls_later(self) -> None:
         await asyncio.sleep(GATHER_S)
         await self._report_calls()
 
     async def _watch_health(self) -> None:
-        self.see(await self.breakers.watch(self.health.version))
+        self.update(await self.breakers.watch(self.health.version))
 
     async def _watch_gates(self) -> None:
-        self.see(await self.semaphore.watch(self.owner, self.gates.version))
+        self.update(await self.semaphore.watch(self.owner, self.gates.version))
 
 
 async def _for_ever(job: Callable[[], Awaitable[None]]) -> None:

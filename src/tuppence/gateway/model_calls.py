@@ -1,4 +1,4 @@
-"""One call to a model, whoever wrote it: its bound, its probe if its provider is in doubt, and its charge."""
+"""One paid call to a model: bounding it, probing a provider that has left calls unanswered, and charging it."""
 
 import asyncio
 from contextlib import suppress
@@ -18,15 +18,15 @@ from tuppence.gateway.surcharges import Surcharges
 from tuppence.providers.base import Attempt, Provider
 
 COUNT_ABOVE_SHARE = 0.02
-"""A prompt whose bytes would hold more of the day than this is worth a request to count its tokens."""
+"""A prompt is counted by its provider if its size in bytes would hold more than this share of the day's cap."""
 COUNT_TIMEOUT_S = 10
 PROBE = Prompt("Answer in one word.", (UserMessage("Ready?"),))
 PROBE_TOKENS = 16
 """The lowest output limit that every protocol accepts."""
 
 
-class Carrier(Protocol):
-    """Takes one request to its provider."""
+class Sender(Protocol):
+    """Sends one request to its provider."""
 
     async def count(self) -> int | None:
         """The provider's own count of the prompt, where it offers one."""
@@ -36,42 +36,42 @@ class Carrier(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Bound:
-    """What a call's worst case and its charge rest on."""
+    """The inputs to a call's worst case and to its charge."""
 
     role: Role
     model: Model
     size: bounds.Size
     output: bounds.Output
-    terms: Surcharges = field(default_factory=Surcharges)
+    surcharges: Surcharges = field(default_factory=Surcharges)
     keep_back_nanousd: int = 0
     expected_cache: ExpectedCache = field(default_factory=ExpectedCache)
 
     def hold(self, attempt_id: str, utc: datetime) -> HoldRequest:
         request = bounds.worst_case(attempt_id, self.role, self.model, self.size, self.output, utc)
-        request = self.terms.hold(request, self.model, self.size, utc)
+        request = self.surcharges.hold(request, self.model, self.size, utc)
         return replace(request, keep_back_nanousd=self.keep_back_nanousd)
 
 
 async def call_model(
-    payer: Payer, bound: Bound, carrier: Carrier, provider: Provider
+    payer: Payer, bound: Bound, sender: Sender, provider: Provider
 ) -> Reply | Failure | Refused:
-    """A failure that is `barred` sent nothing of the caller's, and says when to ask again."""
+    """A `barred` failure means that the caller's request was not sent, and says when to try again."""
     is_counted = _is_worth_counting(payer, bound)
     if is_counted:
-        bound = await _counted(payer, bound, carrier)
-    outcome = await _attempt(payer, bound, carrier)
+        bound = await _counted(payer, bound, sender)
+    outcome = await _attempt(payer, bound, sender)
     may_count = isinstance(outcome, Refused) and not is_counted and _counting_may_help(bound, outcome)
-    if may_count and (tighter := await _counted(payer, bound, carrier)) != bound:
-        outcome = await _attempt(payer, bound := tighter, carrier)
+    if may_count and (tighter := await _counted(payer, bound, sender)) != bound:
+        outcome = await _attempt(payer, bound := tighter, sender)
     if isinstance(outcome, Doubted) and not outcome.wait_s:
-        outcome = await _probe(payer, bound.model, provider) or await _attempt(payer, bound, carrier)
+        outcome = await _probe(payer, bound.model, provider) or await _attempt(payer, bound, sender)
     if isinstance(outcome, Doubted):
         detail = "its last calls went unanswered, and it has yet to answer a probe"
         return Failure("barred", detail, retry_after_s=outcome.wait_s)
     return outcome
 
 
-async def _attempt(payer: Payer, bound: Bound, carrier: Carrier) -> Reply | Failure | Refused | Doubted:
+async def _attempt(payer: Payer, bound: Bound, sender: Sender) -> Reply | Failure | Refused | Doubted:
     attempt_id, meter, sent_at = payer.new_attempt_id(), Meter(), datetime.now(UTC)
 
     async def send(hold: Granted) -> Reply | Failure:
@@ -80,7 +80,7 @@ async def _attempt(payer: Payer, bound: Bound, carrier: Carrier) -> Reply | Fail
         with suppress(TimeoutError):
             # A local engine's first call includes a download, which takes as long as it takes.
             async with asyncio.timeout(payer.config.loop.attempt_limit_s if bound.model.endpoint else None):
-                return await carrier.send(bound.size, hold, meter)
+                return await sender.send(bound.size, hold, meter)
         return Failure("timeout", "the reply went on too long", maybe_billed=True)
 
     def charge(outcome: Reply | Failure | None, hold: Granted) -> Settlement:
@@ -97,20 +97,20 @@ async def _attempt(payer: Payer, bound: Bound, carrier: Carrier) -> Reply | Fail
 def _settlement(
     attempt_id: str, bound: Bound, outcome: Reply | Failure | None, meter: Meter, hold: Granted, at: datetime
 ) -> Settlement:
-    model, terms = bound.model, bound.terms
+    model, surcharges = bound.model, bound.surcharges
     if outcome and (bill := outcome.bill):
         cache = cache_use(bill, bound.expected_cache, model, at.timestamp())
-        cost = terms.cost_nanousd(bill, model, hold.nanousd, at)
+        cost = surcharges.cost_nanousd(bill, model, hold.nanousd, at)
         return Settlement(attempt_id, "settled", cost, bill.usage, cache)
     if model.price.is_free or (isinstance(outcome, Failure) and not outcome.maybe_billed):
         return Settlement(attempt_id, "settled" if isinstance(outcome, Reply) else "released")
     begun = meter.begun
     # A provider's own tools add to the prompt later, and some hosts open a stream with a placeholder.
-    if begun is None or terms.fees_nanousd(model) or begun.usage.prompt <= bound.size.estimate // 8:
+    if begun is None or surcharges.fees_nanousd(model) or begun.usage.prompt <= bound.size.estimate // 8:
         return Settlement(attempt_id, "presumed")
     # Thinking can be hidden, so what arrived says nothing of how much output was billed.
     most = replace(begun, usage=replace(begun.usage, output=hold.output_tokens), reported_nanousd=None)
-    return Settlement(attempt_id, "presumed", terms.cost_nanousd(most, model, hold.nanousd, at))
+    return Settlement(attempt_id, "presumed", surcharges.cost_nanousd(most, model, hold.nanousd, at))
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,11 +149,11 @@ def _counting_may_help(bound: Bound, refusal: Refused) -> bool:
     )
 
 
-async def _counted(payer: Payer, bound: Bound, carrier: Carrier) -> Bound:
+async def _counted(payer: Payer, bound: Bound, sender: Sender) -> Bound:
     async def count() -> int | None:
         with suppress(TimeoutError):
             async with asyncio.timeout(COUNT_TIMEOUT_S):
-                return await carrier.count()
+                return await sender.count()
         return None
 
     tokens = await payer.wait_for(count(), is_paid=False)

@@ -1,4 +1,4 @@
-"""Leave to make one attempt, from the breakers and the retry semaphore, and telling them how it went."""
+"""Permission to send one request, from the breakers and the retry semaphore, and reporting its outcome to them."""
 
 import secrets
 import time
@@ -35,7 +35,7 @@ class Requester(Protocol):
 
 @dataclass(slots=True)
 class RetryLease:
-    """What the caller sets here is reported when the turn ends."""
+    """The caller sets `accepted` or `refusal`, which is reported when the lease ends."""
 
     barred: Failure | None = None
     accepted: bool = False
@@ -47,7 +47,7 @@ async def retry_lease(
     task: Requester, gate: str | None, is_retry: bool, patience_s: float
 ) -> AsyncIterator[RetryLease]:
     """A first attempt at a provider that is not backing off needs no lease, and so no actor call."""
-    health_cache, mine = task.health_cache, RetryLease()
+    health_cache, lease = task.health_cache, RetryLease()
     request = LeaseRequest(secrets.token_hex(6), health_cache.owner, gate, is_retry, patience_s)
     leased = is_retry or gate in health_cache.gates.closed
     started_at = time.time()
@@ -56,20 +56,20 @@ async def retry_lease(
             async with task.idling():
                 verdict = await health_cache.semaphore.acquire(request)
             if not verdict.granted:
-                mine.barred = Failure("barred", verdict.reason, retry_after_s=verdict.wait_s)
+                lease.barred = Failure("barred", verdict.reason, retry_after_s=verdict.wait_s)
             started_at = time.time()
-        yield mine
+        yield lease
     finally:
-        if gate and mine.refusal:
-            await health_cache.tell(
-                health_cache.semaphore.refused(request.id, gate, started_at, mine.refusal.retry_after_s)
+        if gate and lease.refusal:
+            await health_cache.report(
+                health_cache.semaphore.refused(request.id, gate, started_at, lease.refusal.retry_after_s)
             )
         elif leased:
-            await health_cache.tell(health_cache.semaphore.release(request.id, mine.accepted))
+            await health_cache.report(health_cache.semaphore.release(request.id, lease.accepted))
 
 
 class BreakerPermit:
-    """One call's dealings with the breakers of its targets, across its retries."""
+    """Checks the breakers of one call's targets, and reports to them, across its retries."""
 
     def __init__(self, task: Requester, targets: tuple[str, ...], lease_s: float) -> None:
         self._task = task
@@ -84,7 +84,7 @@ class BreakerPermit:
         for target in self._targets:
             breaker, now = self._breaker(target), time.time()
             if breaker.open_until is not None and now >= max(breaker.open_until, breaker.held_until):
-                self._health_cache.see(
+                self._health_cache.update(
                     await self._health_cache.breakers.claim_probe(target, self._holder, self._lease_s)
                 )
                 breaker = self._breaker(target)
@@ -121,4 +121,4 @@ class BreakerPermit:
         return self._health_cache.health.breakers.get(target, Breaker())
 
     async def _report(self, report: BreakerReport) -> None:
-        await self._health_cache.tell(self._health_cache.breakers.report(report))
+        await self._health_cache.report(self._health_cache.breakers.report(report))

@@ -1,4 +1,4 @@
-"""What follows a failed attempt, by its cause. `jitter` is always uniform in [0, 1)."""
+"""Whether to retry a failed attempt, and after how long. `jitter` is always uniform in [0, 1)."""
 
 from tuppence.core.calls import Cause, Failure
 from tuppence.gateway.config import RetriesConfig
@@ -13,7 +13,7 @@ HOPELESS: dict[Cause, str] = {
 """Causes that no retry can mend."""
 TRANSIENT: tuple[Cause, ...] = ("busy", "unreachable", "timeout", "malformed")
 TOOL_LOSS_SHARE = 0.025
-"""Of the day's cap: the most that the tries of one priced call are presumed to cost, unless the first costs more."""
+"""The share of the day's cap that the tries of one priced call may be presumed to cost. The first may exceed it."""
 
 
 def back_off_s(retries: int, retry_after_s: float | None, config: RetriesConfig, jitter: float) -> float:

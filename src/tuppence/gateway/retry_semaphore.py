@@ -1,4 +1,4 @@
-"""Turns for retries, and a shared back-off, so that a provider in trouble gets one probe and not fifty."""
+"""Leases for retries, and a shared back-off, so that a provider in trouble gets one probe and not fifty."""
 
 import asyncio
 import random
@@ -17,7 +17,7 @@ RECHECK_S = 1.0
 class LeaseRequest:
     id: str
     owner: str
-    """The loop. Its turns last only while it keeps calling `watch`."""
+    """The loop. Its leases last only while it keeps calling `watch`."""
     gate: str | None
     is_retry: bool
     patience_s: float
@@ -82,13 +82,15 @@ class RetrySemaphoreService:
         finally:
             self._waiting.pop(request.id, None)
 
-    async def release(self, turn_id: str, accepted: bool) -> Gates:
-        """End a turn, or withdraw the request for one. A probe that was `accepted` opens its gate."""
-        self._end(turn_id, accepted)
+    async def release(self, lease_id: str, accepted: bool) -> Gates:
+        """End a lease, or withdraw the request for one. A probe that was `accepted` opens its gate."""
+        self._end(lease_id, accepted)
         return self._snapshot()
 
-    async def refused(self, turn_id: str, name: str, started_at: float, retry_after_s: float | None) -> Gates:
-        """Close a gate, and end the turn. Calls that were refused together lengthen the back-off once."""
+    async def refused(
+        self, lease_id: str, name: str, started_at: float, retry_after_s: float | None
+    ) -> Gates:
+        """Close a gate, and end the lease. Calls that were refused together lengthen the back-off once."""
         gate, now = self._gates.setdefault(name, _Gate()), time.time()
         if started_at >= gate.refused_at:
             gate.until = max(
@@ -97,7 +99,7 @@ class RetrySemaphoreService:
             gate.refusals, gate.refused_at = gate.refusals + 1, now
         gate.until = max(gate.until, now + (retry_after_s or 0))
         self._version = time.monotonic_ns()
-        self._end(turn_id, accepted=False)
+        self._end(lease_id, accepted=False)
         return self._snapshot()
 
     async def watch(self, owner: str, version: int) -> Gates:
@@ -131,10 +133,10 @@ class RetrySemaphoreService:
             gate.probe = request.id
         return True
 
-    def _end(self, turn_id: str, accepted: bool) -> None:
-        self._waiting.pop(turn_id, None)
-        lease = self._leases.pop(turn_id, None)
-        if lease and lease.gate and (gate := self._gates.get(lease.gate)) and gate.probe == turn_id:
+    def _end(self, lease_id: str, accepted: bool) -> None:
+        self._waiting.pop(lease_id, None)
+        lease = self._leases.pop(lease_id, None)
+        if lease and lease.gate and (gate := self._gates.get(lease.gate)) and gate.probe == lease_id:
             gate.probe = None
             if accepted:
                 del self._gates[lease.gate]

@@ -1,4 +1,4 @@
-"""A hold first, then one attempt, then its settlement. Nothing else asks the ledger for money."""
+"""Spending money: a hold, one attempt, then its settlement. Nothing else asks the ledger for money."""
 
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, Protocol, TypeVar
@@ -25,7 +25,7 @@ class Payer(Protocol):
     async def hold(self, request: HoldRequest) -> Granted | Refused | Doubted: ...
 
     def settle(self, settlement: Settlement) -> None:
-        """It goes to the ledger with the next commit."""
+        """Queue a settlement, which goes to the ledger with the next commit."""
 
     async def wait_for(self, request: Coroutine[Any, Any, T], is_paid: bool) -> T:
         """If the payer is cancelled, a paid request is left to end, since only its end says what it cost."""

@@ -1,4 +1,4 @@
-"""All that makes a request dearer than its tokens at the usual rates."""
+"""Surcharges: all that makes a request cost more than its tokens at the usual rates."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -16,7 +16,7 @@ from tuppence.gateway import bounds
 class Surcharges:
     choices: int = 1
     dearer: tuple[tuple[str, str], ...] = ()
-    """Such as its service tier."""
+    """The fields that raise its rates, such as its service tier, each with its value."""
     long_write: Decimal | None = None
     extra_nanousd: int = 0
     """The configured worst cases of its features. Unless the provider reports a cost, they are charged in full."""
@@ -39,7 +39,7 @@ class Surcharges:
         return self.extra_nanousd + model.search_nanousd
 
     def cost_nanousd(self, bill: Bill, model: Model, held_nanousd: int, utc: datetime) -> int:
-        """What was asked for is taken to have been given, unless the provider says otherwise."""
+        """The surcharges that were asked for are charged, unless the provider reports otherwise."""
         if bill.reported_nanousd is not None and model.traits.reports_cost:
             return bill.reported_nanousd
         bill = replace(bill, terms=dict(self.dearer) | bill.terms)

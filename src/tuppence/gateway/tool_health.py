@@ -21,19 +21,15 @@ def with_call(
 
 def level_of(window: Sequence[ToolCallRecord], config: DegradationConfig) -> Level:
     errors = [call for call in window if call.failed]
-    if (
-        len(window) < config.min_calls
-        or not errors
-        or (share := len(errors) / len(window)) < config.cautious_from
-    ):
+    if len(window) < config.min_calls or not errors:
         return Level()
-    name: LevelName = (
-        "paused"
-        if share > config.paused_above
-        else "supervised"
-        if share > config.supervised_above
-        else "cautious"
-    )
+    if (share := len(errors) / len(window)) < config.cautious_from:
+        return Level()
+    name: LevelName = "cautious"
+    if share > config.paused_above:
+        name = "paused"
+    elif share > config.supervised_above:
+        name = "supervised"
     [(worst, _)] = Counter(call.tool for call in errors).most_common(1)
     reason = f"{len(errors)} of its last {len(window)} tool calls failed, most often {worst}"
     return Level(name, reason, max(call.at for call in errors) + config.quiet_s)

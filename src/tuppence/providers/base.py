@@ -1,4 +1,4 @@
-"""What an adapter is given, and what each must do."""
+"""The interfaces of a provider, a wire protocol and a reply's reader, and the attempt that they are given."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

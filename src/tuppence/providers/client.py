@@ -110,7 +110,7 @@ def request_body(wire: Wire, attempt: Attempt) -> Json:
 
 
 def outcome_of(reader: ReplyReader) -> Reply | Failure:
-    """Of a stream that has ended."""
+    """The outcome of a stream that has ended."""
     if reader.error:
         return stream_failure(reader.error, reader.bill())
     if (reply := reader.reply()) is None:

@@ -6,19 +6,9 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from tuppence.config.values import (
-    Amount,
-    ApiName,
-    Count,
-    Names,
-    Positive,
-    Seconds,
-    Url,
-    Variable,
-)
+from tuppence.config.values import Amount, ApiName, Count, Names, Positive, Seconds, Url, Variable
 from tuppence.core.messages import Json
 from tuppence.core.requests import Name, Strict
-from tuppence.task.config import ProfileConfig as ProfileConfig
 
 
 def _as_rates(value: object) -> object:
@@ -31,9 +21,9 @@ class Traits(Strict):
     output_field: str = "max_tokens"
     """The request's field that caps output."""
     allowance_tokens: Count = 0
-    """What a provider may add to a prompt: its chat template."""
+    """The tokens that a provider may add to a prompt for its chat template."""
     tool_allowance_tokens: Count = 0
-    """What it may add besides when there are tools."""
+    """The further tokens that a provider may add to a prompt that has tools."""
     image_tokens: Positive = 1
     """The most that one image is taken to count for."""
     context_tokens: Positive = 1
@@ -41,7 +31,7 @@ class Traits(Strict):
     max_output_tokens: Positive = 1
     """The highest output limit of a model that sets none."""
     body: Json = Field(default_factory=dict)
-    """Fields for every request."""
+    """Fields that are added to every request to the model."""
     count_tokens: bool = False
     """Whether the provider counts a prompt's tokens when asked."""
     price_tables: Names = ()
@@ -57,25 +47,25 @@ class Traits(Strict):
     cache_mark: Json | None = None
     """Fields that mark a block of the prompt for caching."""
     marks_last: bool = True
-    """Whether the last block is marked too."""
+    """Whether the prompt's last block also gets the cache mark."""
     cache_ttl_s: Seconds = 300
     """How long a cached prompt lasts unused."""
     cache_min_tokens: Count = 1024
-    """A shorter prompt is not cached."""
+    """The shortest prompt that the provider caches."""
     cache_body: Json = Field(default_factory=dict)
     """Fields for a request that is to be cached."""
     one_off_body: Json = Field(default_factory=dict)
-    """Fields for a request that is not."""
+    """Fields for a request that is not to be cached."""
     thinking_on: Json | None = None
     """Fields that turn thinking on; null for a model that does not think."""
     thinking_off: Json = Field(default_factory=dict)
     """Fields that turn thinking off, or as far down as it goes."""
     must_think: bool = False
-    """Whether it thinks even then, so that each hold leaves room for it."""
+    """Whether the model thinks even with thinking turned off, so that each hold leaves room for it."""
     min_thinking_tokens: Positive = 1024
-    """The least thinking that it can be given."""
+    """The smallest thinking budget that the model accepts."""
     thinks_with_tools: bool = True
-    """Whether it can think in a request that has tools."""
+    """Whether the model can think in a request that has tools."""
     thinking_outside_limit: bool = False
     """Whether `output_field` leaves thinking out, so that the limit is split between the two."""
     efforts: dict[str, Positive] = Field(default_factory=dict)
@@ -88,45 +78,45 @@ class Traits(Strict):
 
 class ProviderConfig(Strict):
     api: ApiName
-    """Its protocol: `anthropic`, `openai-responses` or `openai-chat`."""
+    """The provider's protocol: `anthropic`, `openai-responses` or `openai-chat`."""
     base_url: Url | None = None
-    """As that protocol's SDK takes it. Required, unless the key's variable is named for the protocol's maker."""
+    """The URL as the protocol's SDK takes it. Required, unless the key's variable is named for the SDK's maker."""
     api_key_env: Variable | None = None
     """The variable that holds the key. A model whose key is not set is skipped."""
     timeout_s: Seconds = 120
-    """The longest silence. `loop.attempt_limit_s` bounds a whole request."""
+    """The longest that the provider may be silent. `loop.attempt_limit_s` bounds a whole request."""
     dialect: str | None = None
-    """Whose rules in traits.yaml apply; null goes by its host, or else by its name."""
+    """Which provider's rules in traits.yaml apply; null goes by its host, or else by its name."""
     traits: Traits = Field(default_factory=Traits)
-    """Laid over what the rules in traits.yaml give."""
+    """Traits that override those which the rules in traits.yaml give this provider."""
 
 
 class UsdPerMtok(Strict):
     input: Amount
-    """For the prompt."""
+    """Dollars for a million tokens of the prompt."""
     output: Amount
-    """For the reply, thinking included."""
+    """Dollars for a million tokens of the reply, thinking included."""
     cache_read: Amount | None = None
-    """For what is read from the cache; null is the input price."""
+    """Dollars for a million tokens read from the cache; null is the input price."""
     cache_write: Amount | None = None
-    """For what is written to the cache; null is 1.25 times the input price."""
+    """Dollars for a million tokens written to the cache; null is 1.25 times the input price."""
 
 
 class ModelConfig(Strict):
     provider: Name
-    """A name in `providers`."""
+    """The provider that serves the model, as named in `providers`."""
     id: Name | None = None
-    """The provider's name for it; null is the model's own name."""
+    """The provider's id for the model; null is the model's name in the config."""
     context_tokens: Positive | None = None
-    """Its window; null is taken from the price table, or else from the traits."""
+    """The model's context window; null is taken from the price table, or else from the traits."""
     max_output_tokens: Positive | None = None
-    """Its highest output limit; null is taken from the traits."""
+    """The model's highest output limit; null is taken from the traits."""
     usd_per_mtok: Annotated[UsdPerMtok | None, BeforeValidator(_as_rates)] = None
     """Dollars for a million tokens; 0 is free, and null looks the price up."""
     tools: bool = True
-    """Whether it can call them."""
+    """Whether the model can call tools."""
     traits: Traits = Field(default_factory=Traits)
-    """Laid over its provider's, with the same keys."""
+    """Traits that override those of the model's provider, with the same keys."""
 
 
 class PriceOverride(Strict):

@@ -24,7 +24,7 @@ def anthropic_bill(usage: Json) -> Bill | None:
     )
     reports_cache = usage.get("cache_read_input_tokens") is not None
     long = (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens")
-    return _believed(Bill(counts, thinking, _cost(usage), terms, reports_cache, long and _tokens(long)))
+    return _unless_zero(Bill(counts, thinking, _cost(usage), terms, reports_cache, long and _tokens(long)))
 
 
 def openai_bill(usage: Json, prompt_name: str, output_name: str, service_tier: str | None) -> Bill | None:
@@ -41,11 +41,11 @@ def openai_bill(usage: Json, prompt_name: str, output_name: str, service_tier: s
     terms = {"service_tier": service_tier} if service_tier else {}
     counts = Usage(max(0, prompt - read - write), write, read, output)
     reports_cache = (details.get("cached_tokens"), usage.get("prompt_cache_hit_tokens")) != (None, None)
-    return _believed(Bill(counts, thinking, _cost(usage), terms, reports_cache))
+    return _unless_zero(Bill(counts, thinking, _cost(usage), terms, reports_cache))
 
 
-def _believed(bill: Bill) -> Bill | None:
-    """Nothing but zeros is a server's placeholder. Taken for a bill, it would make every call free."""
+def _unless_zero(bill: Bill) -> Bill | None:
+    """A usage of all zeros is a server's placeholder. Taken for a bill, it would make every call free."""
     return None if bill.usage == Usage() else bill
 
 

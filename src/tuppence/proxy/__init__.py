@@ -1,1 +1,1 @@
-"""Other people's agents, under the cap."""
+"""The OpenAI- and Anthropic-compatible endpoints, which put other programs' model calls under the cap."""

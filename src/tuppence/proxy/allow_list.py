@@ -1,4 +1,4 @@
-"""Holding a caller's request against configs/allowed.yaml, which lists what is known to have a bounded price."""
+"""Checking a caller's request against configs/allowed.yaml, which lists what is known to have a bounded price."""
 
 import json
 import re
@@ -19,22 +19,22 @@ BETA_HEADER = "anthropic-beta"
 TERMS = ("service_tier", "speed", "inference_geo")
 USUAL_TERMS = ("auto", "default", "standard", "standard_only", "flex", "global")
 LONG_WRITES = {"1h": Decimal(2), "12h": Decimal("2.5")}
-"""By how long a write is kept, its price over that of plain input."""
+"""The price of a cache write as a multiple of plain input's, by how long it is kept."""
 NAME_CHARS = 80
 
 _DATE = re.compile(r"[_-](?:\d{8}|\d{4}[_-]\d\d[_-]\d\d)$")
 
 
-def terms_of(
-    asked: ProxyRequest, model: Model, prices: Mapping[str, Decimal], is_translated: bool
+def surcharges_of(
+    request: ProxyRequest, model: Model, prices: Mapping[str, Decimal], is_translated: bool
 ) -> Surcharges:
     """Raises where the request has no worst case. A translation passes on no field, so none can add to its cost."""
     if model.price.is_free:
         return Surcharges()
-    body, features = asked.body, [*_tools(asked), *_blocks(asked)]
+    body, features = request.body, [*_tools(request), *_blocks(request)]
     if not is_translated:
         # A price for a field covers all that is in it.
-        unknown = _fields(body, ALLOWED["fields"][asked.api], "")
+        unknown = _fields(body, ALLOWED["fields"][request.api], "")
         features += dict.fromkeys(
             top if (top := name.partition(".")[0]) in prices else name for name in unknown
         )
@@ -52,7 +52,7 @@ def terms_of(
         if value not in model.traits.surcharges.get(term, ()):
             raise bad_request(f"{term}: no price is known for {shorten(str(value), 40)!r}", "unbounded_cost")
     return Surcharges(
-        asked.choices, dearer, _long_write(asked), sum(to_nanousd(prices[name]) for name in features)
+        request.choices, dearer, _long_write(request), sum(to_nanousd(prices[name]) for name in features)
     )
 
 
@@ -87,19 +87,19 @@ def _fields(value: Any, rule: Any, name: str) -> Iterator[str]:
         yield name
 
 
-def _tools(asked: ProxyRequest) -> Iterator[str]:
-    """Once for each."""
+def _tools(request: ProxyRequest) -> Iterator[str]:
+    """The type of each tool that is not on the list, once for each tool."""
     known = (*ALLOWED["tools"]["known"], *ALLOWED["tools"]["built_in"])
-    kinds = (undated(tool.get("type") or "custom") for tool in asked.body.get("tools") or ())
+    kinds = (undated(tool.get("type") or "custom") for tool in request.body.get("tools") or ())
     return (kind for kind in kinds if kind not in known)
 
 
-def _blocks(asked: ProxyRequest) -> Iterator[str]:
+def _blocks(request: ProxyRequest) -> Iterator[str]:
     known = {*ALLOWED["blocks"]["known"], *ALLOWED["blocks"]["images"]}
     for block in (
-        *blocks_in(asked.body.get("system")),
-        *blocks_in(asked.body.get("instructions")),
-        *blocks_in(asked.items),
+        *blocks_in(request.body.get("system")),
+        *blocks_in(request.body.get("instructions")),
+        *blocks_in(request.items),
     ):
         kind = block.get("type") or ("message" if "role" in block else "item_reference")
         if kind == "document" and block["source"]["type"] in ("text", "content"):
@@ -114,12 +114,10 @@ def _blocks(asked: ProxyRequest) -> Iterator[str]:
             yield kind
 
 
-def _long_write(asked: ProxyRequest) -> Decimal | None:
-    body = asked.body
-    marks = (*blocks_in(body.get("system")), *blocks_in(body.get("tools")), *blocks_in(asked.items), body)
+def _long_write(request: ProxyRequest) -> Decimal | None:
     kept = {
         (each.get(name) or {}).get("ttl")
-        for each in marks
+        for each in request.markable
         for name in ("cache_control", "prompt_cache_options")
     }
     if unknown := kept - {None, "5m", "30m", *LONG_WRITES}:

@@ -1,4 +1,4 @@
-"""The size of a request that someone else wrote, and the output that it may have."""
+"""The size of a caller's request, and the output limit that it gets."""
 
 import json
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ BUILT_IN_TOOL_TOKENS = 5000
 """For the schema and instructions that a provider supplies for a tool of its own design."""
 MEDIA_FIELDS = ("source", "image_url", "file", "file_data", "input_audio")
 FAIR_SHARE = 0.06
-"""Of the day's cap, or of the key's, for one reply. Clients ask for the model's highest limit and use little of it.
+"""The share of the day's cap, or the key's, for one reply. Clients ask for the highest limit and use little.
 
 If such a reply breaks off, its retries still leave what is presumed under a tenth of the day.
 """
@@ -26,41 +26,41 @@ If such a reply breaks off, its retries still leave what is presumed under a ten
 _IMAGES, _OWN_TOOLS = ALLOWED["blocks"]["images"], ALLOWED["tools"]["known"]
 
 
-def output_of(asked: ProxyRequest, model: Model, least_tokens: int, config: Config) -> bounds.Output:
+def output_of(request: ProxyRequest, model: Model, least_tokens: int, config: Config) -> bounds.Output:
     usual = config.proxy.output_tokens
-    wanted = usual if asked.output_tokens is None else asked.output_tokens
-    if rate := model.price.dearest(0, datetime.now(UTC)).output * asked.choices * model.traits.hold_factor:
-        day = min(config.budget.daily_usd, asked.key.daily_usd if asked.key else config.budget.daily_usd)
+    wanted = usual if request.output_tokens is None else request.output_tokens
+    if rate := model.price.dearest(0, datetime.now(UTC)).output * request.choices * model.traits.hold_factor:
+        day = min(config.budget.daily_usd, request.key.daily_usd if request.key else config.budget.daily_usd)
         wanted = min(wanted, max(usual, int(FAIR_SHARE * to_nanousd(day) * PICO_PER_NANO / float(rate))))
     return bounds.Output(wanted, 0, least_tokens, wanted)
 
 
-def size_of(asked: ProxyRequest, model: Model, counted: Counted | None) -> bounds.Size:
+def size_of(request: ProxyRequest, model: Model, counted: Counted | None) -> bounds.Size:
     """By bytes, or by the provider's count of the request that this one extends and the bytes of the rest."""
-    if counted and counted.digest == prefix_digest(asked, counted.messages):
-        added = _items_size(asked.items[counted.messages :], model)
+    if counted and counted.digest == prefix_digest(request, counted.messages):
+        added = _items_size(request.items[counted.messages :], model)
         return bounds.Size(counted.tokens + added.bound, counted.tokens + added.estimate)
-    traits, tools = model.traits, asked.body.get("tools") or ()
-    items, rest = _items_size(asked.items, model), _bytes(_around(asked))
+    traits, tools = model.traits, request.body.get("tools") or ()
+    items, rest = _items_size(request.items, model), _bytes(_without_history(request))
     allowance = traits.allowance_tokens + traits.tool_allowance_tokens * bool(tools)
     allowance += BUILT_IN_TOOL_TOKENS * sum(tool.get("type") not in (None, *_OWN_TOOLS) for tool in tools)
     return bounds.Size(items.bound + rest + allowance, items.estimate + rest // bounds.BYTES_PER_TOKEN)
 
 
-def prefix_digest(asked: ProxyRequest, messages: int) -> str:
-    return digest([_around(asked), asked.items[:messages]])
+def prefix_digest(request: ProxyRequest, messages: int) -> str:
+    return digest([_without_history(request), request.items[:messages]])
 
 
-def has_images(asked: ProxyRequest) -> bool:
-    return any(block.get("type") in _IMAGES for block in blocks_in(asked.items))
+def has_images(request: ProxyRequest) -> bool:
+    return any(block.get("type") in _IMAGES for block in blocks_in(request.items))
 
 
-def _around(asked: ProxyRequest) -> Json:
+def _without_history(request: ProxyRequest) -> Json:
     """All but the history, and the fields that do not reach the model."""
     return {
         k: v
-        for k, v in asked.body.items()
-        if k not in (asked.history_field, "stream", "metadata", *LIMIT_FIELDS)
+        for k, v in request.body.items()
+        if k not in (request.history_field, "stream", "metadata", *LIMIT_FIELDS)
     }
 
 

@@ -21,7 +21,7 @@ _OPENAI_TYPES = {402: "insufficient_quota", 429: "rate_limit_error"}
 
 
 class Refusal(Exception):
-    """An error for the caller. The SDKs retry it only if it `may_pass`."""
+    """An error for the caller. The SDKs retry it only if it is `retryable`."""
 
     def __init__(
         self,
@@ -29,14 +29,14 @@ class Refusal(Exception):
         type_: str,
         message: str,
         *,
-        may_pass: bool = False,
+        retryable: bool = False,
         retry_after_s: float | None = None,
         original: Json | None = None,
     ) -> None:
         """`original` is the provider's own error, whose codes the caller may depend on."""
         super().__init__(message)
         self.status, self.type, self.original = status, type_, original
-        self.headers = {"x-should-retry": str(may_pass).lower()}
+        self.headers = {"x-should-retry": str(retryable).lower()}
         if retry_after_s is not None:
             self.headers["retry-after"] = str(math.ceil(min(retry_after_s, 10**8)))
 

@@ -1,4 +1,4 @@
-"""One request of a caller's: its model, its way through the gateway, and its end.
+"""Handling one caller's request: choosing its model, sending it through the gateway, and recording its end.
 
 Nothing is retried here. The caller's SDK does that, and each of its tries takes a hold of its own.
 """
@@ -34,14 +34,14 @@ from tuppence.gateway.retry import HOPELESS, patience_s
 from tuppence.gateway.spend import Overridden
 from tuppence.ledger.conversations import find_link
 from tuppence.providers.client import HttpProvider
-from tuppence.proxy.allow_list import known_headers, terms_of
+from tuppence.proxy.allow_list import known_headers, surcharges_of
 from tuppence.proxy.bounds import output_of, prefix_digest, size_of
 from tuppence.proxy.errors import Refusal, bad_request
 from tuppence.proxy.models import ROUTED, ModelCatalogue, can_take, is_above, passes_through, routed
 from tuppence.proxy.passthrough import Passthrough
 from tuppence.proxy.refusals import at_the_cap, for_failure
 from tuppence.proxy.repeats import runaway
-from tuppence.proxy.request import MISSHAPEN, ProxyRequest
+from tuppence.proxy.request import SHAPE_ERRORS, ProxyRequest
 from tuppence.proxy.translation import Translation
 from tuppence.store import named_values
 from tuppence.store.reader import Reader
@@ -76,23 +76,23 @@ class _Caller(ConversationPayer):
 
 
 @dataclass(frozen=True, slots=True)
-class _WhileWanted:
+class _UnlessCallerLeft:
     """Sends nothing for a caller that left while its hold was waiting."""
 
-    carrier: Passthrough | Translation
+    sender: Passthrough | Translation
     is_gone: Callable[[], Awaitable[bool]]
 
     async def count(self) -> int | None:
-        return await self.carrier.count()
+        return await self.sender.count()
 
     async def send(self, size: bounds.Size, hold: Granted, meter: Meter) -> Reply | Failure:
-        return _GONE if await self.is_gone() else await self.carrier.send(size, hold, meter)
+        return _GONE if await self.is_gone() else await self.sender.send(size, hold, meter)
 
 
 class Exchange:
     def __init__(
         self,
-        asked: ProxyRequest,
+        request: ProxyRequest,
         catalogue: ModelCatalogue,
         peers: ProxyPeers,
         emit: Callable[[Output], None],
@@ -102,15 +102,15 @@ class Exchange:
         self.abandoned = False
         self._config, self._catalogue, self._peers = settings.config, catalogue, peers
         self._emit, self._has_left = emit, is_gone
-        headers, self._dropped = known_headers(asked.headers, self._config.proxy.worst_case_usd)
-        self._asked = replace(asked, headers=headers)
-        last = next((each for each in reversed(asked.messages) if isinstance(each, AssistantMessage)), None)
-        self._link = find_link(peers.db, asked.digest_of(last)) if last else None
-        opening = redact(well_formed(asked.opening[: 8 * TITLE_CHARS]), settings.secrets.values())
+        headers, self._dropped = known_headers(request.headers, self._config.proxy.worst_case_usd)
+        self._request = replace(request, headers=headers)
+        last = next((each for each in reversed(request.messages) if isinstance(each, AssistantMessage)), None)
+        self._link = find_link(peers.db, request.digest_of(last)) if last else None
+        opening = redact(well_formed(request.opening[: 8 * TITLE_CHARS]), settings.secrets.values())
         limit = self._config.proxy.conversation_usd
         proxied = Proxied(
             shorten(opening.replace("\0", ""), TITLE_CHARS) or "A conversation",
-            asked.key.id if asked.key else None,
+            request.key.id if request.key else None,
             None if limit is None else to_nanousd(limit),
         )
         task_id = self._link.task_id if self._link else secrets.token_hex(6)
@@ -123,7 +123,7 @@ class Exchange:
         await payer.health_cache.start()
         try:
             self._guard()
-            model, carrier, reply = await self._answer()
+            model, sender, reply = await self._answer()
         except BaseException as error:
             status = _STATUSES.get(error.type, "failed") if isinstance(error, Refusal) else "failed"
             if payer.has_held or (self._link and status != "failed"):
@@ -139,7 +139,7 @@ class Exchange:
         }
         account |= {"task_id": payer.task_id, "model": model.name}
         account |= {"dropped_betas": self._dropped} if self._dropped else {}
-        if whole := carrier.finish(reply, {"tuppence": account}):
+        if whole := sender.finish(reply, {"tuppence": account}):
             self._emit(WholeReply(whole))
 
     def _guard(self) -> None:
@@ -148,7 +148,7 @@ class Exchange:
             betas = shorten(", ".join(self._dropped), TITLE_CHARS)
             fix = "to pass one on, give it a price, which may be 0, under proxy.worst_case_usd"
             payer.alert("dropped_beta", f"a client's betas are not known, and were dropped: {betas}; {fix}")
-        if mode == "off" or (reason := runaway(self._asked.messages, self._config)) is None:
+        if mode == "off" or (reason := runaway(self._request.messages, self._config)) is None:
             return
         reason = payer.scrub(shorten(reason, TITLE_CHARS))
         if not applies(payer, "repeated_calls", reason, has_own_event=True, stops=True):
@@ -169,14 +169,14 @@ class Exchange:
         payer = self._payer
         for model in models:
             provider = await self._peers.provider(model.endpoint) if model.endpoint else None
-            (bound, carrier), has_backup = self._order(model, provider), model is not models[-1]
-            wanted = _WhileWanted(carrier, self._is_gone)
+            (bound, sender), has_backup = self._prepare(model, provider), model is not models[-1]
+            wanted = _UnlessCallerLeft(sender, self._is_gone)
             call = partial(call_model, payer, bound, wanted, provider or self._peers.local)
             async with permit_for(payer, model) as permit:
                 wait_s = patience_s(has_backup, self._config.retries)
                 outcome = await attempt_when_allowed(payer, model, permit, False, wait_s, call)
             if isinstance(outcome, Reply):
-                return model, carrier, outcome
+                return model, sender, outcome
             if self._has_begun or (isinstance(outcome, Failure) and outcome.cause in HOPELESS):
                 break
         if isinstance(outcome, Refused):
@@ -184,13 +184,13 @@ class Exchange:
         assert isinstance(outcome, Failure)
         if outcome.cause in ("no_credit", "bad_key") and model.endpoint:
             payer.alert(outcome.cause, f"{model.endpoint.name}: {HOPELESS[outcome.cause]}")
-        raise for_failure(outcome, model, carrier.error, payer.scrub)
+        raise for_failure(outcome, model, sender.error, payer.scrub)
 
     async def _models(self, overrides: Overrides) -> list[Model]:
-        asked, settings, link = self._asked, self._catalogue.settings, self._link
+        request, settings, link = self._request, self._catalogue.settings, self._link
         tier = forced_tier(overrides)
-        if asked.model not in ROUTED or asked.model in settings.config.models:
-            named = self._catalogue.named(asked)
+        if request.model not in ROUTED or request.model in settings.config.models:
+            named = self._catalogue.named(request)
             if not is_above(named, tier, settings):
                 return [named]
             try:
@@ -199,10 +199,10 @@ class Exchange:
                 if tier == "local":
                     raise
                 return [named]
-        kept = settings.models.get(link.model or "") if link and link.asked == asked.model else None
-        if kept and not overrides.tier and not is_above(kept, tier, settings) and can_take(kept, asked):
-            fits = bounds.estimate_tokens(asked.messages) < kept.context_tokens
-            if fits and (kept.tools or not asked.body.get("tools")) and not kept.is_floor:
+        kept = settings.models.get(link.model or "") if link and link.asked == request.model else None
+        if kept and not overrides.tier and not is_above(kept, tier, settings) and can_take(kept, request):
+            fits = bounds.estimate_tokens(request.messages) < kept.context_tokens
+            if fits and (kept.tools or not request.body.get("tools")) and not kept.is_floor:
                 return [kept]
         return await self._routed(overrides)
 
@@ -210,32 +210,37 @@ class Exchange:
         budget = Reader(self._peers.db).budget(self._config.budget.caps)
         day_used = float(budget.spent_usd / budget.cap_usd) if budget.cap_usd else 1.0
         settings = self._catalogue.settings
-        models, reason = await routed(self._asked, settings, self._peers.router, day_used, overrides)
+        models, reason = await routed(self._request, settings, self._peers.router, day_used, overrides)
         self._payer.record(ev.Decided("routing", f"{models[0].name}, because {reason}"))
         return models
 
-    def _order(self, model: Model, provider: HttpProvider | None) -> tuple[Bound, Passthrough | Translation]:
-        asked, link, local, config = self._asked, self._link, self._peers.local, self._config
-        carrier: Passthrough | Translation
+    def _prepare(
+        self, model: Model, provider: HttpProvider | None
+    ) -> tuple[Bound, Passthrough | Translation]:
+        request, link, local, config = self._request, self._link, self._peers.local, self._config
+        sender: Passthrough | Translation
         try:
-            terms = terms_of(asked, model, config.proxy.worst_case_usd, not passes_through(model, asked))
-            if provider and passes_through(model, asked):
-                size = size_of(asked, model, link.counted if link and link.model == model.name else None)
-                carrier = Passthrough(asked, model, provider, config, self._pass_on)
+            surcharges = surcharges_of(
+                request, model, config.proxy.worst_case_usd, not passes_through(model, request)
+            )
+            if provider and passes_through(model, request):
+                size = size_of(request, model, link.counted if link and link.model == model.name else None)
+                sender = Passthrough(request, model, provider, config, self._pass_on)
             else:
-                carrier = Translation(asked, model, provider or local, local, config, self._pass_on)
-                size = carrier.size
-        except MISSHAPEN as error:
+                sender = Translation(request, model, provider or local, local, config, self._pass_on)
+                size = sender.size
+        except SHAPE_ERRORS as error:
             raise bad_request(f"the body does not follow the protocol: {shorten(repr(error), 200)}") from None
-        return Bound(
-            "main", model, size, output_of(asked, model, carrier.least_tokens, config), terms
-        ), carrier
+        output = output_of(request, model, sender.least_tokens, config)
+        return Bound("main", model, size, output, surcharges), sender
 
     def _link_to(self, reply: Reply, model: Model) -> ReplyLink:
-        asked, usage, items = self._asked, reply.bill and reply.bill.usage, len(self._asked.items)
-        counted = Counted(prefix_digest(asked, items), items, usage.prompt + usage.output) if usage else None
+        request, usage, items = self._request, reply.bill and reply.bill.usage, len(self._request.items)
+        counted = (
+            Counted(prefix_digest(request, items), items, usage.prompt + usage.output) if usage else None
+        )
         return ReplyLink(
-            asked.digest_of(reply.message), self._payer.task_id, asked.model, model.name, counted
+            request.digest_of(reply.message), self._payer.task_id, request.model, model.name, counted
         )
 
     async def _is_gone(self) -> bool:

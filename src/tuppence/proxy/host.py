@@ -1,4 +1,4 @@
-"""The compatible endpoints' end of the service: what all their requests share."""
+"""The state that all requests to the compatible endpoints share, and the entry points that the routes call."""
 
 import asyncio
 import logging
@@ -18,7 +18,7 @@ from tuppence.proxy.bounds import size_of
 from tuppence.proxy.errors import Refusal, bad_request
 from tuppence.proxy.exchange import Exchange, Output, ProxyPeers
 from tuppence.proxy.models import ROUTED, ModelCatalogue, passes_through
-from tuppence.proxy.request import MISSHAPEN, ProxyRequest
+from tuppence.proxy.request import SHAPE_ERRORS, ProxyRequest
 from tuppence.store import named_values
 
 log = logging.getLogger(__name__)
@@ -44,14 +44,14 @@ class Proxy:
         self.catalogue = ModelCatalogue(settings)
 
     async def answer(
-        self, asked: ProxyRequest, is_gone: Callable[[], Awaitable[bool]]
+        self, request: ProxyRequest, is_gone: Callable[[], Awaitable[bool]]
     ) -> AsyncIterator[Output]:
         """A whole reply, or a stream's events, or at any point a refusal.
 
         The exchange outlives a caller that goes away, and reads on for the usage, which is less than the hold.
         """
         outputs: asyncio.Queue[Output | None] = asyncio.Queue()
-        exchange = Exchange(asked, self.catalogue, self._peers, outputs.put_nowait, is_gone)
+        exchange = Exchange(request, self.catalogue, self._peers, outputs.put_nowait, is_gone)
 
         async def run() -> None:
             try:
@@ -60,10 +60,10 @@ class Proxy:
                 outputs.put_nowait(refusal)
             except TuppenceError as error:
                 outputs.put_nowait(
-                    Refusal(error.status, error.type, str(error), may_pass=error.status >= 500)
+                    Refusal(error.status, error.type, str(error), retryable=error.status >= 500)
                 )
             except Exception:
-                log.exception("a request to %s failed", asked.api)
+                log.exception("a request to %s failed", request.api)
                 outputs.put_nowait(
                     Refusal(500, TuppenceError.type, "an internal error, which the service has logged")
                 )
@@ -78,28 +78,30 @@ class Proxy:
         finally:
             exchange.abandoned = True
 
-    async def count_tokens(self, asked: ProxyRequest) -> Json:
+    async def count_tokens(self, request: ProxyRequest) -> Json:
         """By the provider where it counts, which is free, and otherwise an estimate."""
         settings = self.catalogue.settings
-        model = next(iter(settings.models.values())) if asked.model in ROUTED else self.catalogue.named(asked)
+        model = (
+            next(iter(settings.models.values())) if request.model in ROUTED else self.catalogue.named(request)
+        )
         tokens = None
         if (
-            asked.model not in ROUTED
+            request.model not in ROUTED
             and model.endpoint
-            and passes_through(model, asked)
+            and passes_through(model, request)
             and model.traits.count_tokens
             and (
                 settings.is_local(model)
                 or named_values.overrides(self._peers.db, time.time()).tier != "local"
             )
         ):
-            headers, _ = known_headers(asked.headers, settings.config.proxy.worst_case_usd)
+            headers, _ = known_headers(request.headers, settings.config.proxy.worst_case_usd)
             tokens = await (await self._provider(model.endpoint)).count(
-                asked.body | {"model": model.id}, headers
+                request.body | {"model": model.id}, headers
             )
         try:
-            return {"input_tokens": tokens or size_of(asked, model, None).estimate}
-        except MISSHAPEN:
+            return {"input_tokens": tokens or size_of(request, model, None).estimate}
+        except SHAPE_ERRORS:
             raise bad_request("the body does not follow the protocol") from None
 
     async def close(self) -> None:

@@ -1,4 +1,4 @@
-"""Which models may answer a caller."""
+"""Finding the models that may answer a caller's request, by name or by routing."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -39,22 +39,22 @@ class ModelCatalogue:
         models = [name for name in dict.fromkeys((*settings.models, *own)) if allows(patterns, name)]
         return [AUTO, *(tier for tier, names in settings.tiers.items() if {*names} & {*models}), *models]
 
-    def named(self, asked: ProxyRequest) -> Model:
-        if (place := (asked.model, asked.api)) not in self._known:
+    def named(self, request: ProxyRequest) -> Model:
+        if (place := (request.model, request.api)) not in self._known:
             try:
                 found = next(self._matches(*place), None)
             except Unbounded as error:
                 raise bad_request(str(error).removeprefix("models."), "unbounded_cost") from None
             if found is None:
-                problem = f"there is no model {shorten(asked.model, 80)!r} with a price and a key"
+                problem = f"there is no model {shorten(request.model, 80)!r} with a price and a key"
                 raise Refusal(
-                    404, "model_not_found", f"{problem}; {suggest(asked.model, self.names(asked.key))}"
+                    404, "model_not_found", f"{problem}; {suggest(request.model, self.names(request.key))}"
                 )
             self._known = {place: found} if len(self._known) >= MAX_KNOWN else self._known | {place: found}
         model = self._known[place]
-        if asked.key and not asked.key.may_use(model.name):
+        if request.key and not request.key.may_use(model.name):
             raise Refusal(403, "forbidden", f"this key may not use {model.name}")
-        if not can_take(model, asked):
+        if not can_take(model, request):
             path = PATHS[model.endpoint.api if model.endpoint else "openai-chat"]
             raise bad_request(
                 f"model: {model.name} takes such a request only at {path}, and no images or `n` by translation"
@@ -101,13 +101,13 @@ class ModelCatalogue:
         )
 
 
-def passes_through(model: Model, asked: ProxyRequest) -> bool:
-    return model.endpoint is not None and model.endpoint.api == asked.api
+def passes_through(model: Model, request: ProxyRequest) -> bool:
+    return model.endpoint is not None and model.endpoint.api == request.api
 
 
-def can_take(model: Model, asked: ProxyRequest) -> bool:
-    return passes_through(model, asked) or (
-        asked.api == "openai-chat" and asked.choices == 1 and not has_images(asked)
+def can_take(model: Model, request: ProxyRequest) -> bool:
+    return passes_through(model, request) or (
+        request.api == "openai-chat" and request.choices == 1 and not has_images(request)
     )
 
 
@@ -122,19 +122,21 @@ def is_above(model: Model, tier: Tier | None, settings: Settings) -> bool:
 
 
 async def routed(
-    asked: ProxyRequest, settings: Settings, router: RouterPort, day_used: float, overrides: Overrides
+    request: ProxyRequest, settings: Settings, router: RouterPort, day_used: float, overrides: Overrides
 ) -> tuple[list[Model], str]:
     """By the caller's latest words, as a task would be. Returns the reason too."""
-    words = next((each.text for each in reversed(asked.messages) if isinstance(each, UserMessage)), "")
-    tier = next((tier for tier in TIERS if tier == asked.model), None)
+    words = next((each.text for each in reversed(request.messages) if isinstance(each, UserMessage)), "")
+    tier = next((tier for tier in TIERS if tier == request.model), None)
     plan = await router.plan(TaskRequest(prompt=ends_of(words).replace("\0", "").strip() or "-", tier=tier))
-    has_tools, kind = bool(asked.body.get("tools")), settings.config.kinds.get(plan.kind)
+    has_tools, kind = bool(request.body.get("tools")), settings.config.kinds.get(plan.kind)
     plan = replace(
         plan, needs_tools=has_tools, text_only=bool(kind and kind.text and not has_tools), profile=None
     )
-    unfit = frozenset(name for name, model in settings.models.items() if not can_take(model, asked))
-    needs = RouteRequest(plan, tier, None, bounds.estimate_tokens(asked.messages), day_used, unfit, overrides)
-    route = await router.route(replace(needs, allowed=asked.key.models if asked.key else None))
+    unfit = frozenset(name for name, model in settings.models.items() if not can_take(model, request))
+    needs = RouteRequest(
+        plan, tier, None, bounds.estimate_tokens(request.messages), day_used, unfit, overrides
+    )
+    route = await router.route(replace(needs, allowed=request.key.models if request.key else None))
     if not (models := [settings.models[name] for name in route.models if name in settings.models]):
         raise bad_request(
             f"model: {route.reason}; images, `n` and protocols other than Chat need a model of the same protocol"

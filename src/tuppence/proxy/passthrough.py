@@ -14,7 +14,7 @@ from tuppence.gateway import bounds
 from tuppence.providers.base import Attempt
 from tuppence.providers.client import WIRES, HttpProvider
 from tuppence.providers.fields import filled
-from tuppence.proxy.request import LIMIT_FIELDS, SYSTEM_ROLES, ProxyRequest, blocks_in
+from tuppence.proxy.request import LIMIT_FIELDS, SYSTEM_ROLES, ProxyRequest
 
 COUNTED_FIELDS = (
     *("system", "messages", "instructions", "input", "tools", "tool_choice"),
@@ -26,28 +26,28 @@ _LAST_EVENTS = ("message_delta", "response.completed", "response.incomplete", "r
 
 
 class Passthrough:
-    """It stands between the provider and its own reader, and hands on each event but the last few."""
+    """A reader that wraps the protocol's own, and passes on each event. The last few wait for `finish`."""
 
     def __init__(
         self,
-        asked: ProxyRequest,
+        request: ProxyRequest,
         model: Model,
         provider: HttpProvider,
         config: Config,
         emit: Callable[[Json], None],
     ) -> None:
-        self._asked, self._model, self._provider, self._emit = asked, model, provider, emit
-        self._body: Json = asked.body | {"model": model.id}
+        self._request, self._model, self._provider, self._emit = request, model, provider, emit
+        self._body: Json = request.body | {"model": model.id}
         if config.proxy.cache_marks:
-            self._body |= _with_marks(asked, model)
-        self._reader = WIRES[asked.api].reader(model)
-        self._wants_usage = asked.wants_usage
-        self._thinking_tokens = int((asked.body.get("thinking") or {}).get("budget_tokens") or 0)
-        self._outside_tokens = int(asked.body.get("thinking_budget") or 10**9) * bool(
-            asked.body.get("enable_thinking")
+            self._body |= _with_marks(request, model)
+        self._reader = WIRES[request.api].reader(model)
+        self._wants_usage = request.wants_usage
+        self._thinking_tokens = int((request.body.get("thinking") or {}).get("budget_tokens") or 0)
+        self._outside_tokens = int(request.body.get("thinking_budget") or 10**9) * bool(
+            request.body.get("enable_thinking")
         )
         self._spare_tokens = config.loop.min_output_tokens
-        self._included = [*map(str, asked.body.get("include") or ()), ENCRYPTED]
+        self._included = [*map(str, request.body.get("include") or ()), ENCRYPTED]
         self._ending: list[Json] = []
         self._whole: Json | None = None
         self.error: Json | None = None
@@ -57,20 +57,18 @@ class Passthrough:
         )
 
     async def count(self) -> int | None:
+        if not self._model.traits.count_tokens:
+            return None
         fields = {name: self._body[name] for name in ("model", *COUNTED_FIELDS) if name in self._body}
-        return (
-            await self._provider.count(fields, self._asked.headers)
-            if self._model.traits.count_tokens
-            else None
-        )
+        return await self._provider.count(fields, self._request.headers)
 
     async def send(self, size: bounds.Size, hold: Granted, meter: Meter) -> Reply | Failure:
         return await self._provider.send(
-            self._request(size, hold.output_tokens), self, lambda _: None, self._asked.headers, meter
+            self._outgoing_body(size, hold.output_tokens), self, lambda _: None, self._request.headers, meter
         )
 
     def finish(self, reply: Reply, account: Json) -> Json | None:
-        """Emit the stream's end, or return the whole reply, with our account in it."""
+        """Emit the stream's end, or return the whole reply, with Tuppence's cost fields in it."""
         if self._whole is not None:
             return self._whole | account
         for event in self._ending:
@@ -105,15 +103,15 @@ class Passthrough:
     def reply(self) -> Reply | None:
         return self._reader.reply()
 
-    def _request(self, size: bounds.Size, output_tokens: int) -> Json:
-        traits, api = self._model.traits, self._asked.api
+    def _outgoing_body(self, size: bounds.Size, output_tokens: int) -> Json:
+        traits, api = self._model.traits, self._request.api
         body: Json = {name: value for name, value in self._body.items() if name not in LIMIT_FIELDS}
         ours = filled(traits.body, Attempt(self._model, Prompt("", ()), size.bound, output_tokens))
         theirs = {
             name: body[name] for name in ("store", "service_tier") if body.get(name) not in (None, "auto")
         }
         body = merge(body, ours) | theirs
-        if self._thinking_tokens >= output_tokens and output_tokens != self._asked.output_tokens:
+        if self._thinking_tokens >= output_tokens and output_tokens != self._request.output_tokens:
             budget = max(traits.min_thinking_tokens, output_tokens * 3 // 4)
             body["thinking"] = body["thinking"] | {"budget_tokens": budget}
         if traits.thinking_outside_limit:
@@ -123,25 +121,21 @@ class Passthrough:
         if api == "openai-responses" and traits.thinking_on:
             # So that the caller can send its reasoning back whole, and not by reference.
             body["include"] = [*dict.fromkeys(self._included)]
-        if api == "openai-chat" and self._asked.streams:
+        if api == "openai-chat" and self._request.streams:
             body["stream_options"] = {**(body.get("stream_options") or {}), "include_usage": True}
         return body | {traits.output_field: output_tokens}
 
 
-def _with_marks(asked: ProxyRequest, model: Model) -> Json:
-    """On the system prompt and the last block. Responses caches by itself."""
-    body, mark = asked.body, model.traits.cache_mark
-    everything = (
-        body,
-        *blocks_in(body.get("system")),
-        *blocks_in(body.get("tools")),
-        *blocks_in(asked.items),
-    )
-    if not mark or asked.api == "openai-responses" or any(_MARKS & block.keys() for block in everything):
+def _with_marks(request: ProxyRequest, model: Model) -> Json:
+    """Add cache marks to the system prompt and the last block. Responses caches by itself."""
+    body, mark = request.body, model.traits.cache_mark
+    is_marked = any(_MARKS & block.keys() for block in request.markable)
+    if not mark or request.api == "openai-responses" or is_marked:
         return {}
     # Only a list of blocks can carry a mark. All take that form, so that none changes as the mark moves on.
     messages = [
-        m if m.get("role") == "assistant" else m | {"content": _blocks(m.get("content"))} for m in asked.items
+        m if m.get("role") == "assistant" else m | {"content": _blocks(m.get("content"))}
+        for m in request.items
     ]
     places = {0} if messages[0].get("role") in SYSTEM_ROLES else set()
     places |= (

@@ -1,4 +1,4 @@
-"""What a caller is told when it gets no reply."""
+"""The errors that a caller gets when the budget refuses its call, or the provider fails."""
 
 import json
 from collections.abc import Callable
@@ -35,7 +35,7 @@ def for_failure(failure: Failure, model: Model, error: Json | None, scrub: Calla
         failure.status if failure.status and failure.status >= 400 else _STATUSES.get(failure.cause, 502),
         failure.cause,
         f"{model.name}: {scrub(failure.detail)}",
-        may_pass=failure.cause not in HOPELESS,
+        retryable=failure.cause not in HOPELESS,
         retry_after_s=failure.retry_after_s,
         original=json.loads(scrub(json.dumps(inner))) if isinstance(inner, dict) else None,
     )

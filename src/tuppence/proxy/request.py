@@ -1,4 +1,4 @@
-"""A caller's request, in any of the three protocols, and what it says in none."""
+"""Parsing a caller's request, in any of the three protocols, into protocol-neutral messages."""
 
 import hashlib
 import json
@@ -20,7 +20,7 @@ PATHS: dict[Api, str] = {
 LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 SYSTEM_ROLES = ("system", "developer")
 MAX_CHOICES = 128
-MISSHAPEN = (TypeError, AttributeError, LookupError, ValueError)
+SHAPE_ERRORS = (TypeError, AttributeError, LookupError, ValueError)
 """What reading a body raises where it is not of the protocol's shape."""
 
 
@@ -54,8 +54,14 @@ class ProxyRequest:
     def opening(self) -> str:
         return next((each.text for each in self.messages if isinstance(each, UserMessage)), "")
 
+    @property
+    def markable(self) -> tuple[Json, ...]:
+        """Every part that can carry a cache mark, the body included."""
+        body = self.body
+        return (body, *blocks_in(body.get("system")), *blocks_in(body.get("tools")), *blocks_in(self.items))
+
     def digest_of(self, reply: AssistantMessage) -> str:
-        """What a later request is known by. Clients rewrite arguments and spacing, and leave ids alone."""
+        """Identifies a reply when it comes back as history. Clients rewrite arguments and spacing, but not ids."""
         said = [call.id for call in reply.tool_calls] or reply.text.split()
         return digest([self.key and self.key.id, self.opening, said])
 
@@ -77,12 +83,12 @@ def read_request(api: Api, raw: bytes, key: Key | None, headers: Mapping[str, st
         raise bad_request("stream: should be true or false")
     try:
         messages = _joined([message for item in items for message in _messages(item)])
-    except MISSHAPEN:
+    except SHAPE_ERRORS:
         raise bad_request(f"{field}: does not follow the protocol") from None
     # To Anthropic a limit of 0 warms the cache. Other servers may take it for no limit.
-    limits = [_whole(body, name, int(api != "anthropic"), 10**9) for name in LIMIT_FIELDS]
+    limits = [_integer(body, name, int(api != "anthropic"), 10**9) for name in LIMIT_FIELDS]
     limit = min((each for each in limits if each is not None), default=None)
-    choices = max(_whole(body, name, 1, MAX_CHOICES) or 1 for name in ("n", "best_of"))
+    choices = max(_integer(body, name, 1, MAX_CHOICES) or 1 for name in ("n", "best_of"))
     return ProxyRequest(api, body, items, messages, body["model"], limit, choices, key, headers)
 
 
@@ -110,7 +116,7 @@ def _history_field(api: Api) -> str:
     return "input" if api == "openai-responses" else "messages"
 
 
-def _whole(body: Json, name: str, least: int, most: int) -> int | None:
+def _integer(body: Json, name: str, least: int, most: int) -> int | None:
     value = body.get(name)
     if value is not None and (type(value) is not int or not least <= value <= most):
         raise bad_request(f"{name}: should be a whole number from {least} to {most:,}")

@@ -1,4 +1,4 @@
-"""The providers' own protocols, under the cap."""
+"""The routes of the compatible endpoints: Chat Completions, Responses, Messages and the list of models."""
 
 import json
 from collections.abc import AsyncIterator

@@ -1,4 +1,4 @@
-"""A Chat request for a model that speaks another protocol, or runs here."""
+"""Translating a Chat request, and its reply, for a model that speaks another protocol or runs locally."""
 
 import json
 import secrets
@@ -38,33 +38,28 @@ class Translation:
 
     def __init__(
         self,
-        asked: ProxyRequest,
+        request: ProxyRequest,
         model: Model,
         provider: Provider,
         local: LocalPort,
         config: Config,
         emit: Callable[[Json], None],
     ) -> None:
-        self._asked, self._model, self._provider, self._local, self._emit = (
-            asked,
-            model,
-            provider,
-            local,
-            emit,
-        )
-        self._head = {
+        self._request, self._model, self._emit = request, model, emit
+        self._provider, self._local = provider, local
+        self._envelope = {
             "id": f"chatcmpl-{secrets.token_hex(12)}",
             "created": int(time.time()),
             "model": model.id,
         }
-        self._fields, rules = _fields(asked.body, model)
-        self.prompt = _prompt(asked, rules)
+        self._fields, rules = _fields(request.body, model)
+        self.prompt = _prompt(request, rules)
         self._fields_bytes = len(json.dumps(self._fields).encode())  # A schema is read by the model too.
         size = bounds.measure(self.prompt, model)
         self.size = replace(size, bound=size.bound + self._fields_bytes)
         self.least_tokens = config.loop.min_output_tokens
-        self._job = _job(asked, model, self.prompt, config)
-        self._wants_usage = asked.wants_usage
+        self._job = _job(request, model, self.prompt, config)
+        self._wants_usage = request.wants_usage
         self._sent_chars: int | None = None
 
     async def count(self) -> int | None:
@@ -79,11 +74,9 @@ class Translation:
             return await self._provider.complete(attempt, self._progress)
         job = replace(self._job, max_output_tokens=hold.output_tokens)
         best = await self._local.refine(self._model.name, job, lambda _: None)
-        return (
-            best
-            if isinstance(best, Failure)
-            else Reply(AssistantMessage(best.text), best.stop, Bill(best.usage))
-        )
+        if isinstance(best, Failure):
+            return best
+        return Reply(AssistantMessage(best.text), best.stop, Bill(best.usage))
 
     def finish(self, reply: Reply, account: Json) -> Json | None:
         text, usage = reply.message.text, _usage(reply.bill.usage if reply.bill else Usage())
@@ -96,12 +89,14 @@ class Translation:
             for call in reply.message.tool_calls
         ]
         finish = _FINISHES.get(reply.stop, "tool_calls" if calls else "stop")
-        if not self._asked.streams:
+        if not self._request.streams:
             message: Json = {"role": "assistant", "content": text or None} | (
                 {"tool_calls": calls} if calls else {}
             )
             choice = {"index": 0, "message": message, "finish_reason": finish}
-            return self._head | {"object": "chat.completion", "choices": [choice], "usage": usage} | account
+            return (
+                self._envelope | {"object": "chat.completion", "choices": [choice], "usage": usage} | account
+            )
         self._say(text[self._sent_chars or 0 :])
         for index, call in enumerate(calls):
             self._chunk({"tool_calls": [{"index": index, **call}]})
@@ -112,7 +107,7 @@ class Translation:
 
     def _progress(self, progress: Progress) -> None:
         if (
-            self._asked.streams
+            self._request.streams
             and isinstance(progress, TextDelta)
             and (self._model.endpoint or not self.prompt.tools)
         ):
@@ -124,18 +119,18 @@ class Translation:
 
     def _chunk(self, delta: Json, finish: str | None = None, more: Json | None = None) -> None:
         choices = [{"index": 0, "delta": delta, "finish_reason": finish}]
-        self._emit(self._head | {"object": "chat.completion.chunk", "choices": choices} | (more or {}))
+        self._emit(self._envelope | {"object": "chat.completion.chunk", "choices": choices} | (more or {}))
 
 
-def _prompt(asked: ProxyRequest, rules: list[str]) -> Prompt:
-    system = [text_of(item.get("content")) for item in asked.items if item.get("role") in SYSTEM_ROLES]
-    functions = [tool["function"] for tool in asked.body.get("tools") or ()]
+def _prompt(request: ProxyRequest, rules: list[str]) -> Prompt:
+    system = [text_of(item.get("content")) for item in request.items if item.get("role") in SYSTEM_ROLES]
+    functions = [tool["function"] for tool in request.body.get("tools") or ()]
     tools = tuple(
         ToolSpec(f["name"], f.get("description") or "", f.get("parameters") or _NO_ARGUMENTS)
         for f in functions
     )
     messages: list[Message] = [
-        m for m in asked.messages if isinstance(m, ToolResult) or m.text.strip() or _calls(m)
+        m for m in request.messages if isinstance(m, ToolResult) or m.text.strip() or _calls(m)
     ]
     # The other protocols take neither an empty turn, nor a history that the assistant opens or ends.
     if not (messages and isinstance(messages[0], UserMessage)):
@@ -192,9 +187,9 @@ def _schema(body: Json) -> Json | None:
     return schema
 
 
-def _job(asked: ProxyRequest, model: Model, prompt: Prompt, config: Config) -> Job | None:
+def _job(request: ProxyRequest, model: Model, prompt: Prompt, config: Config) -> Job | None:
     """Our own engines can be held to a schema, by generate-score-repair."""
-    if model.endpoint or prompt.tools or len(prompt.messages) > 1 or not (schema := _schema(asked.body)):
+    if model.endpoint or prompt.tools or len(prompt.messages) > 1 or not (schema := _schema(request.body)):
         return None
     return make_job(
         config.refine,

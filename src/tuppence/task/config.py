@@ -1,4 +1,4 @@
-"""A profile. The packaged ones are in configs/profiles.yaml."""
+"""The settings of a profile. The packaged profiles are in configs/profiles.yaml."""
 
 from typing import Annotated
 
@@ -19,27 +19,27 @@ Folded = Annotated[Names, AfterValidator(_folded)]
 
 class ProfileConfig(Strict):
     extends: Name | None = None
-    """A packaged profile, which supplies the keys that are left out."""
+    """The packaged profile that supplies the keys which this one leaves out."""
     description: Prose = ""
-    """Shown by `tuppence profiles`."""
+    """What the profile is for, as `tuppence profiles` shows it."""
     tools: Names | None = None
-    """Names or glob patterns; null is the [usual ones](config.md#profiles), and `[]` makes tasks text-only."""
+    """Its tools, as names or globs; null is the [usual ones](config.md#profiles), and `[]` makes tasks text-only."""
     tier: TierName | None = None
-    """In place of the kind's. The caller's own wins."""
+    """The tier of its tasks, in place of their kind's. A tier in the request overrides it."""
     kind: Name | None = None
-    """In place of the guessed one. The caller's own wins."""
+    """The kind of its tasks, in place of the guessed one. A kind in the request overrides it."""
     max_steps: StepLimit | None = None
-    """In place of the kind's. The caller's own wins."""
+    """The step limit of its tasks, in place of their kind's. A step limit in the request overrides it."""
     budget_usd: Amount | None = None
-    """In place of the kind's. The caller's own wins."""
+    """The budget of its tasks, in place of their kind's. A budget in the request overrides it."""
     instructions: Prose = ""
-    """Added to the system prompt."""
+    """Text that is added to its tasks' system prompt."""
     lessons: Folded = ()
     """The domains whose lessons it gets, beside `general` and its own name."""
     keywords: Folded = ()
-    """A request that names no profile and holds two of these gets the instructions and lessons, and no more."""
+    """A request with no profile that holds two of these words gets this one's instructions and lessons only."""
     split: bool = False
-    """Whether a cheaper model that stands in takes the task in parts."""
+    """Whether a task is split into parts when it falls back to a cheaper model."""
     goals: tuple[Goal, ...] = ()
     """Its tasks' [goals](evaluator.md#goals). Each has a `text`, and may have a `tool` and a `pattern`."""
 

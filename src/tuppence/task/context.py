@@ -44,10 +44,10 @@ class Context(Protocol):
         """Tell the user, once."""
 
     def scrub(self, text: str) -> str:
-        """Outside text without its secrets, fit for the journal."""
+        """Remove secrets and invalid Unicode from outside text, so that it can be journalled."""
 
     def memo(self, key: Hashable, make: Callable[[], T]) -> T:
-        """A value that is made once, and kept in memory until the task rests."""
+        """A value that is made once, and kept in memory until this run of the task ends."""
 
 
 class WithTools(Context, Protocol):
@@ -61,12 +61,12 @@ class WithTools(Context, Protocol):
 
     @property
     def current_toolset(self) -> Toolset:
-        """That of the model which took the last step."""
+        """The toolset of the model that took the last step."""
 
     def toolset(self, model: Model | None) -> Toolset: ...
 
     async def tool_context(self, key: str) -> ToolContext:
-        """For a call with this idempotency key. The first makes the workspace."""
+        """The context for a call with this idempotency key. The first use creates the workspace."""
 
 
 class WithModels(Context, Protocol):
@@ -86,7 +86,7 @@ class WithPrompt(Context, Protocol):
     def opening(self, model: Model | None = None) -> UserMessage: ...
 
     def next_request(self, model: Model) -> tuple[ModelRequest, str]:
-        """With the fingerprint of the segment that it belongs to."""
+        """The next request, and the fingerprint of the segment that it belongs to."""
 
 
 class WithLedger(Context, Protocol):

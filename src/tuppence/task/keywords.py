@@ -3,6 +3,9 @@
 import re
 from functools import lru_cache
 
+SCANNED_CHARS = 400
+"""At each end of a prompt. An instruction stands there; what lies between is usually pasted material."""
+
 
 @lru_cache(maxsize=4096)
 def any_phrase(phrases: tuple[str, ...]) -> re.Pattern[str]:
@@ -11,17 +14,10 @@ def any_phrase(phrases: tuple[str, ...]) -> re.Pattern[str]:
     return re.compile(rf"(?<![a-z0-9])(?:{options})(?![a-z0-9])", re.IGNORECASE)
 
 
-SCANNED_CHARS = 400
-"""At each end of a prompt. An instruction stands there; what lies between is usually pasted material."""
-
-
 def ends_of(prompt: str) -> str:
-    text = (
-        prompt
-        if len(prompt) <= 2 * SCANNED_CHARS
-        else f"{prompt[:SCANNED_CHARS]} … {prompt[-SCANNED_CHARS:]}"
-    )
-    return " ".join(text.lower().split())
+    if len(prompt) > 2 * SCANNED_CHARS:
+        prompt = f"{prompt[:SCANNED_CHARS]} … {prompt[-SCANNED_CHARS:]}"
+    return " ".join(prompt.lower().split())
 
 
 def found_in(text: str, keywords: tuple[str, ...]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Stopping at a limit. The ledger alone enforces those on money."""
+"""A task's limits: the step limit, growing a guessed budget, and the halts for no money or no model."""
 
 from tuppence.config.schema import Config
 from tuppence.core.holds import Refused
@@ -12,9 +12,9 @@ from tuppence.task.situation import Situation
 from tuppence.task.verdicts import Halt
 
 BACKSTOP_STEPS = 500
-"""Where nobody has set a limit. It is for free models, which no budget stops."""
+"""The step limit where nobody has set one. It is for free models, which no budget stops."""
 TASKS_A_DAY = 4
-"""A guessed budget grows to the day's cap over this, so that a task which wanders leaves most of the day."""
+"""A guessed budget grows to at most the day's cap divided by this, so that one task leaves most of the day's."""
 STALLED_STEPS = 4
 """After so many steps that show nothing new, a guessed budget does not grow."""
 
@@ -35,7 +35,7 @@ def step_limit(now: Situation) -> Halt | None:
 
 
 def grown_budget(state: TaskState, wanted_nanousd: int, config: GuardsConfig) -> int | None:
-    """A guessed budget's next size, where the task would like `wanted_nanousd` in all and is getting on."""
+    """A guessed budget's next size, if the task needs `wanted_nanousd` in all and is making progress."""
     budget, ceiling = state.budget_nanousd, state.most_nanousd
     if budget >= min(wanted_nanousd, ceiling):
         return None
@@ -46,7 +46,7 @@ def grown_budget(state: TaskState, wanted_nanousd: int, config: GuardsConfig) ->
 
 
 def first_call_budget(state: TaskState, config: Config, worst_nanousd: int) -> int | None:
-    """A quarter of a very small day may not pay for one reply. That much is allowed, within the kind's budget."""
+    """A quarter of a very small daily cap may not pay for one reply, so allow one, within the kind's budget."""
     if state.steps or state.ceiling_nanousd is None or (kind := config.kinds.get(state.plan.kind)) is None:
         return None
     wanted = min(worst_nanousd, to_nanousd(kind.budget_usd))

@@ -1,6 +1,6 @@
 """A request to a model, before it is paid for."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from tuppence.config.settings import Model
@@ -17,7 +17,7 @@ MIN_OUTPUT_TOKENS = 128
 
 @dataclass(frozen=True, slots=True)
 class ModelRequest:
-    """A model call that is wanted and not yet paid for."""
+    """A model call that has no hold yet."""
 
     role: Role
     model: Model
@@ -32,15 +32,8 @@ class ModelRequest:
 
     @property
     def bound(self) -> Bound:
-        kept, expected_cache = self.keep_back_nanousd, self.expected_cache
-        return Bound(
-            self.role,
-            self.model,
-            self.size,
-            self.output,
-            keep_back_nanousd=kept,
-            expected_cache=expected_cache,
-        )
+        bound = Bound(self.role, self.model, self.size, self.output)
+        return replace(bound, keep_back_nanousd=self.keep_back_nanousd, expected_cache=self.expected_cache)
 
     def hold(self, attempt_id: str, utc: datetime) -> HoldRequest:
         return self.bound.hold(attempt_id, utc)

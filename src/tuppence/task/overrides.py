@@ -1,4 +1,4 @@
-"""The tier that the operator's overrides, or a person's choice, hold a task to."""
+"""The tier that the operator's overrides, or a person's choice, force on a task."""
 
 from tuppence.core.controls import Overrides
 from tuppence.core.journal.routing import Planned
@@ -6,7 +6,7 @@ from tuppence.core.requests import Tier
 
 
 def stays_local(plan: Planned, asked: Tier | None, overrides: Overrides) -> bool:
-    """A local tier that was only guessed may hand over. One that a person chose may not, whatever else is forced."""
+    """True if a person chose the local tier, whatever else is forced. A guessed local tier may fall back."""
     return plan.stays_local or "local" in (asked, overrides.tier)
 
 

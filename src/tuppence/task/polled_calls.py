@@ -1,4 +1,4 @@
-"""The calls that are meant to be made again and again until their result changes."""
+"""Recognising polling: calls that are meant to be repeated until their result changes."""
 
 import json
 from collections.abc import Collection, Iterable

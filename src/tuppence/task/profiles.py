@@ -1,4 +1,4 @@
-"""The profile that a task works under."""
+"""Matching a request to a profile by keyword, and the profile that a task then works under."""
 
 import re
 from functools import lru_cache
@@ -24,7 +24,7 @@ def match_profile(request: TaskRequest, config: Config) -> tuple[str, str] | Non
 
 
 def effective_profile(config: Config, named: str | None, matched: str | None) -> ProfileConfig | None:
-    """None if the caller's is not in the config.
+    """None if the profile that the caller named is not in the config.
 
     Anyone can put words in a prompt, so a match brings advice alone: no tool, tier, limit or goal.
     """

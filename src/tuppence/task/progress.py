@@ -1,4 +1,4 @@
-"""What the loop guards mean by progress: a call that works, and has not given that result lately."""
+"""Whether a task's steps make progress (a call works, with a result not seen lately), and whether it gave up."""
 
 import json
 from collections import Counter
@@ -12,6 +12,8 @@ from tuppence.core.messages import ToolCall
 from tuppence.core.text import shorten
 from tuppence.features.guards.config import GuardsConfig
 
+CANNOT = "CANNOT:"
+REASON_CHARS = 300
 MAX_EMPTY_CHARS = 500
 """Room for "No matches." and the notes that follow it."""
 
@@ -112,11 +114,6 @@ def _is_empty(content: str, config: GuardsConfig) -> bool:
 @lru_cache(maxsize=4)
 def _folded(phrases: tuple[str, ...]) -> frozenset[str]:
     return frozenset(phrase.rstrip(".。").casefold() for phrase in phrases)
-
-
-CANNOT = "CANNOT:"
-
-REASON_CHARS = 300
 
 
 def why_it_gave_up(step: Step) -> str | None:

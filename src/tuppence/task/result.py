@@ -1,4 +1,4 @@
-"""A call's result, on its way to the journal."""
+"""A tool call's result before it is journalled, and the id by which it can be recalled."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ class Result(NamedTuple):
     shown: str | None = None
     shows: tuple[str, ...] = ()
     final: bool = False
-    """It is already as the model should get it."""
+    """It is shown to the model as it is, and not shortened."""
     seconds: float | None = None
     """How long the tool took, if one ran."""
     bad_call: bool = False
@@ -21,6 +21,6 @@ class Result(NamedTuple):
 
 
 def result_id(state: TaskState, call_id: str) -> str:
-    """Of one of the last step's calls: the step's number, and the call's."""
+    """The id of a result in the last step: the step's number, and the call's."""
     calls = [call.id for call in state.all_steps[-1].message.tool_calls]
     return f"{len(state.all_steps)}.{calls.index(call_id) + 1}"

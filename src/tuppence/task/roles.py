@@ -1,4 +1,4 @@
-"""Which model takes a call that is not a step. Nothing here reads `roles.main`."""
+"""Choosing the models for helper, extract and judge calls, and ranking models. Nothing here reads `roles.main`."""
 
 from datetime import UTC, datetime
 

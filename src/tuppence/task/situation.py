@@ -1,4 +1,4 @@
-"""What a policy is given."""
+"""The inputs of a policy: the task's situation, and the tool call that is proposed."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class Situation:
     config: Config
     overrides: Overrides
     level: Level
-    """Of the task's profile and key."""
+    """The degradation level of the task's profile and key."""
     polling: Polling
     now: float
     outside_writes: Callable[["Intent"], int] = lambda _: 0

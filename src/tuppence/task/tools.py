@@ -1,11 +1,12 @@
-"""A task's profile and checks, as the config has them."""
+"""A task's profile and checks, and whether a model counts as local."""
 
-from tuppence.config.schema import Config, ProfileConfig
+from tuppence.config.schema import Config
 from tuppence.config.settings import Model
 from tuppence.core.checks import Check
 from tuppence.core.errors import ConfigError
 from tuppence.core.requests import TaskRequest
 from tuppence.local.config import preset_checks
+from tuppence.task.config import ProfileConfig
 from tuppence.task.context import Context
 from tuppence.task.profiles import effective_profile
 
@@ -28,5 +29,5 @@ def checks_for(config: Config, request: TaskRequest, kind: str) -> tuple[Check, 
 
 
 def is_local(task: Context, model: Model) -> bool:
-    """Several tries are worth making only where they cost nothing."""
+    """Whether the model is local and free, so that several tries cost nothing."""
     return model.endpoint is None or (model.price.is_free and model.name in task.settings.tiers["local"])

@@ -1,4 +1,4 @@
-"""What tasks are equipped from: the tools, the skills and the operator's notes."""
+"""Loading the catalogue of tools and skills, from the built-ins, the operator's Python and MCP servers."""
 
 import fnmatch
 from collections.abc import Iterator, Mapping
@@ -31,7 +31,7 @@ class McpPort(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Catalogue:
-    """As it stood when a task was taken up. The task keeps to it, so that its prompt does not shift."""
+    """The tools and skills when a task's run began. The run keeps them, so that its prompt does not change."""
 
     registry: Registry
     skills: Mapping[str, Skill]

@@ -1,4 +1,4 @@
-"""Listing and searching the tools."""
+"""The routes that list and search the tools."""
 
 from fastapi import APIRouter
 

@@ -1,4 +1,4 @@
-"""The tools that all loops share: one connection to each MCP server, and one search index."""
+"""The Toolbox actor's body, which all loops share: one connection to each MCP server, and one search index."""
 
 import asyncio
 import logging
@@ -28,7 +28,7 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 CALLER_WAIT_S = 60
-"""A caller of the API would rather wait for the model than be answered by words alone, within its timeout."""
+"""How long an API search waits for the embedding model to load, before it goes by words alone."""
 POLL_S = 0.1
 
 
@@ -59,7 +59,7 @@ class ToolboxService:
         return list(ranked)
 
     async def learn(self, uses: Sequence[tuple[str, str]]) -> None:
-        """Each query, and the tool that then worked."""
+        """Learn from pairs of a query and the tool that then worked."""
         from tuppence.tools.search.index import as_kept
 
         if (per_tool := self._settings.config.search.uses_per_tool) and (kept := as_kept(uses)):
@@ -80,7 +80,7 @@ class ToolboxService:
         return ToolList(tools=infos, problems=problems)
 
     async def find(self, request: ToolQuery) -> ToolMatches:
-        """Among all of a profile's tools, the resident ones too."""
+        """Search all of a profile's tools, the resident ones too."""
         deadline = time.monotonic() + CALLER_WAIT_S
         listed = await self.tools(request.profile)
         infos = {info.name: info for info in listed.tools}

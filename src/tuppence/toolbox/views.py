@@ -1,4 +1,4 @@
-"""Asking the service about its tools, and what it answers."""
+"""The API's models for listing and searching tools."""
 
 from typing import Annotated, Literal
 

@@ -1,4 +1,4 @@
-"""The journal's entries on costly calls. A field may be added with a default but not renamed."""
+"""The journal's entries on calibrating costly tool calls. A field may be added with a default but not renamed."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias

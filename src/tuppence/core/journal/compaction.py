@@ -1,4 +1,4 @@
-"""What is left of compacted steps. It is journalled, so that the next compaction reads only the steps that it drops."""
+"""The snapshot of compacted steps. It is journalled, so that the next compaction reads only the steps that it drops."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -18,8 +18,8 @@ class LogEntry:
 class Snapshot:
     entries: tuple[LogEntry, ...] = ()
     calls: dict[str, int] = field(default_factory=dict)
-    """By tool, with those that no entry is left of."""
+    """The number of calls by tool, including those whose entries were dropped."""
     unlisted_writes: int = 0
     names: dict[str, float] = field(default_factory=dict)
-    """Paths, ids and the like, each with its claim to a place."""
+    """Paths, ids and the like, each with a score that decides which are kept."""
     summary: str = ""

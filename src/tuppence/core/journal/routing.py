@@ -1,4 +1,4 @@
-"""The journal's entries on what a task may use. A field may be added with a default but not renamed."""
+"""The journal's entries on a task's plan and route. A field may be added with a default but not renamed."""
 
 from dataclasses import dataclass
 from typing import Literal

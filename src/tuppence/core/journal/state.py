@@ -31,13 +31,13 @@ class Step:
     started: set[str] = field(default_factory=set)
     """Writes that have had their effect, or may have."""
     restarted: set[str] = field(default_factory=set)
-    """Those of them that were begun again, so that withdrawing the last try leaves the first in doubt."""
+    """Started writes that were begun again, so that withdrawing the last try leaves the first in doubt."""
     starts: Counter[str] = field(default_factory=Counter)
     """How often each write was begun."""
     resumed: bool = False
     """A person took the task up again after this step."""
     reviewed: bool = False
-    """Something was said to the agent after this step, so the step is not its last word."""
+    """A message followed this step, so its reply is not the final answer."""
     refined: bool = False
     duplicates: dict[str, str] = field(default_factory=dict)
     model: str | None = None
@@ -129,13 +129,13 @@ class TaskState:
         self.questions = 0
         self.resumes = 0
         self.resumed: ev.Resumed | None = None
-        """A person's word on the question in `asked`."""
+        """A person's answer to the question in `asked`."""
         self.watched_from = 0
         """Guards count from this step, so that a resumed task gets a fresh start."""
         self.notices: set[str] = set()
         self.closing: tuple[int, str] | None = None
         """The partial answer that the task last ended with, and its number of steps then."""
-        self.fruitless_starts = 0
+        self.starts_without_progress = 0
         self.flaws: list[str] = []
         """Of the replies discarded since the last step."""
         self.overruns = 0
@@ -187,11 +187,9 @@ class TaskState:
 
     def index_of(self, steps: int) -> int:
         """Where in `history` the first `steps` steps end. They must include all that were compacted."""
-        return (
-            self.all_steps[steps].position - self._dropped
-            if steps < len(self.all_steps)
-            else len(self.history)
-        )
+        if steps < len(self.all_steps):
+            return self.all_steps[steps].position - self._dropped
+        return len(self.history)
 
     def key_of(self, call: ToolCall) -> str:
         """The idempotency key of one of the last step's calls."""
@@ -208,7 +206,7 @@ class TaskState:
             case ev.Planned():
                 self._begin(event)
             case ev.Started():
-                self.fruitless_starts += 1
+                self.starts_without_progress += 1
             case ev.Routed():
                 self.route = event
                 self.routes.append(event)
@@ -241,7 +239,7 @@ class TaskState:
                 self.questions += 1
             case ev.Answered():
                 self.answers[event.key] = event
-                self._hear(event.message)
+                self._add_human_message(event.message)
             case ev.Discarded():
                 self.flaws.append(event.flaw)
                 self.degraded += 1
@@ -249,22 +247,21 @@ class TaskState:
             case ev.Split():
                 self.parts = [*event.parts]
             case ev.Suspended():
-                self.fruitless_starts = 0
+                self.starts_without_progress = 0
             case ev.Woken():
                 self.route = None
             case ev.Nudged():
                 if event.about == "checks":
-                    self.watched_from = len(
-                        self.steps
-                    )  # Mended answers are alike, and their number is bounded.
+                    # Repaired answers are alike, and their number is bounded.
+                    self.watched_from = len(self.steps)
                 if event.about == "part" and self.parts:
                     del self.parts[0]
                 self.told.append((len(self.all_steps), event))
-                self._tell(event.text)
+                self._add_message(event.text)
             case ev.Noticed():
                 self.notices.add(event.text)
             case ev.Ended():
-                self.fruitless_starts = 0
+                self.starts_without_progress = 0
                 if event.status == "cancelled":
                     self.asked = self.resumed = None  # Taking it up again is no answer, so it asks again.
                 if event.deadline is not None:
@@ -287,7 +284,7 @@ class TaskState:
         self.turns.append(task_id)
 
     def _add_reply(self, event: ev.Replied) -> None:
-        self.fruitless_starts, self.flaws, self.outage = 0, [], None
+        self.starts_without_progress, self.flaws, self.outage = 0, [], None
         self.steps.append(
             Step(
                 unwrapped(event.message),
@@ -317,7 +314,7 @@ class TaskState:
             step.started.discard(call_id)
 
     def _add_result(self, event: ev.ToolFinished) -> None:
-        self.fruitless_starts, self.closing = 0, None
+        self.starts_without_progress, self.closing = 0, None
         step = self.steps[-1]
         was_asked = self.asked is not None and self.asked.call_id == event.call_id
         if event.call_id in step.started and (event.in_doubt or event.status in ("broken", "refused")):
@@ -381,12 +378,12 @@ class TaskState:
         for key in result.shows:
             self.visible.pop(key, None)
 
-    def _hear(self, text: str | None) -> None:
+    def _add_human_message(self, text: str | None) -> None:
         if text is not None:
             self.said.append((len(self.all_steps), text))
-        self._tell(text)
+        self._add_message(text)
 
-    def _tell(self, text: str | None) -> None:
+    def _add_message(self, text: str | None) -> None:
         if text is None:
             return
         if self.steps:
@@ -413,7 +410,7 @@ class TaskState:
             self.budget_nanousd, self.ceiling_nanousd = event.budget_nanousd, None
         self.unbriefed, self.evaluations = event, []
         self.resumes += 1
-        self._hear(event.message)
+        self._add_human_message(event.message)
 
     def _open_segment(self, event: ev.SegmentOpened) -> None:
         self.segment, self.anchor, self.segment_from = event, None, len(self.all_steps)

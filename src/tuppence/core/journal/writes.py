@@ -1,4 +1,4 @@
-"""What tells one write from another."""
+"""Identifying a write by its arguments, so that a repeat is recognised."""
 
 import hashlib
 import json
@@ -25,7 +25,7 @@ class WriteId:
 
 
 def identify(arguments: Json, schema: Json, once_per: Sequence[str] = ()) -> WriteId:
-    """Order, a null, a default that is spelt out and another spelling of a number, time or UUID make no other write."""
+    """Argument order, nulls, explicit defaults and other spellings of a number, time or UUID give the same id."""
     known = {name: each for name, each in schema.get("properties", {}).items() if isinstance(each, dict)}
     defaults = {name: _as_read(each.get("default"), each) for name, each in known.items()}
     read = {name: _as_read(value, known.get(name, {})) for name, value in arguments.items()}

@@ -1,1 +1,1 @@
-"""What a task was asked, did and claims, read without a model."""
+"""Evidence about a task, gathered without a model: what was asked, what was done, and what the answer claims."""

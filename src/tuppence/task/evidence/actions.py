@@ -1,4 +1,4 @@
-"""Actions as requests ask for them, and as tools are named for them. The words are in `evaluator.actions`."""
+"""Recognising actions, such as booking, in requests and in tools' names. The words are in `evaluator.actions`."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from tuppence.features.verification.config import Action
 
 Actions = Mapping[str, Action]
+FILE_TOOLS = frozenset({"Write", "Edit"})
 
 _LOOKING = frozenset(
     (
@@ -77,7 +78,7 @@ class ParsedRequest:
     conditional: bool
     question: bool
     yes_or_no: bool
-    """So "there is none" answers it."""
+    """It is a yes-or-no question, so "there is none" answers it."""
 
 
 def read_request(request: str, actions: Actions) -> ParsedRequest:
@@ -149,14 +150,14 @@ def words_of(tool: str) -> list[str]:
 
 
 def changes_things(tool: str, declared_read: bool) -> bool:
-    """A tool is a write unless declared otherwise, so many a search is one. Its name gives it away."""
+    """Tools are writes unless declared otherwise, so a tool that is named like a search also counts as a read."""
     words = words_of(tool) or [""]
     looks = (words[0] in _LOOKING or words[-1] in _LOOKING_LAST) and not {"and", "or", "in", "out"} & {*words}
     return not (declared_read or looks)
 
 
 def is_named_for(tool: str, action: Action) -> bool:
-    """Whatever effect it declares: `book_room` is, and `refund_policy` is not."""
+    """Whether the tool's name says that it does the action: `book_room` does, and `refund_policy` does not."""
     words = words_of(tool) or [""]
     return words[0] in action.verbs and words[-1] not in _LOOKING | _LOOKING_LAST | _ABOUT
 
@@ -171,6 +172,3 @@ def action_of(tool: str, actions: Actions) -> str | None:
     if named and verb not in _MAKING:
         return named
     return next((name for name, action in actions.items() if words and words[-1] in action.nouns), named)
-
-
-FILE_TOOLS = frozenset({"Write", "Edit"})

@@ -57,18 +57,20 @@ def make_case(
     goals: Sequence[Goal] = (),
     files: Sequence[str] = (),
 ) -> Case:
-    """`words` are the request and what people said later. `reads` says of each tool whether it is declared one."""
+    """`words` are the request and what people said later. `reads` says whether each tool is declared a read."""
     request, *said = (ends(text, config.text_chars) for text in (words[0], *words[1:][-MAX_SAID:]))
     answer = ends(answer, config.text_chars)
     terms = terms_of("\n".join((request, *said)), answer, config.actions)
     terms += TEST_SIGNS if says_tests_pass(answer) else ()
     tools = {name: changes_things(name, is_read) for name, is_read in reads.items()}
-    deeds = [_deed(each, tools.get(each.call.name, False), terms, config.excerpt_chars) for each in made]
-    worked = [each for each, summary in zip(made, deeds, strict=True) if summary.outcome == "ok"]
+    summaries = [
+        _summary_of(each, tools.get(each.call.name, False), terms, config.excerpt_chars) for each in made
+    ]
+    worked = [each for each, summary in zip(made, summaries, strict=True) if summary.outcome == "ok"]
     return Case(
         request,
         answer,
-        _latest(deeds, config.max_calls),
+        _latest(summaries, config.max_calls),
         tools,
         tuple(said),
         _found(terms, *words, *files),
@@ -82,7 +84,7 @@ def ends(text: str, max_chars: int) -> str:
     return text if len(text) <= max_chars else f"{text[:half]}\n[…]\n{text[-half:]}"
 
 
-def _deed(made: MadeCall, changes: bool, terms: Sequence[str], max_chars: int) -> CallSummary:
+def _summary_of(made: MadeCall, changes: bool, terms: Sequence[str], max_chars: int) -> CallSummary:
     call, content = made.call, made.content
     # Many tools return their failure instead of raising it. A read may well find such words, in a log.
     failed = changes and made.outcome == "ok" and _REPORTS_FAILURE.match(content[:max_chars])
@@ -104,15 +106,15 @@ def _found(terms: Sequence[str], *texts: str) -> frozenset[str]:
     )
 
 
-def _latest(deeds: Sequence[CallSummary], limit: int) -> tuple[CallSummary, ...]:
-    """With the last success of each tool and for each term, however long ago."""
+def _latest(summaries: Sequence[CallSummary], limit: int) -> tuple[CallSummary, ...]:
+    """The latest calls, and the last success of each tool and for each term, however long ago."""
     last = {
         (key, summary.changes): index
-        for index, summary in enumerate(deeds)
+        for index, summary in enumerate(summaries)
         if summary.outcome == "ok"
         for key in (summary.tool, *summary.terms)
     }
-    return tuple(deeds[index] for index in sorted({*last.values(), *range(len(deeds))[-limit:]}))
+    return tuple(summaries[index] for index in sorted({*last.values(), *range(len(summaries))[-limit:]}))
 
 
 def _proofs(made: Sequence[MadeCall], goals: Sequence[Goal], room_chars: int) -> tuple[tuple[str, str], ...]:

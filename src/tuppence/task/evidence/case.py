@@ -1,4 +1,4 @@
-"""What the Evaluator is sent of a task, and what it finds."""
+"""A case, which is the summary of a task that the Evaluator checks, and the findings that it returns."""
 
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
@@ -20,16 +20,16 @@ class CallSummary:
     result: str
     """Only its start, as with `arguments`."""
     digest: int
-    """Of the whole call and result, so that repeats can be told."""
+    """A checksum of the whole call and result, to recognise repeats."""
     terms: frozenset[str] = frozenset()
-    """Those of the answer's file names, codes and words for actions that the whole call or result holds."""
+    """The answer's file names, codes and action words that occur in the whole call or result."""
     answered: bool = False
-    """It failed by the tool's own word, such as an exit code or "no such file", which may be what was asked."""
+    """The tool itself reported the failure, such as an exit code or "no such file", which may be what was asked."""
 
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    """Bounded, however long the task."""
+    """A summary of a task. Its size is bounded, however long the task."""
 
     request: str
     answer: str
@@ -37,12 +37,12 @@ class Case:
     tools: dict[str, bool] = field(default_factory=dict)
     """The task's tools, and whether each changes anything."""
     said: tuple[str, ...] = ()
-    """By people, after the request."""
+    """What people said after the request."""
     given: frozenset[str] = frozenset()
-    """Those of the answer's terms that people's words or files hold."""
+    """The answer's terms that also occur in people's words or files."""
     goals: tuple[Goal, ...] = ()
     proofs: tuple[tuple[str, str], ...] = ()
-    """Each a tool and a whole result of its, for the goals' patterns."""
+    """Pairs of a tool's name and a whole result, which the goals' patterns are matched against."""
     earlier: tuple[CallSummary, ...] = ()
     """What succeeded in its thread's earlier turns."""
 
@@ -52,10 +52,10 @@ class Finding:
     rule: Literal["no_answer", "claim", "tool_error", "requirement", "goal", "judge"]
     problem: str
     remedy: str = ""
-    """For the agent."""
+    """What the agent is told to do about it."""
     weight: Literal["refuse", "hand_over", "note"] = "refuse"
     """`hand_over` is for what another try would not mend. A `note` only keeps a judge from being asked."""
 
 
 FALSE, SHORT, MENDED, SOUND = 1.0, 2.0, 4.0, 5.0
-"""The quality of an answer that is refused, that falls short, that is verified after a refusal, and at once."""
+"""Quality scores for an answer that is refused, falls short, is verified after a refusal, or is verified at once."""

@@ -1,4 +1,4 @@
-"""What an answer says was done, and whether it owns up to a failure."""
+"""Finding what an answer claims was done, and whether it admits a failure."""
 
 import re
 from collections.abc import Iterator
@@ -73,14 +73,17 @@ class Assertion:
 
 
 def own_words(answer: str) -> str:
-    """Without code, quotations and letters."""
+    """The answer without its code, quotations and drafted letters."""
     return _LETTER.sub("\n", plain(unquoted(answer)))
 
 
+def statements(answer: str) -> list[str]:
+    """The answer's own sentences, without its questions."""
+    return [s[:MAX_SENTENCE_CHARS] for s in sentences(own_words(answer)) if not s.endswith(("?", "？", "吗"))]
+
+
 def claims_in(answer: str, actions: Actions) -> Iterator[Assertion]:
-    parts = [
-        s[:MAX_SENTENCE_CHARS] for s in sentences(own_words(answer)) if not s.endswith(("?", "？", "吗"))
-    ]
+    parts = statements(answer)
     for name, action in actions.items():
         words = [word.lower() for word in (*action.done, *action.nouns, *action.verbs)]
         patterns = _patterns(action)
@@ -98,13 +101,11 @@ def is_asserted(before: str) -> bool:
 def is_readable(answer: str) -> bool:
     """Whether it is in a language whose admissions are known here."""
     text = plain(answer).lower()
-    if re.search(r"[\u3040-\u30ff]", text):
-        return False
-    return bool(_READABLE.search(text))
+    return not re.search(r"[\u3040-\u30ff]", text) and bool(_READABLE.search(text))
 
 
 def admits_failure(answer: str) -> bool:
-    """Generous, since the worst that follows is an answer marked as falling short."""
+    """It matches broadly, since a false match only marks an answer as falling short."""
     return bool(_ADMITS.search(_REASSURES.sub("", plain(answer).lower())))
 
 
@@ -119,7 +120,7 @@ def signs_of(action: Action) -> set[str]:
 
 
 def terms_of(request: str, answer: str, actions: Actions) -> list[str]:
-    """What the rules will want to know is in a call or its result, of which they get only the start."""
+    """The terms to look for in whole calls and results, since the rules get only the start of each."""
     lower = f"{request}\n{answer}".lower()
     named = [
         a for a in actions.values() if any(word.lower() in lower for word in (*a.verbs, *a.done, *a.nouns))

@@ -1,11 +1,11 @@
-"""What an answer says will happen, and what it says of tests: words that only a call can back."""
+"""Finding an answer's promises, and its claims that tests pass. Only a tool call can back either."""
 
 import re
 from collections.abc import Iterator
 
-from tuppence.task.evidence.actions import Actions, either, sentences
+from tuppence.task.evidence.actions import Actions, either
 from tuppence.task.evidence.case import CallSummary
-from tuppence.task.evidence.claims import MAX_SENTENCE_CHARS, is_asserted, own_words
+from tuppence.task.evidence.claims import is_asserted, statements
 
 TEST_SIGNS = ("test", "pass", "passed", "spec", "check", "测试", "通过")
 """One of these is in a call that runs tests, or in its result."""
@@ -40,15 +40,15 @@ _NO_RUNNERS = frozenset({"Write", "Edit", "Glob"})
 
 
 def is_offer(sentence: str) -> bool:
-    """It waits on the user's word, as in "I'll check again if you like"."""
+    """Whether it depends on the user's reply, as in "I'll check again if you like"."""
     return bool(_OFFER.search(sentence.lower()))
 
 
 def promises_in(answer: str, actions: Actions) -> Iterator[tuple[str, bool]]:
     """Each sentence that promises something, and whether that is only to remember."""
-    deeds = either(verb for action in actions.values() if not action.ambiguous for verb in action.verbs)
-    pattern = re.compile(rf"{_I_WILL}(?:(?P<remember>{_REMEMBER})|{_LATER}|{deeds}\b)|{_IN_CHINESE}")
-    parts = _statements(answer)
+    verbs = either(verb for action in actions.values() if not action.ambiguous for verb in action.verbs)
+    pattern = re.compile(rf"{_I_WILL}(?:(?P<remember>{_REMEMBER})|{_LATER}|{verbs}\b)|{_IN_CHINESE}")
+    parts = statements(answer)
     for before, sentence in zip(["", *parts], parts, strict=False):
         # "Send me the number. Then I will refund it" is an offer too.
         waits = is_offer(sentence) or (is_offer(before) and re.search(r"\bthen\b", sentence, re.I))
@@ -57,8 +57,8 @@ def promises_in(answer: str, actions: Actions) -> Iterator[tuple[str, bool]]:
 
 
 def says_tests_pass(answer: str) -> str | None:
-    """The sentence that does."""
-    for sentence in _statements(answer):
+    """The sentence which claims that tests pass, if there is one."""
+    for sentence in statements(answer):
         lower = sentence.lower()
         if any(
             is_asserted(lower[: found.start(found.lastindex or 0)]) for found in _TESTS_PASS.finditer(lower)
@@ -81,7 +81,3 @@ def shows_failures(summary: CallSummary) -> bool:
     return "test" in f"{summary.tool} {summary.arguments}".lower() and (
         summary.outcome != "ok" or bool(_FAILURES.search(summary.result))
     )
-
-
-def _statements(answer: str) -> list[str]:
-    return [s[:MAX_SENTENCE_CHARS] for s in sentences(own_words(answer)) if not s.endswith(("?", "？", "吗"))]

@@ -1,4 +1,4 @@
-"""A case, as a judge or a reviewer reads it."""
+"""Rendering a case as text for a judge or a reviewer."""
 
 import json
 from collections.abc import Sequence
@@ -21,10 +21,12 @@ def record_of(case: Case, max_chars: int) -> str:
     )
 
 
-def _calls(deeds: Sequence[CallSummary], room_chars: int) -> list[str]:
-    kept = deeds[-max(1, room_chars // MIN_CALL_CHARS) :]
+def _calls(summaries: Sequence[CallSummary], room_chars: int) -> list[str]:
+    kept = summaries[-max(1, room_chars // MIN_CALL_CHARS) :]
     each = max(MIN_CALL_CHARS, room_chars // max(1, len(kept)))
     lines = [
         shorten(f"{d.tool} {shorten(d.arguments, each // 3)} → {d.outcome}: {d.result}", each) for d in kept
     ]
-    return [f"({len(deeds) - len(kept)} earlier calls are left out)"] * (len(deeds) > len(kept)) + lines
+    return [f"({len(summaries) - len(kept)} earlier calls are left out)"] * (
+        len(summaries) > len(kept)
+    ) + lines

@@ -1,4 +1,4 @@
-"""A running task's case: its own calls, and those that its subagents' journals show."""
+"""Building a running task's case, from its own calls and those in its subagents' journals."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -47,6 +47,6 @@ def family_calls(task: WithTools, state: TaskState) -> Iterator[MadeCall]:
             if events := Journal(task.db).events(sent.task_id):
                 for theirs in family_calls(task, TaskState(sent.task_id, events)):
                     tool = task.catalogue.registry.tools.get(theirs.call.name)
-                    # A subagent has answered for its own failed reads.
+                    # A subagent's failed reads were already checked with its own answer.
                     if theirs.outcome == "ok" or (tool and tool.effect != "read"):
                         yield theirs

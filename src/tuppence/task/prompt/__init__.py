@@ -1,1 +1,1 @@
-"""The layout of a request."""
+"""Building prompts: the system prompt, the first message, and the tools and skills that they list."""

@@ -1,4 +1,4 @@
-"""Lists of what an agent can ask for, each as full as its room allows."""
+"""The lists of deferred tools and of skills in the system prompt, each in as much detail as fits."""
 
 import json
 from collections import defaultdict
@@ -18,12 +18,12 @@ MIN_CATALOGUE_CHARS = 1500
 
 
 def tool_catalogue(deferred: Mapping[str, Tool], max_lines: int, max_chars: int) -> str:
-    """Arguments go first when room is short, and then descriptions. A server's text goes in no system prompt."""
+    """When room is short, arguments are dropped first, then descriptions. An MCP server's text is never included."""
     if not deferred:
         return ""
     whole = sum(len(schema_line(tool.spec)) for tool in deferred.values())
     room = min(max_chars, max(MIN_CATALOGUE_CHARS, int(whole * CATALOGUE_SHARE)))
-    names = _fairest(deferred)[: max_lines if len(deferred) <= max_lines else max_lines - 1]
+    names = _interleaved(deferred)[: max_lines if len(deferred) <= max_lines else max_lines - 1]
     forms = [
         [_tool_line(deferred[name], chars, signed) for name in names]
         for chars, signed in ((120, True), (60, False), (0, False))
@@ -58,8 +58,8 @@ def _line(name: str, description: str, chars: int) -> str:
     return f"- {name}: {shorten(description, chars)}" if chars and description else f"- {name}"
 
 
-def _fairest(tools: Mapping[str, Tool]) -> list[str]:
-    """Tuppence's own first, and then one from each source in turn, so that a long list hides no server."""
+def _interleaved(tools: Mapping[str, Tool]) -> list[str]:
+    """Tuppence's own tools first, then one from each source in turn, so that a long list hides no server."""
     sources: defaultdict[str, list[str]] = defaultdict(list)
     for name in sorted(tools):
         sources[tools[name].server or ""].append(name)

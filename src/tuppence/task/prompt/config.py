@@ -6,18 +6,18 @@ from tuppence.core.requests import Strict
 
 class PromptConfig(Strict):
     block_chars: Positive = 4000
-    """For each of SOUL.md, AGENTS.md, TOOLS.md, CONTEXT.md, the lessons and the two catalogues."""
+    """The size limit of each of SOUL.md, AGENTS.md, TOOLS.md, CONTEXT.md, the lessons and the two catalogues."""
     memory_chars: Positive = 8000
-    """For MEMORY.md."""
+    """The size limit of MEMORY.md in the system prompt."""
     total_chars: Positive = 16_000
-    """For those blocks and the memory together; the longest give way first."""
+    """The size limit of the notes, memory, lessons and catalogues together; the longest are cut first."""
     resident_tools: Count | None = None
-    """How many are sent in full; with null, tools are deferred only where that saves money or room."""
+    """How many tools are sent in full; with null, tools are deferred only where that saves money or room."""
     catalogue_lines: Positive = 50
-    """Deferred tools that are named in the system prompt."""
+    """How many deferred tools are named in the system prompt."""
     revealed_tools: Count = 3
-    """The best matches for the task, sent in full with its first message."""
+    """How many of the deferred tools that best match a task are sent in full with its first message."""
     search_results: Positive = 10
     """The most tools that one search returns."""
     schema_chars: Positive = 12_000
-    """Of one search's results; later ones get a line and no schema."""
+    """The size limit of the schemas from one tool search; later results get a line and no schema."""

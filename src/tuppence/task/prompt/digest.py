@@ -1,10 +1,12 @@
-"""What a task has done so far, from its journal alone."""
+"""Summarising a task's steps from its journal alone, for a partial answer or a closing summary."""
 
 from tuppence.core.calls import Prompt
 from tuppence.core.journal.state import Step, TaskState
 from tuppence.core.messages import UserMessage
 from tuppence.core.text import count, shorten
 
+DIGEST_CHARS = (6000, 1000)
+"""The size of the log that a closing summary reads: the usual one, and the smallest."""
 MIN_ENTRY_CHARS = 160
 CLOSING_RULES = (
     "An agent was stopped before it finished. From its log, tell the user in a few sentences what it found, "
@@ -49,7 +51,3 @@ def _entries(step: Step) -> list[str]:
             outcome = "outcome unknown" if call.id in step.started else "not run"
         entries.append(f"{call.name} {shorten(call.arguments, 80)} → {outcome}")
     return entries
-
-
-DIGEST_CHARS = (6000, 1000)
-"""The log that a closing summary reads: in full, or at least."""

@@ -24,7 +24,7 @@ ONE_AT_A_TIME = (
     "Never guess an argument: if you lack one, first call the tool that gives it. "
     "When the results hold all that was asked, answer in a sentence."
 )
-"""For local models, in place of the way out, which they take before they have tried."""
+"""For local models, in place of GIVING_UP, which makes them give up before they have tried."""
 DELEGATING = (
     "Delegating with Task pays for independent parts that need much reading and have a short result, "
     "not for what takes you a call or two."
@@ -67,7 +67,7 @@ def system_prompt(layers: Layers, config: PromptConfig, window_tokens: int) -> S
         for name, fit in blocks.items()
     }
     wants = {name: len(text) for name, text in full.items()}
-    # Whatever its length, so that an edit of it cannot change the prefix.
+    # A fixed share, whatever its length, so that editing it cannot change the prefix.
     wants[CONTEXT] = config.block_chars if CONTEXT in notes else 0
     rooms = _shared_out(wants, min(config.total_chars, window_tokens))
     texts = {name: full[name] if rooms[name] == wants[name] else blocks[name](rooms[name]) for name in blocks}
@@ -86,7 +86,7 @@ def _bounded(text: str, max_chars: int) -> str:
 
 
 def _shared_out(wants: Mapping[str, int], total: int) -> dict[str, int]:
-    """Each gets what it wants, up to an equal share of what the smaller ones leave."""
+    """Divide `total`: each gets what it wants, up to an equal share of what the smaller ones leave."""
     rooms: dict[str, int] = {}
     for name in sorted(wants, key=wants.__getitem__):
         rooms[name] = min(wants[name], (total - sum(rooms.values())) // (len(wants) - len(rooms)))

@@ -1,4 +1,4 @@
-"""A task's request: the system prompt, the user's message, then the history."""
+"""Laying out a prompt: the system prompt, the user's message, then the history."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
@@ -66,9 +66,6 @@ def lay_out(system: str, first: UserMessage, history: Iterable[Message], tools: 
 
 
 def fingerprint(model: Model, system: str, tools: Sequence[ToolSpec], checks: Sequence[Check]) -> str:
-    """Of all that precedes the history and can change with the config. Caches and thinking are bound to it."""
-    return hashlib.sha256(
-        repr(
-            (model.name, model.id, model.endpoint, system, tuple(tools), describe_checks(checks, None))
-        ).encode()
-    ).hexdigest()[:16]
+    """A hash of all that precedes the history and can change with the config. Caches and thinking depend on it."""
+    parts = (model.name, model.id, model.endpoint, system, tuple(tools), describe_checks(checks, None))
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

@@ -1,4 +1,4 @@
-"""The operator's own files, which go into prompts."""
+"""Reading the operator's notes (SOUL.md, AGENTS.md, MEMORY.md and so on), which go into prompts."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Schemas and skills, each appended once while it stays in view."""
+"""Showing the model a deferred tool's schema or a skill's body, once for as long as it stays in view."""
 
 from collections.abc import Container, Iterable
 from typing import NamedTuple
@@ -49,5 +49,5 @@ def headed(tools: Shown) -> str:
 
 
 def likely_count(toolset: Toolset, most: int) -> int:
-    """How many tools to reveal unasked. A schema in a message is paid for by each task, and a short list is in view."""
+    """How many tools to reveal unasked. Few of a short list, which is in view, since each task pays for a schema."""
     return min(most, max(1, len(toolset.deferred) // 3))
