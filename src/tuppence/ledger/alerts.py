@@ -29,13 +29,13 @@ def alert_spending(db: sqlite3.Connection, account: Account, before: int, spent:
 
 
 def alert_refusal(db: sqlite3.Connection, account: Account, spent: int, now: float) -> None:
-    """Spending stops just short of a cap, so the last mark is reached when a call no longer fits."""
+    """Spending stops just short of a cap, so the 100% alert is raised when a call no longer fits."""
     if spent and spent * 100 >= MARKS[-2] * account.cap_nanousd:
         _spent(db, account, MARKS[-1], spent, now)
 
 
-def alert_rest(db: sqlite3.Connection, task: sqlite3.Row, now: float) -> None:
-    """For a task that has just come to rest, if it needs a person or did not finish."""
+def alert_run_ended(db: sqlite3.Connection, task: sqlite3.Row, now: float) -> None:
+    """Alert on a task whose run has just ended, if it needs a person or did not finish."""
     if task["parent_id"] or task["status"] in ("done", "cancelled", "deferred"):
         return
     message = f"task {task['id']} is {task['status']}: {shorten(task['reason'] or '', REASON_CHARS)}"

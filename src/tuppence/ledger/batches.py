@@ -12,7 +12,7 @@ NO_LIMIT = to_nanousd(MAX_USD)
 
 @dataclass(frozen=True, slots=True)
 class LimitBatch:
-    """With no budget, it keeps the one that it has."""
+    """Sets a batch's budget. With None, the batch keeps the one that it has."""
 
     id: str
     budget_nanousd: int | None

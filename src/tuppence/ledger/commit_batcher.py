@@ -1,4 +1,4 @@
-"""Many tasks' commits in one call to the ledger, and so in one write to the disk."""
+"""Batching many tasks' commits into one call to the ledger, and so one write to the disk."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -8,11 +8,11 @@ from dataclasses import replace
 from tuppence.core.commits import Commit, Receipt
 from tuppence.core.holds import Blocked
 
-MAX_GATHERED = 64
+MAX_BATCH = 64
 
 
 class CommitBatcher:
-    """A commit goes at once when no call is in flight, so nothing ever waits for company."""
+    """A commit is sent at once when no call is in flight, so batching adds no delay."""
 
     def __init__(
         self,
@@ -35,13 +35,13 @@ class CommitBatcher:
 
     async def _send(self) -> None:
         try:
-            while some := self._waiting[:MAX_GATHERED]:
-                del self._waiting[:MAX_GATHERED]
-                receipts: Sequence[Receipt | None] = [None] * len(some)
+            while batch := self._waiting[:MAX_BATCH]:
+                del self._waiting[:MAX_BATCH]
+                receipts: Sequence[Receipt | None] = [None] * len(batch)
                 # After a failure each goes again alone, so that one bad commit fails no other.
                 with suppress(Exception):
-                    receipts = await self._commit_all([commit for commit, _ in some])
-                for (_, reply), receipt in zip(some, receipts, strict=True):
+                    receipts = await self._commit_all([commit for commit, _ in batch])
+                for (_, reply), receipt in zip(batch, receipts, strict=True):
                     if not reply.done():
                         reply.set_result(receipt)
         finally:

@@ -2,27 +2,19 @@
 
 from decimal import Decimal
 
-from tuppence.config.values import (
-    Amount,
-    Count,
-    Positive,
-    Seconds,
-    Share,
-    Zone,
-)
+from tuppence.config.values import Amount, Count, Positive, Seconds, Share, Zone
 from tuppence.core.holds import Caps
 from tuppence.core.money import to_nanousd
 from tuppence.core.requests import Strict
-from tuppence.task.config import ProfileConfig as ProfileConfig
 
 
 class BudgetConfig(Strict):
     daily_usd: Amount = Decimal("2.00")
     """The cap on each day's spending."""
     monthly_usd: Amount | None = None
-    """The cap on each month's; null is 31 times daily_usd."""
+    """The cap on each month's spending; null is 31 times daily_usd."""
     timezone: Zone | None = None
-    """In which days and months begin; null is the machine's, stored on first use."""
+    """The time zone in which budget days and months begin; null is the machine's, stored on first use."""
     economy_share: Share = 0.5
     """Past this share of the day's cap, new work goes to the budget tier."""
     daily_calls: Count | None = None

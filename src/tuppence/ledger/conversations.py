@@ -1,4 +1,4 @@
-"""Conversations that callers run themselves. Each is a task, under the same holds as any other."""
+"""The ledger's side of conversations at the compatible endpoints. Each is a task, under the usual holds."""
 
 import math
 import sqlite3
@@ -21,10 +21,10 @@ _PLAN = ev.Planned(KIND, MAX_STEPS, 0, False, False, "its caller runs it, throug
 class Conversations:
     """Runs in its caller's transaction. Applying a commit twice moves no money twice."""
 
-    def __init__(self, db: sqlite3.Connection, ledger: Holds, now: float) -> None:
+    def __init__(self, db: sqlite3.Connection, holds: Holds, now: float) -> None:
         self._db = db
         self._journal = Journal(db)
-        self._ledger = ledger
+        self._holds = holds
         self._now = now
 
     def commit(self, commit: Commit, proxied: Proxied, behind: int | None) -> Receipt:
@@ -34,18 +34,16 @@ class Conversations:
         if is_new:
             self._open(task_id, proxied)
         self._record(commit, proxied)
-        receipt = Receipt(
-            day_used=self._ledger.day_used(now), overrides=named_values.overrides(self._db, now)
-        )
+        receipt = Receipt(day_used=self._holds.day_used(now), overrides=named_values.overrides(self._db, now))
         is_as_planned = commit.assumed in (None, receipt.overrides) and not receipt.overrides.paused
         if commit.hold and receipt.overrides.tier == "local":
             is_as_planned &= not commit.hold.worst_nanousd(commit.hold.max_output_tokens)
-        if commit.hold and (is_as_planned or self._ledger.granted(commit.hold.attempt_id)):
-            self._ledger.set_task_limit(task_id, proxied.limit_nanousd)
+        if commit.hold and (is_as_planned or self._holds.granted(commit.hold.attempt_id)):
+            self._holds.set_task_limit(task_id, proxied.limit_nanousd)
             receipt = replace(receipt, hold=self._hold(task_id, commit.hold, behind))
-        receipt = replace(receipt, left_nanousd=self._ledger.left_nanousd(task_id, now))
+        receipt = replace(receipt, left_nanousd=self._holds.left_nanousd(task_id, now))
         if is_new and commit.hold and not isinstance(receipt.hold, Granted):
-            # Or a caller that went on asking at the cap would fill the database with empty tasks.
+            # Otherwise a caller that kept asking at the cap would fill the database with empty tasks.
             self._db.execute("ROLLBACK TO opening")
         self._db.execute("RELEASE opening")
         return receipt
@@ -59,7 +57,7 @@ class Conversations:
 
     def _record(self, commit: Commit, proxied: Proxied) -> None:
         task_id, now = commit.task_id, self._now
-        charges = [charge for item in commit.settlements if (charge := self._ledger.resolve(item, now))]
+        charges = [charge for item in commit.settlements if (charge := self._holds.resolve(item, now))]
         if commit.settlements and not charges:
             # It has been applied before, or its call was given up as interrupted.
             commit = replace(commit, events=(), alerts=())
@@ -67,8 +65,8 @@ class Conversations:
             *(event for event in commit.events if not isinstance(event, ev.Ended)),
             *charges,
         ]
-        # Requests of one conversation can overlap, and it rests only with the last of them.
-        if not self._ledger.open_attempts(task_id):
+        # Requests of one conversation can overlap, and it ends only with the last of them.
+        if not self._holds.open_attempts(task_id):
             events += [event for event in commit.events if isinstance(event, ev.Ended)]
         if events:
             replies = sum(charge.outcome == "settled" and charge.role == "main" for charge in charges)
@@ -83,9 +81,9 @@ class Conversations:
             )
 
     def _hold(self, task_id: str, request: HoldRequest, behind: int | None) -> Verdict:
-        if granted := self._ledger.granted(request.attempt_id):
+        if granted := self._holds.granted(request.attempt_id):
             return granted
-        verdict = self._ledger.hold(task_id, request, self._now, behind)
+        verdict = self._holds.hold(task_id, request, self._now, behind)
         if isinstance(verdict, Granted):
             self._journal.append(task_id, [], self._now, status="running", reason=None, model=request.model)
         return verdict
@@ -99,7 +97,7 @@ def find_link(db: sqlite3.Connection, digest: str) -> ReplyLink | None:
 
 
 def in_flight(db: sqlite3.Connection, before: float = math.inf) -> list[str]:
-    """The conversations that are on record as running, and have not stirred since then."""
+    """The conversations that are recorded as running, and have not been updated since `before`."""
     query = "SELECT id FROM tasks WHERE status = 'running' AND proxied AND updated_at < ?"
     return [task_id for (task_id,) in db.execute(query, (before,)).fetchall()]
 

@@ -1,4 +1,4 @@
-"""Limits what one outage can make the ledger presume. A restart forgets only who is in doubt."""
+"""Limits the money that one outage can make the ledger presume spent. A restart forgets which models are in doubt."""
 
 import sqlite3
 import time
@@ -10,9 +10,9 @@ from tuppence.core.prices import PICO_PER_NANO
 from tuppence.ledger.alerts import alert
 
 RISK_SHARE = 0.09
-"""Of the day's cap, for the calls that could go unanswered together. With their probes that stays under a tenth."""
+"""The share of the day's cap for calls that could go unanswered together. With probes it stays under a tenth."""
 SPACING_S = 0.3
-"""A provider that is failing at once says so within this time. Calls that are older hold no other back."""
+"""A provider that fails fast does so within this time, so older calls do not delay new ones."""
 BATCH_SPACING_S = 30
 """A batch is in no hurry, so it also waits for a failure that is slow to show."""
 CROWD, CROWD_SHARE = 20, 0.5
@@ -23,9 +23,9 @@ LOSSES = 2
 FIRST_WAIT_S, MAX_WAIT_S = 0.25, 300
 """Between probes, doubling. Each that goes unanswered is presumed spent too."""
 MAX_BELIED_WAIT_S = 3600
-"""Where probes are answered and real calls are not, each try loses far more, so the waits grow faster and further."""
+"""The longest wait where probes are answered and real calls are not. Each try loses more, so waits grow faster."""
 FORGET_S = 600
-"""A doubt that nobody has tried for so long says nothing of the present."""
+"""A doubt is dropped when no call has tested it for this long."""
 
 _OPEN = """
 SELECT attempts.model, hold, role, held_at, tasks.batch IS NOT NULL AS in_batch
@@ -58,7 +58,7 @@ class Exposure:
         self._answered_at: defaultdict[str, float] = defaultdict(float)
 
     def output_limit(self, request: HoldRequest) -> int:
-        """After a loss, a call's output stakes at most half of what is left of the share."""
+        """After an unanswered call, the next one's output may risk at most half of what is left of RISK_SHARE."""
         self._doubts = {m: d for m, d in self._doubts.items() if time.monotonic() < d.probe_at + FORGET_S}
         if not (request.output_rate and (lost := self._lost_nanousd(request))):
             return request.max_output_tokens
@@ -68,7 +68,7 @@ class Exposure:
     def objection(
         self, request: HoldRequest, nanousd: int, held_nanousd: int, in_batch: bool, now: float
     ) -> Doubted | Blocked | None:
-        """To a hold of `nanousd`, where `held_nanousd` is held for the day already."""
+        """Why a hold of `nanousd` must wait, if it must. `held_nanousd` is already held for the day."""
         if not (request.provider and nanousd):
             return None
         self._providers[request.model] = request.provider
@@ -116,7 +116,7 @@ class Exposure:
         elif settlement.answered:
             known = self._doubts.get(model)
             if known and attempt["held_at"] < known.failed_at:
-                return  # A slow answer from before the fault says nothing of the present.
+                return  # A slow answer from before the fault does not show recovery.
             if known and attempt["role"] == "probe":
                 known.is_probed = True
             else:
@@ -127,7 +127,7 @@ class Exposure:
         self._doubts.clear()
 
     def _lost_nanousd(self, request: HoldRequest) -> int:
-        """At the provider, since this model last answered. Its other models may share the fault."""
+        """What was lost at the provider since this model last answered. Its other models may share the fault."""
         return sum(
             doubt.nanousd
             for model, doubt in self._doubts.items()
@@ -136,7 +136,7 @@ class Exposure:
         )
 
     def _wait_s(self, model: str, now: float) -> float:
-        """For the end of the call that is trying the model, or of the pause after the last."""
+        """How long to wait for the call that is testing the model, or for the pause after the last one."""
         doubt = self._doubts.get(model)
         for each in self._db.execute(_OPEN).fetchall():
             is_trying = each["role"] == "probe" or (doubt and each["held_at"] >= doubt.failed_at)

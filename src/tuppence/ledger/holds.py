@@ -1,4 +1,4 @@
-"""Money: holds, and the sums that they are checked against. Every method runs in its caller's transaction."""
+"""Granting and settling holds, against the caps above a task. Every method runs in its caller's transaction."""
 
 import sqlite3
 from dataclasses import astuple
@@ -19,7 +19,7 @@ from tuppence.store.named_values import remember, surge_ends_at
 
 WIDENING_MARGIN = 1.1
 HEADROOM_SHARE = 0.075
-"""Of the day's cap. Holds of over twice this do not take it between them, so that a small task can still start."""
+"""A share of the day's cap that holds of over twice its size leave free, so that a small task can still start."""
 
 
 class Holds:
@@ -72,12 +72,8 @@ class Holds:
             return objection
         blocking = [account.owner for account in accounts if balances[account].held + amount > rooms[account]]
         headroom = HEADROOM_SHARE * self._caps.daily_nanousd
-        if (
-            request.provider
-            and held
-            and amount > 2 * headroom
-            and held + amount + headroom > rooms[day_account]
-        ):
+        takes_headroom = amount > 2 * headroom and held + amount + headroom > rooms[day_account]
+        if request.provider and held and takes_headroom:
             blocking = blocking or ["all"]
         if behind is not None and not blocking and amount and not self._may_pass(amount, behind):
             blocking = ["all"]
@@ -94,7 +90,7 @@ class Holds:
         )
         post(self._db, accounts, Balance(held=amount))
         if amount and not in_batch:
-            self._watch_rate(now)
+            self._detect_surge(now)
         return Granted(output_tokens, amount, output_tokens == at_stake < request.max_output_tokens)
 
     def granted(self, attempt_id: str) -> Granted | None:
@@ -162,7 +158,7 @@ class Holds:
         return spent / self._caps.daily_nanousd if self._caps.daily_nanousd else 1.0
 
     def _may_pass(self, nanousd: int, behind: int) -> bool:
-        """While the hold that waits is kept waiting anyway, by an older or a far larger one. Both kinds run out."""
+        """Whether a hold may pass one that an older or far larger hold keeps waiting anyway. Both kinds run out."""
         query = (
             "SELECT 1 FROM attempts INDEXED BY attempts_held"
             " WHERE state = 'held' AND hold > 0 AND (number <= ? OR hold >= ?)"
@@ -194,7 +190,7 @@ class Holds:
         return (self._calendar.next_day(now) if is_day else self._calendar.next_month(now)).timestamp()
 
     def _paid_calls_reach(self, limit: int | None, since: float, batches: bool = True) -> bool:
-        """Reads no rows from before `since`, however long the ledger is."""
+        """Whether `limit` paid calls were made since then. It reads no older rows, however long the ledger is."""
         if not limit:
             return limit == 0
         # Usually not even the calls of every sort are so many, which one row shows.
@@ -207,8 +203,8 @@ class Holds:
         )
         return self._db.execute(query, (since, batches, limit - 1)).fetchone() is not None
 
-    def _watch_rate(self, now: float) -> None:
-        """A batch is traffic that the operator asked for, so its calls do not count."""
+    def _detect_surge(self, now: float) -> None:
+        """Start a surge if paid calls come too fast. A batch's do not count, since the operator asked for them."""
         calls, window_s = self._caps.surge_calls, self._caps.surge_s
         last_ended = surge_ends_at(self._db)
         # Calls from before the last surge ended are not counted again, so that a reset lasts.
@@ -216,12 +212,8 @@ class Holds:
             calls, max(now - window_s, last_ended), batches=False
         ):
             remember(self._db, "surge_ends_at", str(now + window_s))
-            alert(
-                self._db,
-                "surge",
-                f"{calls} paid calls within {window_s:g} s, so the budget tier is forced",
-                now,
-            )
+            message = f"{calls} paid calls within {window_s:g} s, so the budget tier is forced"
+            alert(self._db, "surge", message, now)
 
     def _widening(self, basis: str) -> float:
         row = self._db.execute("SELECT factor FROM widenings WHERE basis = ?", (basis,)).fetchone()
@@ -252,15 +244,12 @@ class Holds:
             " FROM attempts GROUP BY task_id, day"
         )
         for task_id, day, *amounts in sums.fetchall():
-            post(
-                self._db,
-                [account for account in self._accounts(task_id, day) if account.period],
-                Balance(*amounts),
-            )
+            periodic = [account for account in self._accounts(task_id, day) if account.period]
+            post(self._db, periodic, Balance(*amounts))
 
 
 def left_open(db: sqlite3.Connection, before: float) -> list[str]:
-    """The tasks that have ended, and still have a hold from before then: a reply that was left to end."""
+    """The ended tasks that still have a hold from before `before`, for a reply in flight at cancellation."""
     query = (
         "SELECT DISTINCT task_id FROM attempts INDEXED BY attempts_held JOIN tasks ON tasks.id = task_id"
         " WHERE state = 'held' AND held_at < ? AND status != 'running'"

@@ -18,7 +18,7 @@ _COVERED = "day BETWEEN ? AND ? AND role != 'tool' AND model IN (SELECT value FR
 
 def reconcile(
     db: sqlite3.Connection,
-    ledger: Holds,
+    holds: Holds,
     invoice: Invoice,
     models: Sequence[str],
     request_id: str,
@@ -40,7 +40,7 @@ def reconcile(
                 "INSERT INTO corrections VALUES (NULL, ?, ?, ?, ?, ?, ?)",
                 (request_id, now, attempt_id, was, cost, invoice.note),
             )
-            if charge := ledger.resolve(Settlement(attempt_id, "settled", cost), now):
+            if charge := holds.resolve(Settlement(attempt_id, "settled", cost), now):
                 Journal(db).append(task_id, [charge], now)
     calls, presumed, cost = db.execute(totals, (request_id,)).fetchone()
     return Reconciled(calls=calls, presumed_usd=to_usd(presumed), cost_usd=to_usd(cost))

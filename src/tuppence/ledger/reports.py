@@ -1,4 +1,4 @@
-"""Sums of the ledger. They read its running totals, and never its entries."""
+"""Spending reports. They read the ledger's running totals, and never its entries."""
 
 import sqlite3
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The books, for many callers on one event loop: holds wait their turn, and watchers are woken."""
+"""The ledger for many callers on one event loop: it queues blocked holds, and wakes the watchers of tasks."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ from tuppence.core.holds import Blocked, Caps
 from tuppence.core.journal.events import Planned
 from tuppence.core.keys import Key
 from tuppence.core.requests import ApprovalRequest, OverrideRequest, ResumeRequest, TaskRequest
-from tuppence.ledger.transactions import TaskStanding, Transactions
+from tuppence.ledger.transactions import TaskPlacement, Transactions
 from tuppence.ledger.views import Invoice, Reconciled
 from tuppence.store.changes import Change
 
@@ -72,43 +72,45 @@ class LedgerService:
         plan: Planned,
         idempotency_key: str | None,
         key: Key | None = None,
-    ) -> TaskStanding:
+    ) -> TaskPlacement:
         key_id, models = (key.id, key.models) if key else (None, None)
         stored = self._transactions.submit(
             task_id, request, plan, idempotency_key, key_id=key_id, models=models
         )
-        return self._transactions.standing(stored)
+        return self._transactions.placement(stored)
 
-    async def delegate(self, task_id: str, request: TaskRequest, plan: Planned, share: float) -> TaskStanding:
+    async def delegate(
+        self, task_id: str, request: TaskRequest, plan: Planned, share: float
+    ) -> TaskPlacement:
         self._transactions.delegate(task_id, request, plan, share)
-        return self._transactions.standing(task_id)
+        return self._transactions.placement(task_id)
 
     async def subagents(self, task_id: str) -> list[str]:
         return self._transactions.subagents(task_id)
 
-    async def cancel(self, task_id: str) -> TaskStanding:
-        standing = self._transactions.cancel(task_id)
+    async def cancel(self, task_id: str) -> TaskPlacement:
+        placement = self._transactions.cancel(task_id)
         self._dismiss(task_id)
         self._changed(task_id)
-        return standing
+        return placement
 
-    async def resume(self, task_id: str, request: ResumeRequest, request_id: str) -> TaskStanding:
+    async def resume(self, task_id: str, request: ResumeRequest, request_id: str) -> TaskPlacement:
         self._transactions.resume(task_id, request, request_id)
         self._changed(task_id)
-        return self._transactions.standing(task_id)
+        return self._transactions.placement(task_id)
 
     async def answer(
         self, task_id: str, approved: bool, request: ApprovalRequest, request_id: str
-    ) -> TaskStanding:
+    ) -> TaskPlacement:
         self._transactions.answer(task_id, approved, request, request_id)
         self._changed(task_id)
-        return self._transactions.standing(task_id)
+        return self._transactions.placement(task_id)
 
     async def presume_abandoned(self, before: float) -> None:
         for task_id in self._transactions.presume_abandoned(before):
             self._changed(task_id)
 
-    async def wake_due(self) -> list[TaskStanding]:
+    async def wake_due(self) -> list[TaskPlacement]:
         return self._transactions.wake_due()
 
     async def override(self, request: OverrideRequest) -> None:
@@ -134,10 +136,10 @@ class LedgerService:
     async def check_writable(self) -> None:
         self._transactions.check_writable()
 
-    async def standing(self, task_id: str) -> TaskStanding:
-        return self._transactions.standing(task_id)
+    async def placement(self, task_id: str) -> TaskPlacement:
+        return self._transactions.placement(task_id)
 
-    async def unfinished(self) -> list[TaskStanding]:
+    async def unfinished(self) -> list[TaskPlacement]:
         return self._transactions.unfinished()
 
     async def wait_for_events(self, task_id: str, after_seq: int, timeout_s: float) -> None:
@@ -164,7 +166,7 @@ class LedgerService:
         return next((each.blocked.after for each in self._waiters.values() if each.blocked.shared), None)
 
     def _admit(self) -> None:
-        """In order of arrival. One that fits passes those that do not."""
+        """Retry the waiting holds in order of arrival. One that fits passes those that do not."""
         behind, recheck_s = None, RECHECK_S
         smallest: dict[str, int] = {}
         for attempt_id, waiter in list(self._waiters.items()):

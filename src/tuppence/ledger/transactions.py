@@ -16,7 +16,7 @@ from tuppence.core.journal import events as ev
 from tuppence.core.money import show_nanousd, to_nanousd
 from tuppence.core.requests import ApprovalRequest, OverrideRequest, ResumeRequest, TaskRequest
 from tuppence.core.views import ACTIVE, UNFINISHED, Status
-from tuppence.ledger.alerts import alert, alert_rest
+from tuppence.ledger.alerts import alert, alert_run_ended
 from tuppence.ledger.conversations import Conversations, in_flight
 from tuppence.ledger.holds import Holds, left_open
 from tuppence.ledger.invoices import reconcile
@@ -32,8 +32,8 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
-class TaskStanding:
-    """Where a task is."""
+class TaskPlacement:
+    """A task's status, the loop that last had it, and its parent."""
 
     id: str
     status: Status
@@ -51,7 +51,7 @@ class Transactions:
 
     def set_caps(self, caps: Caps) -> None:
         with transaction(self._db):
-            self._ledger = Holds(self._db, caps)
+            self._holds = Holds(self._db, caps)
 
     def submit(
         self,
@@ -107,7 +107,7 @@ class Transactions:
             task = self._journal.row(task_id)
             if task["status"] not in ACTIVE:
                 return None
-            if earlier := threads.turn_in_the_way(self._db, task):
+            if earlier := threads.blocking_turn(self._db, task):
                 waits = ev.Ended("deferred", f"it waits for task {earlier}, an earlier turn of its thread")
                 self._journal.append(task_id, [waits], self._clock())
                 return None
@@ -131,7 +131,7 @@ class Transactions:
                     behind = receipt.hold.after
         return receipts
 
-    def cancel(self, task_id: str) -> TaskStanding:
+    def cancel(self, task_id: str) -> TaskPlacement:
         """End a task that no loop has; ask a running one to end. A task that has ended stays as it is."""
         with self._transaction():
             task = self._journal.row(task_id)
@@ -141,7 +141,7 @@ class Transactions:
                 self._journal.append(task_id, [], self._clock(), cancelling=True)
             elif task["status"] in (*UNFINISHED, "needs_human"):
                 self._end_cancelled(task)
-            return self.standing(task_id)
+            return self.placement(task_id)
 
     def resume(self, task_id: str, request: ResumeRequest, request_id: str) -> None:
         with self._transaction():
@@ -182,7 +182,7 @@ class Transactions:
             answered = ev.Answered(key, approved, request.message)
             self._journal.append(task_id, [answered], self._clock(), last_request=request_id)
 
-    def wake_due(self) -> list[TaskStanding]:
+    def wake_due(self) -> list[TaskPlacement]:
         """Queue deferred tasks whose time has come, and deny approvals that nobody answered.
 
         A task is returned until a loop claims it, so that a lost reply strands none.
@@ -196,14 +196,14 @@ class Transactions:
                 elif task["status"] == "waiting":
                     denial = ev.Answered(json.loads(task["question"])["id"], approved=False, silent=True)
                     self._journal.append(task["id"], [denial], now)
-            return [self.standing(task["id"]) for task in due]
+            return [self.placement(task["id"]) for task in due]
 
     def override(self, request: OverrideRequest) -> None:
         now = self._clock()
         with self._transaction():
             named_values.change_overrides(self._db, request, now)
             if request.reset:
-                self._ledger.exposure.forget()
+                self._holds.exposure.forget()
             if not named_values.overrides(self._db, now).paused:
                 # What each was waiting for may have changed. One that must still wait is deferred again.
                 self._journal.make_deferred_due(now)
@@ -216,7 +216,7 @@ class Transactions:
 
     def reconcile(self, invoice: Invoice, models: Sequence[str], request_id: str) -> Reconciled:
         with self._transaction():
-            return reconcile(self._db, self._ledger, invoice, models, request_id, self._clock())
+            return reconcile(self._db, self._holds, invoice, models, request_id, self._clock())
 
     def change(self, changes: Sequence[Change[T]]) -> list[T]:
         with self._transaction():
@@ -250,16 +250,16 @@ class Transactions:
                 self._journal.append(task_id, [ev.Ended("failed", "its call was interrupted")], self._clock())
             return [*cancelled, *ended]
 
-    def standing(self, task_id: str) -> TaskStanding:
+    def placement(self, task_id: str) -> TaskPlacement:
         task = self._journal.row(task_id)
-        return TaskStanding(task_id, task["status"], task["loop"], task["parent_id"])
+        return TaskPlacement(task_id, task["status"], task["loop"], task["parent_id"])
 
     def is_active(self, task_id: str) -> bool:
         row = self._db.execute("SELECT status FROM tasks WHERE id = ?", (task_id,)).fetchone()
         return row is not None and row[0] in ACTIVE
 
-    def unfinished(self) -> list[TaskStanding]:
-        return [TaskStanding(*row) for row in self._journal.with_status(*UNFINISHED)]
+    def unfinished(self) -> list[TaskPlacement]:
+        return [TaskPlacement(*row) for row in self._journal.with_status(*UNFINISHED)]
 
     def subagents(self, task_id: str) -> list[str]:
         return [row[0] for row in self._db.execute("SELECT id FROM tasks WHERE parent_id = ?", (task_id,))]
@@ -279,8 +279,8 @@ class Transactions:
     def _commit(self, commit: Commit, behind: int | None) -> Receipt:
         now = self._clock()
         if commit.proxied:
-            return Conversations(self._db, self._ledger, now).commit(commit, commit.proxied, behind)
-        charges = [charge for item in commit.settlements if (charge := self._ledger.resolve(item, now))]
+            return Conversations(self._db, self._holds, now).commit(commit, commit.proxied, behind)
+        charges = [charge for item in commit.settlements if (charge := self._holds.resolve(item, now))]
         task = self._journal.row(commit.task_id)
         repeat = commit.number <= task["last_commit"]
         ends = any(isinstance(event, ev.Ended) for event in commit.events)
@@ -293,7 +293,9 @@ class Transactions:
             for kind, message in commit.alerts:
                 alert(self._db, kind, message, now)
             if ends:
-                self._let_go(commit.task_id, cancelling=bool(task["cancelling"]), alerted=bool(commit.alerts))
+                self._close_run(
+                    commit.task_id, cancelling=bool(task["cancelling"]), alerted=bool(commit.alerts)
+                )
         if superseded:
             return Receipt(superseded=True)
         receipt = self._receipt(task)
@@ -301,22 +303,22 @@ class Transactions:
             return receipt
         if task["status"] != "running" or (ends and not repeat):
             return Receipt(superseded=True)
-        if granted := self._ledger.granted(commit.hold.attempt_id):
+        if granted := self._holds.granted(commit.hold.attempt_id):
             return replace(receipt, hold=granted)
         if receipt.cancelled or receipt.overrides.paused or commit.assumed not in (None, receipt.overrides):
             return receipt
-        return replace(receipt, hold=self._ledger.hold(commit.task_id, commit.hold, now, behind))
+        return replace(receipt, hold=self._holds.hold(commit.task_id, commit.hold, now, behind))
 
     def _receipt(self, task: sqlite3.Row) -> Receipt:
         now = self._clock()
         return Receipt(
             cancelled=bool(task["cancelling"]),
-            day_used=self._ledger.day_used(now),
+            day_used=self._holds.day_used(now),
             overrides=named_values.overrides(self._db, now),
         )
 
     def _as_next_turn(self, request: TaskRequest, plan: ev.Planned, key_id: str | None) -> ev.Planned:
-        """A thread keeps its tools and its profile once it has them, and so its cached prefix."""
+        """A thread keeps its tools and its profile once it has them, which keeps its cached prefix valid."""
         assert request.thread is not None
         if threads.count_turns(self._db, request.thread, key_id) >= threads.MAX_TURNS:
             raise Conflict(f"this thread has its limit of {threads.MAX_TURNS} turns; begin another")
@@ -332,15 +334,15 @@ class Transactions:
             profile=last[1].profile,
         )
 
-    def _let_go(self, task_id: str, *, cancelling: bool, alerted: bool) -> None:
-        """A hold left open by a loop would block others for ever, and a pause would lose a cancellation."""
+    def _close_run(self, task_id: str, *, cancelling: bool, alerted: bool) -> None:
+        """Close the run's holds, which would block others for ever, and apply a cancellation that a wait would lose."""
         # A cancelled task's reply is left to end, and its loop then settles it.
         if not cancelling:
             self._presume_open(task_id)
         task = self._journal.row(task_id)
         # A refused key is one alert, however many tasks it fails.
         if not cancelling and not (alerted and task["status"] == "failed"):
-            alert_rest(self._db, task, self._clock())
+            alert_run_ended(self._db, task, self._clock())
         if task["status"] not in UNFINISHED:
             threads.wake_next_turn(self._db, task, self._clock())
         if cancelling and task["status"] in UNFINISHED:
@@ -348,7 +350,7 @@ class Transactions:
         elif task["status"] == "deferred" and task["wake_at"] is None:
             now = self._clock()
             if not named_values.overrides(self._db, now).paused:
-                # The pause ended while the task was on its way to rest.
+                # The pause ended while the task was being deferred.
                 self._journal.append(task_id, [], now, wake_at=now)
 
     def _end_cancelled(self, task: sqlite3.Row) -> None:
@@ -358,13 +360,13 @@ class Transactions:
 
     def _presume_open(self, task_id: str) -> None:
         now = self._clock()
-        for attempt_id in self._ledger.open_attempts(task_id):
-            if charge := self._ledger.resolve(Settlement(attempt_id, "presumed"), now):
+        for attempt_id in self._holds.open_attempts(task_id):
+            if charge := self._holds.resolve(Settlement(attempt_id, "presumed"), now):
                 self._journal.append(task_id, [charge], now)
 
 
 def _require_open_question(task: sqlite3.Row, request: ResumeRequest) -> None:
-    """A stale answer changes nothing."""
+    """Refuse an answer to a question that is not the open one."""
     asked = json.loads(task["question"] or "{}").get("id")
     if asked is None and (request.question_id or request.happened is not None):
         raise Conflict(f"task {task['id']} is {task['status']}, and has no question open")

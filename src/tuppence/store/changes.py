@@ -1,4 +1,4 @@
-"""A way for a feature to keep its own tables, although only the ledger may write."""
+"""The interface by which a feature writes to its own tables, since only the ledger may write."""
 
 import sqlite3
 from typing import Protocol, TypeVar

@@ -79,7 +79,7 @@ class Journal:
         return tuple(ev.EVENT.validate_json(data) for (data,) in rows)
 
     def story(self, task_id: str) -> tuple[ev.JournalEvent, ...]:
-        """All that a task's state is folded from: its journal, after those of its thread's earlier turns."""
+        """The events that a task's state is folded from: those of its thread's earlier turns, then its own."""
         earlier = [
             (turn, events)
             for turn in earlier_turns(self._db, self.row(task_id))

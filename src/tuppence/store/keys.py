@@ -1,4 +1,4 @@
-"""Keys. The ledger enforces their caps, and the API the rest."""
+"""Storing and finding callers' API keys. The ledger enforces their caps, and the API their other limits."""
 
 import hashlib
 import json
@@ -48,7 +48,7 @@ class CreateKey:
 
 @dataclass(frozen=True, slots=True)
 class RevokeKey:
-    """Its caps go to nothing, so that the tasks which it has running can pay for no more."""
+    """Its caps become zero, so that its running tasks can spend no more."""
 
     name_or_id: str
 

@@ -1,4 +1,4 @@
-"""Reading the database, on a connection of one's own, so that no reader delays the ledger."""
+"""Read-only queries for tasks, budgets and health. Each reader has its own connection, so none delays the ledger."""
 
 import json
 import sqlite3

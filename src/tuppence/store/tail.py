@@ -21,7 +21,7 @@ def end_of_journal(db: sqlite3.Connection) -> int:
 
 
 def after(db: sqlite3.Connection, cursor: int, *types: str) -> tuple[int, list[Stored]]:
-    """Those of these types among the next entries, and the cursor for the ones after."""
+    """The next entries that have one of these types, and the cursor to continue from."""
     end = min(cursor + BATCH, end_of_journal(db))
     where = f"rowid > ? AND rowid <= ? AND type IN ({', '.join('?' * len(types))}) ORDER BY rowid"
     return end, _read(db, where, cursor, end, *types)

@@ -27,11 +27,11 @@ def count_turns(db: sqlite3.Connection, thread: str, key_id: str | None) -> int:
 
 
 def earlier_turns(db: sqlite3.Connection, task: sqlite3.Row) -> list[str]:
-    """Those that got a reply."""
+    """The earlier turns that got a reply."""
     return _turns(db, task, "number < :number AND model IS NOT NULL")
 
 
-def turn_in_the_way(db: sqlite3.Connection, task: sqlite3.Row) -> str | None:
+def blocking_turn(db: sqlite3.Connection, task: sqlite3.Row) -> str | None:
     """An earlier turn that has yet to end, or has a question open."""
     return next(iter(_turns(db, task, f"number < :number AND {UNSETTLED}")), None)
 

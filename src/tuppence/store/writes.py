@@ -27,7 +27,7 @@ WHERE mine.id = {_ROOT} AND NOT EXISTS (
     WHERE later.thread = mine.thread AND later.key_id IS mine.key_id AND approvals.tool = :tool
         AND approved AND after >= old.number AND approvals.key LIKE '%-' || old.number || '-doubt'
 )"""
-"""A new turn starts the record afresh, but it does not say what became of a write. Only a person can."""
+"""Writes of earlier turns whose outcome is unknown. They outlast a new turn, until a person settles them."""
 _EARLIER = f"""
 SELECT writes.number, task_id, arguments, once, parts, root_id = {_ROOT} AS in_family,
     CASE WHEN state != 'begun' THEN state WHEN status = 'running' THEN 'running' ELSE 'unknown' END AS state,
@@ -97,7 +97,7 @@ def follow(db: sqlite3.Connection, task: Mapping[str, Any], event: ev.JournalEve
 
 
 def earlier_writes(db: sqlite3.Connection, task_id: str, key: str, tool: str, write: WriteId) -> list[Write]:
-    """Those of one tool that bear on the call with this key: its like, and any in its thread that has no outcome."""
+    """The tool's writes that bear on the call with this key: the same write, and any in its thread with no outcome."""
     given = {"task": task_id, "key": key, "tool": tool, "arguments": write.arguments, "once": write.once}
     return [
         Write(
@@ -127,7 +127,7 @@ def approvals_of(db: sqlite3.Connection, task_id: str, tool: str) -> list[Approv
 
 
 def writes_since_approval(db: sqlite3.Connection, task_id: str, key: str) -> int:
-    """The family's, since a person last approved any call, but for the one with `key`."""
+    """How many writes the task's family has made since a person last approved a call, not counting `key`."""
     query = (
         f"SELECT count(*) FROM writes WHERE root_id = {_ROOT} AND key != :key AND number >"
         f" (SELECT coalesce(max(after), 0) FROM approvals WHERE root_id = {_ROOT} AND approved)"

@@ -1,4 +1,4 @@
-"""Admission: which tasks run now, and on which loop. The database is the truth, and this its cache."""
+"""The Supervisor's body: which tasks run now, and on which loop. Its state is a cache of the database."""
 
 import asyncio
 import logging
@@ -15,7 +15,7 @@ from tuppence.core.requests import ApprovalRequest, ResumeRequest, TaskRequest
 from tuppence.core.views import ACTIVE, Activity
 from tuppence.features.routing.request import RouterPort
 from tuppence.ledger.service import LedgerService
-from tuppence.ledger.transactions import TaskStanding
+from tuppence.ledger.transactions import TaskPlacement
 from tuppence.service.config import ServerConfig
 from tuppence.supervisor.pool import Pool
 
@@ -39,16 +39,16 @@ class Dispatcher:
         self._ledger = ledger
         self._router = router
         self._pool = Pool(config, loops, spare)
-        self._queue: OrderedDict[str, TaskStanding] = OrderedDict()
+        self._queue: OrderedDict[str, TaskPlacement] = OrderedDict()
         """A task goes back to the loop that last had it, where a write that timed out may still be running."""
         self._running: dict[str, asyncio.Task[None]] = {}
         self._woken: set[str] = set()
-        """Resumed while their last run was still being wound up."""
+        """Tasks that were resumed while their last run was still ending."""
         self._waiting: set[str] = set()
-        self._places: dict[str, str] = {}
+        self._loop_of: dict[str, str] = {}
         """The loop of each running task."""
         self._subagents: dict[str, set[str]] = {}
-        """Those that are queued or running, by their parent, which only waits and so takes no slot."""
+        """Queued or running subagents, by parent. A parent only waits for them, and so takes no slot."""
         self._waker: asyncio.Task[None] | None = None
         self._recovering = asyncio.Lock()
         self._closed = False
@@ -61,17 +61,17 @@ class Dispatcher:
         if len(self._queue) + len(self._running) >= self._config.max_queued + self._config.max_running:
             raise Overloaded(f"the queue is full, at {self._config.max_queued:,} tasks; try again later")
         plan = await self._router.plan(request)
-        standing = await self._ledger.submit(task_id, request, plan, idempotency_key, key)
-        if standing.status == "queued":
-            self._enqueue(standing)
-        return standing.id
+        placement = await self._ledger.submit(task_id, request, plan, idempotency_key, key)
+        if placement.status == "queued":
+            self._enqueue(placement)
+        return placement.id
 
     async def delegate(self, task_id: str, request: TaskRequest, plan: Planned, share: float) -> None:
         """Taken even while the service drains, in which case the subagent starts when the service next does."""
         await self._recover()
-        standing = await self._ledger.delegate(task_id, request, plan, share)
-        if standing.status == "queued":
-            self._enqueue(standing)
+        placement = await self._ledger.delegate(task_id, request, plan, share)
+        if placement.status == "queued":
+            self._enqueue(placement)
 
     async def resume(self, task_id: str, request: ResumeRequest, request_id: str) -> None:
         await self._open()
@@ -83,15 +83,15 @@ class Dispatcher:
 
     async def cancel(self, task_id: str) -> None:
         await self._open()
-        standing = await self._ledger.cancel(task_id)
+        placement = await self._ledger.cancel(task_id)
         self._waiting.discard(task_id)
-        if standing.status != "running":
+        if placement.status != "running":
             if self._queue.pop(task_id, None):
-                self._forget(standing)
-        elif standing.loop and standing.loop in self._pool.loops:
+                self._untrack_subagent(placement)
+        elif placement.loop and placement.loop in self._pool.loops:
             # The ledger has it on record, so a loop that cannot be told now learns of it with its next claim.
             with suppress(Unavailable):
-                await self._pool.loops[standing.loop].cancel(task_id)
+                await self._pool.loops[placement.loop].cancel(task_id)
         await self._cancel_subagents(task_id)
 
     async def spare_loops(self) -> list[str]:
@@ -143,7 +143,7 @@ class Dispatcher:
                 return
             for task in await self._ledger.unfinished():
                 if task.status in ACTIVE:
-                    self._note(task)
+                    self._track_subagent(task)
                 if task.status == "running":
                     # Back to the loop that may still be running it, and past the queue: it may have holds open.
                     self._start(task)
@@ -154,25 +154,25 @@ class Dispatcher:
             self._waker = asyncio.create_task(self._wake_for_ever())
             self._fill()
 
-    def _enqueue(self, task: TaskStanding) -> None:
+    def _enqueue(self, task: TaskPlacement) -> None:
         self._waiting.discard(task.id)
         if task.id in self._running:
             self._woken.add(task.id)
         else:
-            self._note(task)
+            self._track_subagent(task)
             self._add_to_queue(task)
             self._fill()
 
-    def _add_to_queue(self, task: TaskStanding) -> None:
+    def _add_to_queue(self, task: TaskPlacement) -> None:
         self._queue[task.id] = task
         # A subagent goes first, since its parent has already waited its turn.
         self._queue.move_to_end(task.id, last=task.parent_id is None)
 
-    def _note(self, task: TaskStanding) -> None:
+    def _track_subagent(self, task: TaskPlacement) -> None:
         if task.parent_id:
             self._subagents.setdefault(task.parent_id, set()).add(task.id)
 
-    def _forget(self, task: TaskStanding) -> None:
+    def _untrack_subagent(self, task: TaskPlacement) -> None:
         if task.parent_id and task.parent_id in self._subagents:
             self._subagents[task.parent_id].discard(task.id)
             if not self._subagents[task.parent_id]:
@@ -199,20 +199,20 @@ class Dispatcher:
                 return
             self._start(self._queue.popitem(last=False)[1])
 
-    def _start(self, task: TaskStanding) -> None:
-        parents = self._places.get(task.parent_id or "")
-        loop = self._pool.take(task.loop, task.status == "running", task.parent_id is not None, parents)
-        self._places[task.id] = loop
+    def _start(self, task: TaskPlacement) -> None:
+        parent_loop = self._loop_of.get(task.parent_id or "")
+        loop = self._pool.take(task.loop, task.status == "running", task.parent_id is not None, parent_loop)
+        self._loop_of[task.id] = loop
         self._running[task.id] = asyncio.create_task(self._supervise(task, loop))
 
-    async def _supervise(self, task: TaskStanding, loop: str) -> None:
-        """Keep a task on its loop, through that loop's restarts, until the ledger says that it rests."""
+    async def _supervise(self, task: TaskPlacement, loop: str) -> None:
+        """Keep a task on its loop, through that loop's restarts, until the ledger says that it is no longer active."""
         try:
             while not self._closed:
                 self._woken.discard(task.id)
                 try:
                     await self._pool.loops[loop].run(task.id)
-                    status = (await self._ledger.standing(task.id)).status
+                    status = (await self._ledger.placement(task.id)).status
                     if status in ("failed", "cancelled"):
                         await self._cancel_subagents(task.id)
                 except Exception as error:
@@ -225,7 +225,7 @@ class Dispatcher:
                     return
         finally:
             self._pool.release(loop)
-            self._forget(task)
-            del self._running[task.id], self._places[task.id]
+            self._untrack_subagent(task)
+            del self._running[task.id], self._loop_of[task.id]
             self._last_busy = time.monotonic()
             self._fill()
