@@ -34,7 +34,7 @@ from tuppence.local.config import RefineConfig
 from tuppence.local.embedded.engine import EmbeddedEngine
 from tuppence.local.job import Job, Variant, make_job
 from tuppence.local.refine import refine
-from tuppence.task.prompt.layout import RULES
+from tuppence.task.prompt.layers import RULES
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 CONFIG = RefineConfig.model_validate(default_config()["refine"])

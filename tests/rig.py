@@ -206,7 +206,10 @@ class Rig:
             (self.folder / "shop_tools.py").write_text(textwrap.dedent(tools))
             config = merge({"tools": {"python": ["shop_tools.py"]}}, config)
         (path := self.folder / "config.yaml").write_text(yaml.safe_dump(config))
-        self.settings = load_settings(self.home, path, self.env)
+        return self.start_with(load_settings(self.home, path, self.env), **transactions)
+
+    def start_with(self, settings, **transactions):
+        self.settings = settings
         self._transactions = transactions
         self._boot()
         return self

@@ -115,7 +115,7 @@ async def test_the_tool_example_runs_and_is_charged(rig, sim):
     ],
 )
 async def test_the_policy_example_obeys_its_mode(rig, sim, monkeypatch, mode, result, applied):
-    exec(example("src/tuppence/policies/refunds.py"), module := {})
+    exec(example("src/tuppence/features/refunds/policy.py"), module := {})
     monkeypatch.setitem(BEFORE_TOOL, "large_refunds", module["large_refunds"])
     monkeypatch.setattr(schema, "POLICIES", (*schema.POLICIES, "large_refunds"))
     sim.respond = refunds(20, 149)

@@ -15,7 +15,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from tuppence.actors.remote import NAMESPACE, find_actor
 from tuppence.service.record import Record, ServedElsewhere
 
-CLEANER_NAME = "Janitor"
+CLEANER_NAME = "AppCleaner"
 POLL_S = 0.5
 SWEEP_TIMEOUT_S = 50
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from harness import Service
-from tuppence.cli.output import inert
+from tuppence.cli.output import without_controls
 
 
 @pytest.fixture
@@ -94,4 +94,4 @@ def test_the_command_line_imports_neither_ray_nor_an_sdk(service):
 
 
 def test_text_cannot_steer_the_terminal():
-    assert inert("a\x1b[2Jb\rc\r\n\td") == "a\ufffd[2Jb\ufffdc\n\td"
+    assert without_controls("a\x1b[2Jb\rc\r\n\td") == "a\ufffd[2Jb\ufffdc\n\td"

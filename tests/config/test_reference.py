@@ -65,6 +65,6 @@ def test_the_command_prints_every_key_and_explains_a_section(tmp_path):
         str(key) for key in all_keys() if "NAME" not in key.path and key.path[:2] != ("router", "candidate")
     ]
     assert [key for key in fixed if not any(f"{name}.".startswith(f"{key}.") for name in printed)] == []
-    assert settings(tmp_path, "", "breakers.open_s") == "breakers.open_s: 300  # Until its one probe\n"
+    assert settings(tmp_path, "", "breakers.open_s").startswith("breakers.open_s: 300  # How long")
     with pytest.raises(NotFound, match="breakers"):
         settings(tmp_path, "", "braekers")

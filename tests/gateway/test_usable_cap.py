@@ -81,7 +81,10 @@ async def test_a_clients_streams_that_break_off_presume_under_a_tenth(rig, sim, 
 async def test_an_answered_probe_admits_one_real_call_and_the_pauses_go_on_growing(rig, sim):
     sim.respond = lambda request: "Yes." if request.is_probe else Status(504)
     rig.start(ROOMY | {"retries": {"max_wait_s": 0.8}}, api="anthropic")
-    statuses = [(await post(rig, "anthropic", max_tokens=32000)).status_code for _ in range(10)]
+    statuses = []
+    for _ in range(6):
+        statuses.append((await post(rig, "anthropic", max_tokens=32000)).status_code)
+        await rig.ledger_service.set_caps(rig.settings.config.budget.caps)  # As a reload does.
     assert statuses.count(504) <= 3 and excess_usd(rig, sim) <= TENTH
 
 

@@ -34,12 +34,12 @@ async def engine(tmp_path, request):
 @pytest.mark.parametrize("engine", [(MODEL, "Q8_0")], indirect=True)
 async def test_concurrent_callers_each_get_their_own_stream(engine):
     first, second = [], []
-    france, story = await asyncio.gather(
+    france, thread_events = await asyncio.gather(
         engine.complete(FRANCE, 12, first.append), engine.complete(STORY, 5, second.append)
     )
     assert "Paris" in france.message.text
-    assert (story.stop, story.bill.usage.output) == ("length", 5)
-    for reply, events in ((france, first), (story, second)):
+    assert (thread_events.stop, thread_events.bill.usage.output) == ("length", 5)
+    for reply, events in ((france, first), (thread_events, second)):
         assert isinstance(events[0], Loading)
         assert "".join(e.text for e in events if isinstance(e, TextDelta)) == reply.message.text
         assert reply.bill.usage.input > 10
@@ -80,13 +80,13 @@ async def test_a_schema_binds_the_text_and_refusals_leave_the_engine_usable(engi
 async def test_cancelling_one_caller_does_not_disturb_the_next(engine):
     def cancel_on_text(event):
         if isinstance(event, TextDelta):
-            story.cancel()
+            thread_events.cancel()
 
-    story = asyncio.create_task(engine.complete(STORY, 900, cancel_on_text))
+    thread_events = asyncio.create_task(engine.complete(STORY, 900, cancel_on_text))
     france = asyncio.create_task(engine.complete(FRANCE, 12, ignore))
     assert "Paris" in (await france).message.text
-    await asyncio.wait([story])
-    assert story.cancelled()
+    await asyncio.wait([thread_events])
+    assert thread_events.cancelled()
 
 
 PARENT = f"""

@@ -2,15 +2,13 @@ from decimal import Decimal
 
 import pytest
 
-from harness import Service
+from served_rig import ServedRig
 from tuppence import Client
-
-pytestmark = pytest.mark.service
 
 
 def test_a_quote_by_command_http_and_client(tmp_path, sim):
     prompt = "Is TENT-2 available?"
-    with Service(tmp_path, sim.config()) as service:
+    with ServedRig(tmp_path, sim.config()) as service:
         assert "too little history" in service.cli("quote", prompt).stdout
         assert not sim.requests
 

@@ -1,5 +1,7 @@
 """The HTTP API over the in-process rig."""
 
+from functools import lru_cache
+
 import httpx2
 
 from tuppence.serve.api.app import build_app
@@ -8,8 +10,13 @@ from tuppence.serve.api.events import EventStreams
 from tuppence.store.database import open_for_reading
 
 
-def http_for(rig):
-    """A client with the operator's token."""
+def app_for(rig):
+    return _app(rig, rig.dispatcher)
+
+
+@lru_cache(maxsize=1)
+def _app(rig, _boot):
+    """Building it takes far longer than a request."""
     backend = Backend(
         settings=rig.settings,
         db=open_for_reading(rig.home.database),
@@ -24,8 +31,13 @@ def http_for(rig):
         loop=rig.host,
         proxy=rig.proxy,
     )
+    return build_app(backend)
+
+
+def http_for(rig):
+    """A client with the operator's token."""
     return httpx2.AsyncClient(
-        transport=httpx2.ASGITransport(build_app(backend)),
+        transport=httpx2.ASGITransport(app_for(rig)),
         base_url="http://127.0.0.1",
         headers={"Authorization": f"Bearer {rig.home.token()}"},
     )

@@ -76,7 +76,7 @@ def model(monkeypatch):
 
 
 def settle(index):
-    while index.warming:
+    while index.preloading:
         time.sleep(0.005)
 
 

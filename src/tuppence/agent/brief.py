@@ -12,9 +12,9 @@ from tuppence.core.journal.events import Briefed
 from tuppence.core.journal.state import Opening
 from tuppence.features.tool_search.hooks import best_matches
 from tuppence.task.context import WithTools
+from tuppence.task.profiles import profile_of
 from tuppence.task.prompt import layout
 from tuppence.task.prompt.reveal import Shown, activate, headed, likely_count, reveal_tools
-from tuppence.task.tools import profile_of
 from tuppence.toolbox.catalogue import MCP_PREFIX
 from tuppence.tools.registry import CONFIGURED, CONFIGURED_READS
 from tuppence.tools.toolset import Toolset

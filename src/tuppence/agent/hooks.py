@@ -85,8 +85,8 @@ BEFORE_TOOL: dict[str, Callable[[Situation, Intent], Ask | Halt | Refuse | None]
     "approval": approval,
 }
 ASK_ABOUT_CALL: list[Callable[[Task, Intent], Result | Ask | None]] = [
-    writes.against_the_record,
-    addresses.against_the_address,
+    writes.check_repeated_write,
+    addresses.check_urls,
 ]
 
 AGENT_TOOLS: dict[str, Callable[[Task, Intent], Awaitable[Result | Halt]]] = {

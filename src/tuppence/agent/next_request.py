@@ -14,9 +14,9 @@ from tuppence.gateway.cache_use import ExpectedCache
 from tuppence.local.job import make_job
 from tuppence.task.context import Context, WithTools
 from tuppence.task.model_request import ModelRequest
+from tuppence.task.profiles import checks_for, checks_of, is_local, profile_of
 from tuppence.task.prompt import layout
 from tuppence.task.prompt.layers import Layers, system_prompt
-from tuppence.task.tools import checks_for, checks_of, is_local, profile_of
 
 
 class _Task(WithTools, Protocol):

@@ -103,7 +103,7 @@ class Session:
         return self.health_cache.health.level(self.scope, time.time())
 
     @property
-    def is_restrained(self) -> bool:
+    def is_degraded(self) -> bool:
         return self.level.name != "full" and self.config.mode("degradation") == "on"
 
     @cached_property
@@ -182,7 +182,7 @@ class Session:
     def make_room(self, more_nanousd: int) -> None:
         """Let a guessed budget grow, so that the task can spend this much more."""
         state = self.state
-        if state.budget_nanousd >= state.most_nanousd or self.is_restrained:
+        if state.budget_nanousd >= state.most_nanousd or self.is_degraded:
             return
         own = balance(self.db, f"task:{state.id}")
         # What is held includes the last attempt, whose settlement goes to the ledger with the next hold.

@@ -101,7 +101,7 @@ def _describe(task: Session, model: Model, outcome: Failure | Refused) -> str:
 
 def _is_cheaper(other: Model, model: Model) -> bool:
     now = datetime.now(UTC)
-    return bounds.dearness(other, now) < bounds.dearness(model, now)
+    return bounds.typical_cost(other, now) < bounds.typical_cost(model, now)
 
 
 def _may_fall_back_to(other: Model, model: Model, outcome: Failure | Refused) -> bool:

@@ -16,8 +16,13 @@ from tuppence.core.messages import ToolCall
 from tuppence.core.text import shorten
 from tuppence.features.approvals.policy import unless_answered
 from tuppence.features.calibration.hooks import note_if_held_back
-from tuppence.features.calibration.prompts import CALL_CHARS, call_text, in_its_place
-from tuppence.features.writes.hooks import against_the_record, is_contested, wait_for_its_like, write_id
+from tuppence.features.calibration.prompts import CALL_CHARS, call_text, substitution_note
+from tuppence.features.writes.hooks import (
+    check_repeated_write,
+    same_write_is_running,
+    wait_for_same_write,
+    write_id,
+)
 from tuppence.gateway.attempts import failure_detail
 from tuppence.gateway.permits import BreakerPermit, retry_lease
 from tuppence.gateway.retry import may_retry_tool
@@ -122,7 +127,7 @@ async def finish(
     for hook in () if result.final else hooks.SHORTEN_RESULT:
         finished = hook(task, call, finished)
     if ran and name != call.name:
-        note = in_its_place(call.name, shorten(task.scrub(call_text(name, ran.arguments)), CALL_CHARS))
+        note = substitution_note(call.name, shorten(task.scrub(call_text(name, ran.arguments)), CALL_CHARS))
         finished = replace(finished, shown=f"{note}\n{finished.shown or content}")
         call = ToolCall(call.id, name, json.dumps(ran.arguments))
     for hook in hooks.ADD_TO_RESULT:
@@ -209,16 +214,16 @@ async def _attempt(
     outcome = await (call_priced_tool(task, tool, call) if tool.cost_nanousd else call())
     if outcome is _WITHDRAWN:
         check()
-        await wait_for_its_like(task, intent)
+        await wait_for_same_write(task, intent)
         raise Overridden
     return outcome
 
 
 def _is_overtaken(task: WithTools, intent: Intent) -> bool:
     """Whether another task's write now conflicts. One that ends between the two checks is caught by the second."""
-    if is_contested(task, intent):
+    if same_write_is_running(task, intent):
         return True
-    verdict = against_the_record(task, intent)
+    verdict = check_repeated_write(task, intent)
     return bool(
         unless_answered(verdict, task.state, intent, task.config) if isinstance(verdict, Ask) else verdict
     )

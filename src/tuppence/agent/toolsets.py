@@ -2,10 +2,17 @@
 
 from tuppence.config.settings import Model
 from tuppence.task.context import WithTools
+from tuppence.task.profiles import is_local, profile_of
 from tuppence.task.prompt.notes import MEMORY as MEMORY_INDEX
-from tuppence.task.tools import is_local, profile_of
 from tuppence.tools.agent_tools import MEMORY, SKILL, TASK
-from tuppence.tools.toolset import DEFAULT_TOOLS, RESIDENT, Toolset, in_brief, pack, permitted
+from tuppence.tools.toolset import (
+    DEFAULT_TOOLS,
+    RESIDENT,
+    Toolset,
+    pack,
+    permitted,
+    without_optional_arguments,
+)
 
 
 def toolset_of(task: WithTools, model: Model | None) -> Toolset:
@@ -22,7 +29,7 @@ def toolset_of(task: WithTools, model: Model | None) -> Toolset:
     if (given and given.read_only) or (on_floor and not task.config.embedded.write_tools):
         tools = {name: tool for name, tool in tools.items() if tool.effect == "read"}
     if model is not None and is_local(task, model) and not on_floor:
-        tools |= {name: in_brief(tools[name]) for name in DEFAULT_TOOLS if name in tools}
+        tools |= {name: without_optional_arguments(tools[name]) for name in DEFAULT_TOOLS if name in tools}
     room = task.config.prompt.resident_tools
     if on_floor:
         # The embedded model can neither search for a tool nor brief a subagent.

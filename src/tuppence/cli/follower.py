@@ -11,7 +11,7 @@ from rich.prompt import Confirm
 from rich.spinner import Spinner
 from rich.text import Text
 
-from tuppence.cli.output import inert, say
+from tuppence.cli.output import say, without_controls
 from tuppence.client import Client
 from tuppence.core.goals import CONFIRMATION, Goal, describe_goals
 from tuppence.core.money import show_nanousd, to_nanousd
@@ -93,7 +93,7 @@ class _Display:
         self.seq = event.seq or self.seq
         self._answered &= event.type != "delta"
         if event.type == "loading":
-            self._show_loading(inert(data["what"]), data["done_bytes"], data["total_bytes"])
+            self._show_loading(without_controls(data["what"]), data["done_bytes"], data["total_bytes"])
         elif event.type in ("delta", "charged"):
             self._show_loading("", 0, 0)
             self._text = (self._text + data["text"])[-TAIL_CHARS:] if event.type == "delta" else ""
@@ -122,12 +122,16 @@ class _Display:
 
     def _line(self, line: str) -> None:
         if line != self._last_line:
-            self._console.print(Text(inert(line), style="dim"), soft_wrap=True)
+            self._console.print(Text(without_controls(line), style="dim"), soft_wrap=True)
         self._last_line = line
 
     def _render(self) -> RenderableType:
         step = self._steps if self._answered else self._steps + 1
         state = f"{self._model} · step {step} · {show_nanousd(self._cost_nanousd)}"
         self._spinner.update(text=Text(self._loading or state, style="dim"))
-        lines = [*Text(inert(self._text)).wrap(self._console, self._console.width)] if self._text else []
+        lines = (
+            [*Text(without_controls(self._text)).wrap(self._console, self._console.width)]
+            if self._text
+            else []
+        )
         return Group(*lines[-max(1, self._console.height // 2) :], self._download, self._spinner)

@@ -10,17 +10,17 @@ from pydantic import BaseModel
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
-def inert(text: str) -> str:
+def without_controls(text: str) -> str:
     return _CONTROLS.sub("\N{REPLACEMENT CHARACTER}", text.replace("\r\n", "\n"))
 
 
 def put(text: str) -> None:
     """Print to stdout. Control characters are replaced only on a terminal, so a pipe gets the exact text."""
-    print(inert(text) if sys.stdout.isatty() else text, flush=True)
+    print(without_controls(text) if sys.stdout.isatty() else text, flush=True)
 
 
 def say(text: str) -> None:
-    print(inert(text), file=sys.stderr, flush=True)
+    print(without_controls(text), file=sys.stderr, flush=True)
 
 
 def put_json(value: BaseModel | dict[str, object]) -> None:

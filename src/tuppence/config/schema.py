@@ -25,7 +25,7 @@ from tuppence.providers.config import ModelConfig, ProviderConfig
 from tuppence.proxy.config import ProxyConfig
 from tuppence.quotes.config import QuotesConfig
 from tuppence.service.config import ServerConfig
-from tuppence.task.config import ProfileConfig as ProfileConfig
+from tuppence.task.config import ProfileConfig
 from tuppence.task.prompt.config import PromptConfig
 from tuppence.tools.builtin.config import WebConfig
 from tuppence.tools.config import SkillsConfig, ToolsConfig

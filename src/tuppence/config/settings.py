@@ -9,13 +9,14 @@ from tuppence.config.gpu.memory_plan import Sizing
 from tuppence.config.home import Home
 from tuppence.config.mcp_servers import McpSetup
 from tuppence.config.network import is_loopback
-from tuppence.config.schema import Config, ProfileConfig
+from tuppence.config.schema import Config
 from tuppence.config.values import Api
 from tuppence.core.keys import allows
 from tuppence.core.prices import Price
 from tuppence.core.requests import Tier
 from tuppence.local.embedded.config import EMBEDDED
 from tuppence.providers.config import Traits
+from tuppence.task.config import ProfileConfig
 
 
 @dataclass(frozen=True, slots=True)

@@ -109,7 +109,7 @@ def cost_nanousd(bill: Bill, model: Model, utc: datetime) -> int:
     return ceil((rates.cost_nanousd(bill.usage) + pico_to_nano(premium)) * factor)
 
 
-def dearness(model: Model, utc: datetime) -> int:
+def typical_cost(model: Model, utc: datetime) -> int:
     """For ranking models by price: the cost of a typical step."""
     return model.price.rates(0, utc).cost_nanousd(Usage(input=4000, output=1000))
 

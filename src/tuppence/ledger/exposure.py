@@ -49,9 +49,9 @@ class _Doubt:
 
 
 class Exposure:
-    def __init__(self, db: sqlite3.Connection, daily_nanousd: int) -> None:
+    def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        self._risk_nanousd = daily_nanousd * RISK_SHARE
+        self.risk_nanousd = 0.0
         self._providers: dict[str, str] = {}
         """By model."""
         self._doubts: dict[str, _Doubt] = {}
@@ -62,7 +62,7 @@ class Exposure:
         self._doubts = {m: d for m, d in self._doubts.items() if time.monotonic() < d.probe_at + FORGET_S}
         if not (request.output_rate and (lost := self._lost_nanousd(request))):
             return request.max_output_tokens
-        tokens = int((self._risk_nanousd - lost) / 2 * PICO_PER_NANO / request.output_rate)
+        tokens = int((self.risk_nanousd - lost) / 2 * PICO_PER_NANO / request.output_rate)
         return min(request.max_output_tokens, max(tokens, MIN_RETRY_TOKENS, request.min_output_tokens))
 
     def objection(
@@ -73,12 +73,12 @@ class Exposure:
             return None
         self._providers[request.model] = request.provider
         lost, doubt = self._lost_nanousd(request), self._doubts.get(request.model)
-        is_probe, is_risky = request.role == "probe", lost > 0 and lost + nanousd > self._risk_nanousd
+        is_probe, is_risky = request.role == "probe", lost > 0 and lost + nanousd > self.risk_nanousd
         if is_probe or is_risky or (doubt and doubt.losses >= LOSSES):
             wait_s = self._wait_s(request.model, now)
             needs_probe = is_risky and not is_probe and not (doubt and doubt.is_probed)
             return Doubted(wait_s) if wait_s or needs_probe else None
-        if lost + held_nanousd + nanousd <= self._risk_nanousd:
+        if lost + held_nanousd + nanousd <= self.risk_nanousd:
             return None
         others = [
             each
@@ -88,9 +88,9 @@ class Exposure:
             # Outside a batch someone may be waiting, so no call waits for a far larger one.
             and (in_batch or each["hold"] < 2 * nanousd)
         ]
-        limits = {BATCH_SPACING_S if in_batch else SPACING_S: self._risk_nanousd}
+        limits = {BATCH_SPACING_S if in_batch else SPACING_S: self.risk_nanousd}
         if not in_batch and self._db.execute(_CROWD, (CROWD,)).fetchone():
-            limits[BATCH_SPACING_S] = self._risk_nanousd / RISK_SHARE * CROWD_SHARE
+            limits[BATCH_SPACING_S] = self.risk_nanousd / RISK_SHARE * CROWD_SHARE
         for spacing_s, most_nanousd in limits.items():
             at_risk = sum(each["hold"] for each in others if now - each["held_at"] < spacing_s)
             if at_risk and lost + at_risk + nanousd > most_nanousd:

@@ -12,7 +12,7 @@ from tuppence.core.money import show_nanousd
 from tuppence.core.prices import PICO_PER_NANO
 from tuppence.ledger.alerts import alert, alert_refusal, alert_spending
 from tuppence.ledger.batches import account_of
-from tuppence.ledger.exposure import Exposure
+from tuppence.ledger.exposure import RISK_SHARE, Exposure
 from tuppence.store.accounts import Account, Balance, balance, post
 from tuppence.store.calendar import Calendar, machine_zone, month_of, stored_zone
 from tuppence.store.named_values import remember, surge_ends_at
@@ -23,10 +23,11 @@ HEADROOM_SHARE = 0.075
 
 
 class Holds:
-    def __init__(self, db: sqlite3.Connection, caps: Caps) -> None:
+    def __init__(self, db: sqlite3.Connection, caps: Caps, exposure: Exposure) -> None:
         self._db = db
         self._caps = caps
-        self.exposure = Exposure(db, caps.daily_nanousd)
+        self._exposure = exposure
+        self._exposure.risk_nanousd = caps.daily_nanousd * RISK_SHARE
         zone = caps.timezone or stored_zone(db) or machine_zone()
         self._calendar = Calendar(ZoneInfo(zone))
         if zone != stored_zone(db):
@@ -60,7 +61,7 @@ class Holds:
             tomorrow = self._calendar.next_day(now).timestamp()
             return Refused("calls", 0, 0, needed, tomorrow if self._caps.daily_calls else None)
 
-        output_tokens = at_stake = self.exposure.output_limit(request)
+        output_tokens = at_stake = self._exposure.output_limit(request)
         if request.output_rate:
             spare_picousd = min(rooms.values()) * PICO_PER_NANO - request.fixed_picousd
             output_tokens = min(output_tokens, spare_picousd // request.output_rate)
@@ -68,7 +69,7 @@ class Holds:
         in_batch = any(account.limit == "batch" for account in accounts)
         day_account = next(account for account in accounts if account.limit == "day")
         held = balances[day_account].held
-        if objection := self.exposure.objection(request, amount, held, in_batch, now):
+        if objection := self._exposure.objection(request, amount, held, in_batch, now):
             return objection
         blocking = [account.owner for account in accounts if balances[account].held + amount > rooms[account]]
         headroom = HEADROOM_SHARE * self._caps.daily_nanousd
@@ -114,7 +115,7 @@ class Holds:
         )
         cost = {"settled": settlement.cost_nanousd, "released": 0, "presumed": presumed}[outcome]
         if was_held:
-            self.exposure.note(attempt, settlement, cost, now)
+            self._exposure.note(attempt, settlement, cost, now)
         self._db.execute(
             "UPDATE attempts SET state = ?, cost = ?, input = ?, cache_write = ?, cache_read = ?, output = ?,"
             " hit_rate = ?, cache_miss = ? WHERE id = ?",

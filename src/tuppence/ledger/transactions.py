@@ -18,6 +18,7 @@ from tuppence.core.requests import ApprovalRequest, OverrideRequest, ResumeReque
 from tuppence.core.views import ACTIVE, UNFINISHED, Status
 from tuppence.ledger.alerts import alert, alert_run_ended
 from tuppence.ledger.conversations import Conversations, in_flight
+from tuppence.ledger.exposure import Exposure
 from tuppence.ledger.holds import Holds, left_open
 from tuppence.ledger.invoices import reconcile
 from tuppence.ledger.views import Invoice, Reconciled
@@ -47,11 +48,12 @@ class Transactions:
         self._clock = clock
         self._journal = Journal(db)
         self._write_failed = False
+        self._exposure = Exposure(db)
         self.set_caps(caps)
 
     def set_caps(self, caps: Caps) -> None:
         with transaction(self._db):
-            self._holds = Holds(self._db, caps)
+            self._holds = Holds(self._db, caps, self._exposure)
 
     def submit(
         self,
@@ -115,7 +117,7 @@ class Transactions:
             epoch = task["epoch"] + 1
             self._journal.append(task_id, [ev.Started(loop, epoch)], self._clock())
             key_name = find_key(self._db, task["key_id"]).name if task["key_id"] else None
-            return Claim(epoch, self._journal.story(task_id), self._receipt(task), key_name)
+            return Claim(epoch, self._journal.thread_events(task_id), self._receipt(task), key_name)
 
     def commit(self, commit: Commit, *, behind: int | None = None) -> Receipt:
         """Settle, journal and hold. `behind` is the `after` of the hold that has waited longest on a shared limit."""
@@ -203,7 +205,7 @@ class Transactions:
         with self._transaction():
             named_values.change_overrides(self._db, request, now)
             if request.reset:
-                self._holds.exposure.forget()
+                self._exposure.forget()
             if not named_values.overrides(self._db, now).paused:
                 # What each was waiting for may have changed. One that must still wait is deferred again.
                 self._journal.make_deferred_due(now)

@@ -34,7 +34,7 @@ def calls_in(text: str, offered: Container[str]) -> tuple[ToolCall, ...]:
     return tuple(calls) if len(calls) == len(values) and all(call.name in offered for call in calls) else ()
 
 
-def in_own_form(calls: Sequence[ToolCall], sample: str) -> str | None:
+def in_model_format(calls: Sequence[ToolCall], sample: str) -> str | None:
     """The calls as the model wrote `sample`, if that is in a form which a server with a parser would have taken.
 
     Such a server's template does not show past calls either, so they must go back as text.

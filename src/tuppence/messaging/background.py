@@ -6,13 +6,13 @@ import shutil
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, closing
+from datetime import timedelta
 from functools import partial
 
 from tuppence.client import AsyncClient
 from tuppence.config.settings import Settings
 from tuppence.core.errors import Unavailable
 from tuppence.core.text import redact
-from tuppence.features.routing.history.outcomes import DAY_S
 from tuppence.ledger.service import LedgerService
 from tuppence.messaging import texts
 from tuppence.messaging.delivery import OutboxSender, Send
@@ -80,7 +80,7 @@ async def repeat_job(
 
 
 async def _prune(settings: Settings, ledger: LedgerService, days: int) -> None:
-    while pruned := (await ledger.change(Prune(time.time() - days * DAY_S)))[0]:
+    while pruned := (await ledger.change(Prune(time.time() - timedelta(days).total_seconds())))[0]:
         for task_id in pruned:
             await asyncio.to_thread(shutil.rmtree, settings.home.workspace(task_id), ignore_errors=True)
         await asyncio.sleep(PRUNE_PAUSE_S)

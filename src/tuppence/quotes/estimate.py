@@ -11,7 +11,7 @@ from tuppence.core.journal.events import Planned, Routed
 from tuppence.core.money import to_nanousd, to_usd
 from tuppence.core.text import count
 from tuppence.core.views import Budget
-from tuppence.gateway.bounds import BYTES_PER_TOKEN, dearness
+from tuppence.gateway.bounds import BYTES_PER_TOKEN, typical_cost
 from tuppence.quotes.views import PastTask, Quote
 
 COVERAGE = Fraction(9, 10)
@@ -120,7 +120,7 @@ def _as_if_now(past: PastTask, task: QuotedTask, model: Model, settings: Setting
     """What a past task would have cost on this model, had its request been as long as this one."""
     nanousd = past.cost_nanousd
     if past.model != model.name:
-        nanousd = nanousd * dearness(model, utc) // max(dearness(settings.models[past.model], utc), 1)
+        nanousd = nanousd * typical_cost(model, utc) // max(typical_cost(settings.models[past.model], utc), 1)
     before, now = (
         _reading_nanousd(size // BYTES_PER_TOKEN, past.steps, model, utc)
         for size in (past.request_bytes, task.request_bytes)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tuppence.cli.options import AsJson, Config
-from tuppence.cli.output import inert, put, put_json, put_table, say
+from tuppence.cli.output import put, put_json, put_table, say, without_controls
 from tuppence.config.home import Home
 from tuppence.core.errors import InvalidRequest
 from tuppence.core.money import show_usd
@@ -51,7 +51,7 @@ def replay(
     else:
         _show(report, title)
     if chart:
-        _draw(report, f"{title}: {inert(well_formed(shorten(runs.name, 40)))}", chart)
+        _draw(report, f"{title}: {without_controls(well_formed(shorten(runs.name, 40)))}", chart)
 
 
 def _show(report: "ReplayReport", title: str) -> None:

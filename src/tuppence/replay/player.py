@@ -14,7 +14,7 @@ from tuppence.core.journal.state import TaskState
 from tuppence.core.messages import CALL_DEFERRED, AssistantMessage, ToolCall
 from tuppence.core.money import to_nanousd
 from tuppence.core.requests import TaskRequest
-from tuppence.features.compaction.gauge import Gauge
+from tuppence.features.compaction.gauge import HistorySize
 from tuppence.features.compaction.policy import UpcomingRequest, compacted, due
 from tuppence.features.compaction.results import Recipient, presented
 from tuppence.features.compaction.snapshot import gather, write
@@ -47,7 +47,7 @@ class Player:
     def __init__(self, recording: Recording, setup: ReplaySetup, send: Send) -> None:
         config, toolset = setup.config, setup.toolset
         self._recording, self._setup, self._send = recording, setup, send
-        self._recipient, self._gauge = Recipient(setup.model.context_tokens, toolset), Gauge()
+        self._recipient, self._gauge = Recipient(setup.model.context_tokens, toolset), HistorySize()
         self.compactions = self.searches = 0
         stacked = system_prompt(Layers(recording.system, toolset), config.prompt, setup.model.context_tokens)
         self.system = stacked.system

@@ -78,7 +78,7 @@ class Journal:
         )
         return tuple(ev.EVENT.validate_json(data) for (data,) in rows)
 
-    def story(self, task_id: str) -> tuple[ev.JournalEvent, ...]:
+    def thread_events(self, task_id: str) -> tuple[ev.JournalEvent, ...]:
         """The events that a task's state is folded from: those of its thread's earlier turns, then its own."""
         earlier = [
             (turn, events)

@@ -99,7 +99,7 @@ class WithLedger(Context, Protocol):
     def day_used(self) -> float: ...
 
     @property
-    def is_restrained(self) -> bool:
+    def is_degraded(self) -> bool:
         """Whether its profile is degraded."""
 
     async def flush(self) -> None: ...

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from tuppence.config.settings import Model, Settings
 from tuppence.core.requests import TIERS
-from tuppence.gateway.bounds import dearness
+from tuppence.gateway.bounds import typical_cost
 
 
 def helper_model(settings: Settings, with_tools: bool = False) -> Model | None:
@@ -58,4 +58,4 @@ def _cheapest_first(settings: Settings) -> list[Model]:
 
 
 def _price(model: Model) -> int:
-    return dearness(model, datetime.now(UTC))
+    return typical_cost(model, datetime.now(UTC))

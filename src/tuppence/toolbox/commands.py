@@ -9,7 +9,7 @@ import typer
 
 from tuppence.cli.connection import connect
 from tuppence.cli.options import AsJson, Config, list_or_hand_on
-from tuppence.cli.output import inert, put, put_json, put_table, say
+from tuppence.cli.output import put, put_json, put_table, say, without_controls
 from tuppence.core.errors import InvalidRequest, suggest
 from tuppence.core.messages import ToolSpec
 from tuppence.core.text import count, shorten
@@ -62,7 +62,7 @@ def search(
         put_json(found)
     elif found.tools:
         rows = [
-            (tool.name, f"{tool.score:5.2f}", inert(shorten(tool.description, SUMMARY_CHARS)))
+            (tool.name, f"{tool.score:5.2f}", without_controls(shorten(tool.description, SUMMARY_CHARS)))
             for tool in found.tools
         ]
         put_table([("NAME", "SCORE", "DESCRIPTION"), *rows])
@@ -94,7 +94,7 @@ def lint_tools(
         for name, findings in found.items():
             lines = [f"  {each.rule:9} {each.problem}\n  {'':9} {each.fix}" for each in findings]
             if lines:
-                put(inert("\n".join([name, *lines])))
+                put(without_controls("\n".join([name, *lines])))
         say(f"{count(len(rows), 'finding')} in {count(len(chosen), 'tool')}.")
     if rows:
         raise typer.Exit(1)

@@ -60,9 +60,9 @@ class ToolboxService:
 
     async def learn(self, uses: Sequence[tuple[str, str]]) -> None:
         """Learn from pairs of a query and the tool that then worked."""
-        from tuppence.tools.search.index import as_kept
+        from tuppence.tools.search.index import uses_to_store
 
-        if (per_tool := self._settings.config.search.uses_per_tool) and (kept := as_kept(uses)):
+        if (per_tool := self._settings.config.search.uses_per_tool) and (kept := uses_to_store(uses)):
             await self._ledger.change(RecordUses(kept, per_tool))
             await self._off_loop(lambda: self._index.learn(kept))
 
@@ -86,7 +86,7 @@ class ToolboxService:
         infos = {info.name: info for info in listed.tools}
         ranked, problem = await self._rank(request.query, infos, request.limit)
         if problem:
-            while self._index.warming and time.monotonic() < deadline:  # noqa: ASYNC110
+            while self._index.preloading and time.monotonic() < deadline:  # noqa: ASYNC110
                 await asyncio.sleep(POLL_S)
             ranked, problem = await self._rank(request.query, infos, request.limit)
         return ToolMatches(

@@ -46,7 +46,7 @@ def permitted(registry: Registry, patterns: Sequence[str] | None) -> dict[str, T
     return {name: matched[name] for name in names if name in matched}
 
 
-def in_brief(tool: Tool) -> Tool:
+def without_optional_arguments(tool: Tool) -> Tool:
     """The tool with its optional arguments hidden but still accepted, since a small model fills in all it sees."""
     schema = tool.spec.parameters
     shown = {name: schema["properties"][name] for name in schema.get("required", ())}

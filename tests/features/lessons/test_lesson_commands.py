@@ -1,19 +1,16 @@
-"""`tuppence lessons` and its routes, on the real service."""
+"""`tuppence lessons` and its routes."""
 
-import pytest
-
-from harness import Service, eventually
+from harness import eventually
 from rig import calls_then
+from served_rig import ServedRig
 from tuppence.testing import Call, Say, SimulatedProvider, script
-
-pytestmark = pytest.mark.service
 
 
 def test_a_person_accepts_a_proposed_lesson_and_blocks_a_call(tmp_path):
     (tmp_path / "work").mkdir()
     (tmp_path / "work" / "prices.txt").write_text("TENT-2: 149")
     reads = (Say(calls=[Call("Read", {"file_path": name})]) for name in ("price.txt", "prices.txt"))
-    with SimulatedProvider(script(*reads, "149.")) as sim, Service(tmp_path, sim.config()) as service:
+    with SimulatedProvider(script(*reads, "149.")) as sim, ServedRig(tmp_path, sim.config()) as service:
         assert service.cli_json("lessons") == {"lessons": []}
         service.up().wait(service.submit(workspace=str(tmp_path / "work")))
         (proposal,) = eventually(lambda: service.http.get("/v1/lessons?status=proposed").json()["lessons"])

@@ -3,6 +3,8 @@
 import pytest
 
 from api_rig import http_for
+from rig import calls_then
+from served_rig import ServedRig
 from tuppence.core.errors import InvalidRequest
 from tuppence.features.routing.history.outcomes import records
 from tuppence.features.verification.check_files import changes, check_files
@@ -201,3 +203,14 @@ def test_tests_that_are_all_the_agents_own_are_no_evidence(tmp_path):
     before = check_files("pytest", tmp_path)
     (tmp_path / "test_it.py").write_text("def test_it(): pass\n")
     assert changes(before, check_files("pytest", tmp_path, before)) == ["test_it.py"]
+
+
+def test_a_verify_command_from_the_command_line(tmp_path, sim):
+    (work := tmp_path / "work").mkdir()
+    (work / "check.sh").write_text("grep -qx 4 total.txt\n")
+    sim.respond = calls_then("That is all.", Call("Write", {"file_path": "total.txt", "content": "4\n"}))
+    with ServedRig(tmp_path, sim.config()) as service:
+        task = service.cli_json("run", "Add 2 and 2", "--workspace", work, "--verify", "sh check.sh")
+        assert (task["status"], task["verified"]) == (
+            ("waiting", False) if sandbox_problem() else ("done", True)
+        )

@@ -232,8 +232,6 @@ class Decided:
     """In shadow mode: the model that would have taken the task from here."""
     stops: bool = False
     """The verdict ends the run."""
-    saving_nanousd: int | None = None
-    """In shadow mode: what applying it would have saved, where the policy can tell. A cost is negative."""
     type: Literal["decision"] = "decision"
 
 

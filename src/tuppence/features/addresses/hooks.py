@@ -9,14 +9,14 @@ from tuppence.features.addresses.policy import TextsRead, addresses_in, why_ask
 from tuppence.providers.fields import arguments_object
 from tuppence.store.journal import Journal
 from tuppence.task.context import WithTools
+from tuppence.task.profiles import profile_of
 from tuppence.task.situation import Intent
-from tuppence.task.tools import profile_of
 from tuppence.task.verdicts import Ask
 
 WEB_FETCH = "WebFetch"
 
 
-def against_the_address(task: WithTools, intent: Intent) -> Ask | None:
+def check_urls(task: WithTools, intent: Intent) -> Ask | None:
     """For WebFetch, and for any of the operator's tools that is given an address."""
     if intent.name == WEB_FETCH:
         urls = [intent.arguments["url"].strip()]
@@ -37,7 +37,7 @@ class _TextCollector:
         self._own_files: set[str] = set()
         lineage = [task.state]
         while above := lineage[0].plan.delegation:
-            lineage.insert(0, TaskState(above.parent_id, self._journal.story(above.parent_id)))
+            lineage.insert(0, TaskState(above.parent_id, self._journal.thread_events(above.parent_id)))
         root = lineage[0]
         attached = [file.content for files in root.files.values() for file in files]
         self.texts.user_messages += (root.opening.request.prompt, *(text for _, text in root.said))

@@ -118,7 +118,7 @@ def for_user(entry: Calibrated) -> str | None:
     return None
 
 
-def in_its_place(asked: str, ran: str) -> str:
+def substitution_note(asked: str, ran: str) -> str:
     return (
         f"[{asked} was not run, to save its cost. This is the result of {ran}. Ask again if it will not do.]"
     )

@@ -6,7 +6,7 @@ from tuppence.core.messages import UserMessage
 from tuppence.gateway.bounds import estimate_tokens
 
 
-class Gauge:
+class HistorySize:
     """It reads nothing but the state, so a new one agrees with one that has followed the task from its start."""
 
     def __init__(self) -> None:

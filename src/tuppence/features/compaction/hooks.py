@@ -12,7 +12,7 @@ from tuppence.config.settings import Model
 from tuppence.core.calls import Prompt
 from tuppence.core.errors import Unavailable
 from tuppence.features.compaction.compressor import CompressorService
-from tuppence.features.compaction.gauge import Gauge
+from tuppence.features.compaction.gauge import HistorySize
 from tuppence.features.compaction.policy import Cut, UpcomingRequest, compacted, due, forced
 from tuppence.features.compaction.results import Recipient
 from tuppence.features.compaction.snapshot import (
@@ -53,7 +53,7 @@ def _upcoming(task: WithPrompt, model: Model) -> UpcomingRequest:
     state, prefix, summariser = task.state, task.prefix(model), _summariser(task, model)
     return UpcomingRequest(
         state,
-        task.memo("gauge", Gauge),
+        task.memo("gauge", HistorySize),
         task.config.compaction,
         model,
         Recipient(model.context_tokens, prefix.toolset),
@@ -74,7 +74,7 @@ def _summariser(task: Context, model: Model) -> Model | None:
 
 
 async def _compact(task: CompactionContext, upcoming: UpcomingRequest, cut: Cut) -> bool:
-    shadowed = task.memo("gauge", Gauge).shadowed
+    shadowed = task.memo("gauge", HistorySize).shadowed
     if cut.trigger in shadowed or not applies(task, "compaction", cut.reason, has_own_event=True):
         shadowed.add(cut.trigger)
         return False

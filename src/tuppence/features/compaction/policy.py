@@ -13,7 +13,7 @@ from tuppence.core.messages import UserMessage
 from tuppence.core.money import show_nanousd
 from tuppence.core.prices import Rates
 from tuppence.features.compaction.config import CompactionConfig
-from tuppence.features.compaction.gauge import Gauge
+from tuppence.features.compaction.gauge import HistorySize
 from tuppence.features.compaction.results import MIN_SHOWN_BYTES, RECEIPT, Recipient, repeat_key, two_ends
 from tuppence.features.compaction.snapshot import (
     SnapshotInput,
@@ -39,7 +39,7 @@ class UpcomingRequest:
     """The request that is about to be made."""
 
     state: TaskState
-    gauge: Gauge
+    gauge: HistorySize
     config: CompactionConfig
     model: Model
     recipient: Recipient

@@ -13,9 +13,9 @@ from tuppence.features.lessons.views import GENERAL, MAX_LESSON_CHARS, Lesson, N
 from tuppence.providers.fields import arguments_object
 from tuppence.store.changes import Change
 from tuppence.task.context import Context, WithTools
+from tuppence.task.profiles import profile_of
 from tuppence.task.result import Result
 from tuppence.task.situation import Intent
-from tuppence.task.tools import profile_of
 
 
 def top_lessons(task: WithTools) -> str:

@@ -13,11 +13,11 @@ from tuppence.core.text import shorten
 from tuppence.features.local_steps.answers import faults_in_answer, is_garbled
 from tuppence.features.local_steps.calls import faults_in_calls, invents_an_argument, without_premature_writes
 from tuppence.features.local_steps.step import Doubt, Fault, LocalStep
-from tuppence.local.text_calls import calls_in, in_own_form
+from tuppence.local.text_calls import calls_in, in_model_format
 from tuppence.providers.fields import arguments_object
 from tuppence.task.context import WithModels, WithTools
 from tuppence.task.model_request import ModelRequest, helper_request
-from tuppence.task.tools import is_local
+from tuppence.task.profiles import is_local
 
 MAX_TRIES = 4
 REQUEST_CHARS = 4000
@@ -74,14 +74,14 @@ class _Repairer:
         """A call's text is dropped where it can be: shown beside the call, it teaches the model to write each twice."""
         message = reply.message
         if written := calls_in(message.text, self.step.tools):
-            if not message.tool_calls and in_own_form(written, message.text):
+            if not message.tool_calls and in_model_format(written, message.text):
                 self._sample = message.text
             message = replace(
                 message, text="", tool_calls=message.tool_calls or tuple(dict.fromkeys(written))
             )
         message = replace(message, tool_calls=without_premature_writes(message.tool_calls, self.step))
         is_chat = (endpoint := self._request.model.endpoint) is None or endpoint.api == "openai-chat"
-        if written and is_chat and (text := in_own_form(message.tool_calls, self._sample)):
+        if written and is_chat and (text := in_model_format(message.tool_calls, self._sample)):
             message = replace(message, native=({"content": text},))
         return replace(reply, message=message)
 

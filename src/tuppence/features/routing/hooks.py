@@ -68,7 +68,7 @@ def outcome_of(task: WithLedger, ended: Ended) -> list[Change[object]]:
         return []
     demand = KeepDemand(state.id, _avoidable_nanousd(task), _was_starved(task, ended))
     # A degraded profile has less money and fewer tools, through no fault of this task's model.
-    if (ended.status == "done" or not task.is_restrained) and (result := outcome(state, ended)):
+    if (ended.status == "done" or not task.is_degraded) and (result := outcome(state, ended)):
         return [demand, KeepOutcome(state.id, result)]
     return [demand]
 

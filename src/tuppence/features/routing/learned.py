@@ -8,7 +8,7 @@ from tuppence.config.settings import Model
 from tuppence.core.money import show_nanousd
 from tuppence.features.routing.config import LearningConfig
 from tuppence.features.routing.history.values import Evidence, RecentOutcomes
-from tuppence.gateway.bounds import dearness
+from tuppence.gateway.bounds import typical_cost
 
 
 def learned_choice(
@@ -25,7 +25,7 @@ def learned_choice(
         model
         for model in (usual, *options)
         if is_proven(evidence.of(model.name), config)
-        and (is_known or dearness(model, now) <= dearness(usual, now))
+        and (is_known or typical_cost(model, now) <= typical_cost(usual, now))
     ]
     if proven:
         best = min(proven, key=lambda model: evidence.of(model.name).nanousd_per_accepted or 0)
@@ -40,12 +40,12 @@ def learned_choice(
         model
         for model in options
         if evidence.of(model.name).outcomes < config.min_outcomes
-        and dearness(model, now) >= dearness(usual, now)
+        and typical_cost(model, now) >= typical_cost(usual, now)
     ]
     if not (is_known and untried):
         return None
     reason = f"{usual.name} has had {own.accepted} of {own.outcomes} {kind} tasks accepted"
-    return min(untried, key=lambda model: dearness(model, now)), (
+    return min(untried, key=lambda model: typical_cost(model, now)), (
         f"{reason}, at a quality of {own.quality:.1f} of 5, so the next model up gets a turn"
     )
 
@@ -63,12 +63,13 @@ def trial_choice(
     untried = [
         model
         for model in options
-        if _is_worth_trying(evidence.of(model.name), config) and dearness(model, now) < dearness(usual, now)
+        if _is_worth_trying(evidence.of(model.name), config)
+        and typical_cost(model, now) < typical_cost(usual, now)
     ]
     if not untried or evidence.of(usual.name).outcomes < config.min_outcomes:
         return None
     # One trial is finished before the next is begun, since a record counts only when it is whole.
-    model = max(untried, key=lambda model: (evidence.of(model.name).outcomes, dearness(model, now)))
+    model = max(untried, key=lambda model: (evidence.of(model.name).outcomes, typical_cost(model, now)))
     has = f"{evidence.of(model.name).outcomes} of the {config.min_outcomes} outcomes on {kind} tasks"
     return model, f"this is a trial: it is cheaper than {usual.name}, and has {has} that it needs to count"
 

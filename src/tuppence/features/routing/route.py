@@ -15,7 +15,7 @@ from tuppence.features.routing.learned import is_drawn, learned_choice, trial_ch
 from tuppence.features.routing.pacing import hold_back
 from tuppence.features.routing.request import RouteRequest
 from tuppence.features.routing.tiers import TierChoice, choose_tier, higher, lower
-from tuppence.gateway.bounds import dearness
+from tuppence.gateway.bounds import typical_cost
 from tuppence.task.overrides import forced_tier, stays_local
 
 POLICIES = ("strong_rules", "classifier", "learned_choice", "pacing")
@@ -154,7 +154,7 @@ def _options(
 def _expected_nanousd(model: Model, settings: Settings, evidence: Evidence) -> int:
     if (record := evidence.of(model.name)).outcomes:
         return record.cost_nanousd // record.outcomes
-    return dearness(model, datetime.now(UTC)) * settings.config.router.escalation.steps_ahead
+    return typical_cost(model, datetime.now(UTC)) * settings.config.router.escalation.steps_ahead
 
 
 def _models_for(choice: TierChoice, request: RouteRequest, settings: Settings) -> Routed:

@@ -8,8 +8,8 @@ from tuppence.core.journal.events import Nudged, Split
 from tuppence.core.text import shorten
 from tuppence.task.context import WithModels
 from tuppence.task.model_request import helper_request
+from tuppence.task.profiles import profile_of
 from tuppence.task.prompt.digest import DIGEST_CHARS, digest
-from tuppence.task.tools import profile_of
 
 _ITEM = re.compile(r"^[ \t]*(?:\d+[.)、]|[-*])[ \t]*(\S.*)$", re.MULTILINE)
 _LAST = "Now give your answer to the whole request, from the parts."

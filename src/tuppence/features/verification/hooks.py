@@ -17,9 +17,9 @@ from tuppence.features.verification.context import VerificationContext
 from tuppence.features.verification.judge import judge, reason_to_judge
 from tuppence.features.verification.proof import proven_goals
 from tuppence.task.context import Context
-from tuppence.task.evidence.case import FALSE, MENDED, SHORT, SOUND, Case, Finding
+from tuppence.task.evidence.case import FALSE, REPAIRED, SHORT, SOUND, Case, Finding
 from tuppence.task.evidence.task_case import case_of
-from tuppence.task.tools import checks_of
+from tuppence.task.profiles import checks_of
 from tuppence.task.verdicts import Halt
 
 OWN_REPAIRS = {"checks": 1, "verify": 2}
@@ -135,7 +135,7 @@ async def _accept(
         note = "" if goal in proven else "the agent controls what met it"
         checked.append(CheckResult(goal.text, "tool", True, goal in proven, note))
     unmarked = [goal.text for goal in case.goals if not goal.has_marker]
-    quality = MENDED if task.state.evaluations else SOUND
+    quality = REPAIRED if task.state.evaluations else SOUND
     if judged:
         model, judgement = judged
         scored = f"{model} scored it {judgement.score:.2f} ({judgement.scores})"

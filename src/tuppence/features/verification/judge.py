@@ -8,8 +8,8 @@ from tuppence.task.context import Context
 from tuppence.task.evidence.case import Case
 from tuppence.task.evidence.record import record_of
 from tuppence.task.model_request import helper_request
+from tuppence.task.profiles import profile_of
 from tuppence.task.roles import judge_models
-from tuppence.task.tools import profile_of
 
 
 def reason_to_judge(task: Context, case: Case, is_checked: bool) -> str | None:

@@ -29,22 +29,22 @@ def write_id(task: WithTools, intent: Intent) -> WriteId | None:
     return identify(intent.arguments, tool.accepts or tool.spec.parameters, tool.once_per)
 
 
-def against_the_record(task: WithTools, intent: Intent) -> Result | Ask | None:
+def check_repeated_write(task: WithTools, intent: Intent) -> Result | Ask | None:
     """Writes that are running now are left to `is_contested`."""
     if not (earlier := _earlier(task, intent)) or (write := write_id(task, intent)) is None:
         return None
     return _repeat(task, intent, write, earlier) or _doubt(task, intent, write, earlier)
 
 
-def is_contested(task: WithTools, intent: Intent) -> bool:
+def same_write_is_running(task: WithTools, intent: Intent) -> bool:
     """Whether the same write is running. Of two that start together, the later sees the earlier once it is stored."""
     earlier, write = _earlier(task, intent), write_id(task, intent)
     return write is not None and any(each.state == "running" and _is_same(each, write) for each in earlier)
 
 
-async def wait_for_its_like(task: WritesContext, intent: Intent) -> None:
+async def wait_for_same_write(task: WritesContext, intent: Intent) -> None:
     async with task.idling():
-        while is_contested(task, intent):  # noqa: ASYNC110
+        while same_write_is_running(task, intent):  # noqa: ASYNC110
             await asyncio.sleep(POLL_S)
 
 

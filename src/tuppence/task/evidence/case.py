@@ -57,5 +57,5 @@ class Finding:
     """`hand_over` is for what another try would not mend. A `note` only keeps a judge from being asked."""
 
 
-FALSE, SHORT, MENDED, SOUND = 1.0, 2.0, 4.0, 5.0
+FALSE, SHORT, REPAIRED, SOUND = 1.0, 2.0, 4.0, 5.0
 """Quality scores for an answer that is refused, falls short, is verified after a refusal, or is verified at once."""

@@ -41,7 +41,7 @@ class ToolIndex:
         return self._preloader.problem if self._preloader else None
 
     @property
-    def warming(self) -> bool:
+    def preloading(self) -> bool:
         return self._preloader is not None and self._preloader.busy
 
     def update(self, specs: Sequence[ToolSpec]) -> None:
@@ -57,7 +57,7 @@ class ToolIndex:
         """Each query and the tool that then worked, oldest first. The tool need not be known yet."""
         if not (kept := self._config.uses_per_tool):
             return
-        for query, name in as_kept(uses):
+        for query, name in uses_to_store(uses):
             self._uses[name] = [*(use for use in self._uses.get(name, ()) if use != query), query][-kept:]
         for name in {name for _, name in uses} & self._entries.keys():
             self._put(self._entries[name].spec)
@@ -123,7 +123,7 @@ class ToolIndex:
         return rows
 
 
-def as_kept(uses: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+def uses_to_store(uses: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
     """The uses to store, each query as one short line. A query that names its tool teaches nothing, and is dropped."""
     lines = ((well_formed(shorten(query, USE_CHARS)), name) for query, name in uses)
     return [(line, name) for line, name in lines if terms(line) and not named_in(line, [name])]

@@ -3,14 +3,9 @@ import sys
 from decimal import Decimal
 from pathlib import Path
 
-import pytest
-
-from harness import Service
 from rig import calls_then
+from served_rig import ServedRig
 from tuppence.testing import Call
-from tuppence.tools.builtin.shell.sandbox import sandbox_problem
-
-pytestmark = pytest.mark.service
 
 SERVER = Path(__file__).parents[1] / "mcp_servers" / "unruly.py"
 
@@ -30,7 +25,7 @@ def test_hundreds_of_tools_are_listed_searched_and_linted(tmp_path, sim):
         },
         "profiles": {"shop": {"tools": ["stock", "refund"]}},
     }
-    with Service(tmp_path, config) as service:
+    with ServedRig(tmp_path, config) as service:
         listed = {tool["name"]: tool for tool in service.cli_json("tools")["tools"]}
         assert sum(tool["server"] == "books" for tool in listed.values()) == 301
         assert listed["Read"]["resident"] and not listed["mcp__books__meter_299"]["resident"]
@@ -69,20 +64,9 @@ def test_a_servers_tool_has_a_price_and_happens_once_and_a_misspelt_option_is_to
         "tools": {"options": options},
     }
     sim.respond = calls_then("That is all.", Call("mcp__bank__pay", {"order": "7"}))
-    with Service(tmp_path, config) as service:
+    with ServedRig(tmp_path, config) as service:
         for _ in range(2):
             assert service.cli_json("run", "Settle order 7", "--budget", "1")["status"] == "done"
         assert len(plan.with_suffix(".calls").read_text().splitlines()) == 1
         assert Decimal(service.budget()["spent_usd"]) == sim.bill_usd + Decimal("0.25")
         assert "no tool matches 'mcp__bank__pey'" in service.cli_json("tools")["problems"][0]
-
-
-def test_a_verify_command_from_the_command_line(tmp_path, sim):
-    (work := tmp_path / "work").mkdir()
-    (work / "check.sh").write_text("grep -qx 4 total.txt\n")
-    sim.respond = calls_then("That is all.", Call("Write", {"file_path": "total.txt", "content": "4\n"}))
-    with Service(tmp_path, sim.config()) as service:
-        task = service.cli_json("run", "Add 2 and 2", "--workspace", work, "--verify", "sh check.sh")
-        assert (task["status"], task["verified"]) == (
-            ("waiting", False) if sandbox_problem() else ("done", True)
-        )

@@ -7,21 +7,22 @@ from decimal import Decimal
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from harness import Service, eventually
+from harness import eventually
 from rig import calls_then, keeps_working
+from served_rig import ServedRig
 from tuppence.testing import Call, Say, SimulatedProvider
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
 MARKUP = "<img src=x onerror=\"document.title='run'\"><script>document.title='run'</script>"
-pytestmark = [pytest.mark.service, pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")]
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="module")
 def world(tmp_path_factory):
     folder = tmp_path_factory.mktemp("console")
-    with SimulatedProvider() as sim, Service(folder, sim.config() | {"search": {"model": None}}) as service:
+    with SimulatedProvider() as sim, ServedRig(folder, sim.config() | {"search": {"model": None}}) as service:
         yield sim, service.up()
 
 
