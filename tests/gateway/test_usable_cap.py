@@ -48,6 +48,7 @@ async def test_an_outage_of_gateway_timeouts_presumes_under_a_tenth_and_the_work
 @pytest.mark.parametrize(("batch", "most_usd"), [("rows", TENTH), (None, 1)])
 async def test_many_tasks_do_not_stake_the_day_on_a_slow_failure(rig, sim, monkeypatch, batch, most_usd):
     monkeypatch.setattr("tuppence.ledger.exposure.SPACING_S", 0.05)
+    monkeypatch.setattr("tuppence.ledger.exposure.CROWD", 5)
     is_over = []
     sim.respond = lambda _: "Yes." if is_over else once_true(lambda: is_over, Status(504))
     await rig.start().ledger_service.change(LimitBatch("rows", None))

@@ -93,7 +93,7 @@ PARENT = f"""
 import asyncio, pathlib, sys
 from tuppence.core.calls import Prompt
 from tuppence.core.messages import UserMessage
-from tuppence.local.embedded import EmbeddedEngine
+from tuppence.local.embedded.engine import EmbeddedEngine
 
 engine = EmbeddedEngine({MODEL!r}, quantize="Q8_0", context_tokens=1024, cache_dir=pathlib.Path(sys.argv[1]))
 asyncio.run(engine.complete(Prompt("", (UserMessage("Hi"),)), 5, lambda event: print(event, flush=True)))

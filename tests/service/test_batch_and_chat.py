@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from collections import Counter
+from contextlib import contextmanager
 from decimal import Decimal
 from itertools import pairwise
 from pathlib import Path
@@ -16,15 +17,14 @@ import yaml
 
 from harness import BIN, Service, eventually
 from rig import calls_then
+from served_rig import ServedRig
 from tuppence.testing import Call, Price, Say, SimulatedProvider, Status, script
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-pytestmark = pytest.mark.service
 
 
-@pytest.fixture(scope="module")
-def world(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("batches")
+@contextmanager
+def world(folder, kind):
     shutil.copytree(EXAMPLES / "skills/skills", folder / "skills")
     with SimulatedProvider() as sim, SimulatedProvider(price=Price(0, 0)) as local:
         config, own = sim.config(), local.config(model="own", tier="local")
@@ -32,13 +32,26 @@ def world(tmp_path_factory):
         config["models"]["own"] = own["models"]["own"] | {"provider": "own"}
         config["tiers"] |= own["tiers"]
         config |= {"search": {"model": None}, "budget": {"daily_usd": 50, "surge_calls": 100_000}}
-        with Service(folder, config | yaml.safe_load((EXAMPLES / "logs/config.yaml").read_text())) as service:
+        with kind(folder, config | yaml.safe_load((EXAMPLES / "logs/config.yaml").read_text())) as service:
             service.sim, service.local = sim, local
             yield service.up()
 
 
+@pytest.fixture(scope="module")
+def on_ray(tmp_path_factory):
+    with world(tmp_path_factory.mktemp("batches"), Service) as service:
+        yield service
+
+
+@pytest.fixture(scope="module")
+def in_process(tmp_path_factory):
+    with world(tmp_path_factory.mktemp("batches"), ServedRig) as service:
+        yield service
+
+
 @pytest.fixture
-def service(world):
+def service(request):
+    world = request.getfixturevalue("on_ray" if request.node.get_closest_marker("service") else "in_process")
     world.sim.reset()
     world.sim.respond = lambda request: Say(f"About {first_line(request)}", output_tokens=200)
     return world
@@ -132,6 +145,7 @@ def test_a_batch_replaces_no_file_that_it_did_not_write(service, tmp_path):
     ) and "--fresh" in ran.stderr
 
 
+@pytest.mark.service
 def test_a_batch_runs_as_a_ray_job(service, tmp_path):
     job = ("job", "submit", "--", "tuppence", *command(tmp_path, numbered(5)))
     assert service.run(BIN / "ray", *job, env=service.status["ray_env"]).returncode == 0
@@ -149,6 +163,7 @@ def test_chat_keeps_its_history_and_takes_a_skill_and_an_approval_inline(service
     assert requests[-1].step == 4
 
 
+@pytest.mark.service
 def test_the_inbox_example_is_sorted_on_the_local_tier(service, tmp_path):
     service.local.respond = lambda request: (
         "billing" if "charged twice" in request.user_texts[0] else "question"
@@ -187,6 +202,7 @@ def test_the_existing_agent_example_runs_under_a_keys_cap(service):
     assert Decimal(service.cli_json("keys", "list")["keys"][0]["spent_today_usd"]) == service.sim.bill_usd
 
 
+@pytest.mark.service
 def test_a_caller_that_hangs_up_or_whose_replica_dies_is_still_settled(service):
     service.sim.respond = Say("Some words, " * 30, gap_s=0.05)
     body = {"model": "small", "messages": [{"role": "user", "content": "Hi"}], "stream": True}

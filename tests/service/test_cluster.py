@@ -17,7 +17,7 @@ from tuppence.service.processes import end_processes
 from tuppence.service.record import Record
 from tuppence.testing import Say
 
-pytestmark = pytest.mark.service
+pytestmark = [pytest.mark.service, pytest.mark.outside]
 
 CAP_USD = Decimal("0.20")
 PAID_ANSWER = "Paid tents are in stock."

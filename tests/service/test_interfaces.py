@@ -75,6 +75,11 @@ def test_live_events_carry_the_text_as_it_arrives(service, sim):
     assert text and sim.respond.text.startswith(text)
 
 
+def test_the_console_is_served_and_sees_serves_replicas(service):
+    assert "Tuppence" in service.http.get("/console/").text
+    assert service.http.get("/v1/health").json()["replicas"]
+
+
 def test_an_idempotency_key_makes_one_task(service):
     def post(prompt):
         return service.http.post("/v1/tasks", json={"prompt": prompt}, headers={"Idempotency-Key": "k1"})

@@ -10,7 +10,7 @@ from tuppence.service.ports import free_port
 from tuppence.service.record import Record
 from tuppence.testing import Say
 
-pytestmark = pytest.mark.service
+pytestmark = [pytest.mark.service, pytest.mark.outside]
 
 PAID_ANSWER = "Hello from the cluster."
 

@@ -9,7 +9,7 @@ from stand_in_vllm import ANSWER, engine_processes, notes
 from tuppence.config.loader import merge
 from tuppence.testing import Say
 
-pytestmark = pytest.mark.service
+pytestmark = [pytest.mark.service, pytest.mark.outside]
 
 CHECKS = """
 from tuppence import check

@@ -19,7 +19,7 @@ from tuppence.testing import Call, SimulatedProvider, Status, script
 
 EXAMPLE = Path(__file__).parents[2] / "examples/monitoring"
 WHISPER = os.environ.get("VOICE_CHECK_MODEL")
-pytestmark = pytest.mark.service
+pytestmark = [pytest.mark.service, pytest.mark.outside]
 needs_prometheus = pytest.mark.skipif(not shutil.which("promtool"), reason="needs Prometheus")
 
 

@@ -52,6 +52,7 @@ def test_a_proxy_gets_nothing_that_is_for_this_machine_and_the_working_folder_is
             proxy.accept()
 
 
+@pytest.mark.outside
 def test_a_shared_cluster_is_never_given_a_key(tmp_path, sim):
     with (
         Nodes(tmp_path, free_port()) as nodes,
