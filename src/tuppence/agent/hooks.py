@@ -58,6 +58,8 @@ BEFORE_STEP: dict[str, Callable[[Situation], Halt | None]] = {
 }
 PREPARE_STEP: list[Callable[[Task], Awaitable[Halt | None]]] = [set_goals, note_baseline]
 
+# step.py then asks routing for the models to try, which is also where a stalled task moves up.
+
 # Rendering. What these add must not change within a segment.
 
 SYSTEM_PROMPT: list[Callable[[WithTools], str]] = [lessons.top_lessons]
@@ -72,7 +74,7 @@ ON_REPLY: list[Callable[[Task, ModelRequest, Reply], Awaitable[Reply | str]]] = 
 ]
 """Each gives the reply to go on with, or the name of a flaw that keeps it out of the history."""
 
-# Before a tool. The first refusal wins, and only then is a person asked. Calibration comes last, in tool_runner.py.
+# Before a tool. The first verdict of a table wins, and only then is a person asked. Calibration comes last, in tool_runner.py.
 
 REFUSE_CALL: list[Callable[[Task, Intent], Result | None]] = [lessons.blocked_by_lesson]
 BEFORE_TOOL: dict[str, Callable[[Situation, Intent], Ask | Halt | Refuse | None]] = {
