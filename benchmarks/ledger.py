@@ -16,8 +16,8 @@ from itertools import count
 from pathlib import Path
 
 import psutil
-from console import fill
 
+from console import fill
 from tuppence.actors.environment import own_cluster_environment
 from tuppence.config.home import Home
 from tuppence.config.resolver import load_settings

@@ -74,7 +74,7 @@ ON_REPLY: list[Callable[[Task, ModelRequest, Reply], Awaitable[Reply | str]]] = 
 ]
 """Each gives the reply to go on with, or the name of a flaw that keeps it out of the history."""
 
-# Before a tool. The first verdict of a table wins, and only then is a person asked. Calibration comes last, in tool_runner.py.
+# Before a tool. The first verdict of a table wins. Calibration comes last, in tool_runner.py.
 
 REFUSE_CALL: list[Callable[[Task, Intent], Result | None]] = [lessons.blocked_by_lesson]
 BEFORE_TOOL: dict[str, Callable[[Situation, Intent], Ask | Halt | Refuse | None]] = {
