@@ -79,7 +79,7 @@ class ActorGroup:
                 ).remote(self._source.address)
 
     def wait_until_ready(self, timeout_s: float) -> None:
-        ray.get([handle.__ray_ready__.remote() for handle in self._handles.values()], timeout=timeout_s)
+        ray.get([handle.ready.remote() for handle in self._handles.values()], timeout=timeout_s)
 
     def reload(self, timeout_s: float) -> None:
         """Have the actors fetch the new settings. One that dies meanwhile gets them when it restarts."""
@@ -101,7 +101,10 @@ def _with_latest_settings(cls: Any) -> type:
     async def reload(self: Any) -> None:
         await cls.reload(self, await asyncio.to_thread(latest, self.settings_address))
 
-    methods = {"__init__": start, "__doc__": cls.__doc__} | (
+    async def ready(self: Any) -> None:
+        """Answered once the constructor has run."""
+
+    methods = {"__init__": start, "__doc__": cls.__doc__, "ready": ready} | (
         {"reload": reload} if hasattr(cls, "reload") else {}
     )
     return type(cls.__name__, (cls,), methods)

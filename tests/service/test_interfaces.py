@@ -75,9 +75,9 @@ def test_live_events_carry_the_text_as_it_arrives(service, sim):
     assert text and sim.respond.text.startswith(text)
 
 
-def test_the_console_is_served_and_sees_serves_replicas(service):
+def test_the_console_is_served_and_lists_no_replica_without_a_local_tier(service):
     assert "Tuppence" in service.http.get("/console/").text
-    assert service.http.get("/v1/health").json()["replicas"]
+    assert service.http.get("/v1/health").json()["replicas"] == []
 
 
 def test_an_idempotency_key_makes_one_task(service):

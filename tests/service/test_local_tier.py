@@ -66,4 +66,6 @@ def test_an_idle_engine_is_unloaded_and_the_next_task_wakes_it(tmp_path):
         eventually(lambda: survivors(engine_processes(tmp_path)) == [])
         assert classify(service)["answer"] == ANSWER and len(notes(tmp_path, "started")) == 2
         engines = engine_processes(tmp_path)
+        replicas = service.http.get("/v1/health").json()["replicas"]
+        assert any(each["name"].startswith("tuppence-pipeline") and each["running"] for each in replicas)
         assert service.cli("down").returncode == 0 and survivors(engines) == []
