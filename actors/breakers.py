@@ -5,7 +5,7 @@ from tuppence.agent.ports import LoopPort
 from tuppence.config.settings import Settings
 from tuppence.gateway import breakers
 from tuppence.ledger.service import LedgerService
-from tuppence.supervisor.pool import loop_name
+from tuppence.service.config import loop_name
 
 
 class Breakers(breakers.BreakersService):

@@ -4,12 +4,13 @@ import asyncio
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import ray
 
 from tuppence.config.gpu.config import VllmConfig
 
+APP_PREFIX = "tuppence-"
 VLLM_APP = "tuppence-vllm"
 FRESH_S = 1.0
 
@@ -58,6 +59,22 @@ def read_engine_state(config: VllmConfig) -> EngineState:
         return EngineState("failed", nodes=nodes, detail=f"vLLM did not start: {_last_line(messages[0])}")
     idle = app.status == "RUNNING" and not any(each.replica_states for each in deployments)
     return EngineState("asleep" if idle else "loading", nodes=nodes)
+
+
+def local_replicas() -> list[dict[str, Any]]:
+    from ray import serve
+
+    return [
+        {
+            "name": f"{app_name}: {name}",
+            "status": deployment.status.value.lower(),
+            "running": sum(count for state, count in deployment.replica_states.items() if state == "RUNNING"),
+            "message": deployment.message,
+        }
+        for app_name, app in sorted(serve.status().applications.items())
+        if app_name.startswith(APP_PREFIX)
+        for name, deployment in app.deployments.items()
+    ]
 
 
 def _last_line(message: str) -> str:

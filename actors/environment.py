@@ -48,6 +48,11 @@ def own_cluster_environment(home: Home) -> dict[str, str]:
         "PYTHONUSERBASE": site.getuserbase(),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Keeps the node on 127.0.0.1, on Linux too.
         "RAY_worker_niceness": "0",  # At Ray's 15, any busy program starves the ledger.
+        # When another program fills the memory, Ray would kill our actors, and offer them to the kernel first.
+        "RAY_memory_monitor_refresh_ms": "0",
+        "RAY_worker_oom_score_adjustment": "0",
+        "RAY_ROTATION_MAX_BYTES": "5000000",
+        "RAY_ROTATION_BACKUP_COUNT": "1",
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN_PATH": str(home.ray_token),
         # For `ray job submit -- tuppence …`, whose command inherits these.

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from tuppence.actors.evaluator import Evaluator
 from tuppence.actors.ledger import Ledger
 from tuppence.actors.loop import Loop
 from tuppence.actors.remote import (
+    API,
     BREAKERS,
     COMPRESSOR,
     EVALUATOR,
@@ -33,8 +33,8 @@ from tuppence.actors.router import Router
 from tuppence.actors.settings_socket import SettingsSource, latest
 from tuppence.actors.supervisor import Supervisor
 from tuppence.actors.toolbox import Toolbox
+from tuppence.service.config import loop_name
 from tuppence.service.logs import log_to_stderr
-from tuppence.supervisor.pool import loop_name
 
 MAX_CONCURRENT_CALLS = 20_000
 """Most calls are long waits: for a task to end, or for a hold's turn."""
@@ -43,9 +43,10 @@ MAX_CONCURRENT_CALLS = 20_000
 class ActorGroup:
     """The actors are owned by the process that creates the group, and end with it."""
 
-    def __init__(self, source: SettingsSource) -> None:
+    def __init__(self, source: SettingsSource, api: type) -> None:
         self._source = source
         self._classes: dict[str, type] = {
+            API: api,
             LEDGER: Ledger,
             ROUTER: Router,
             BREAKERS: Breakers,
@@ -57,10 +58,19 @@ class ActorGroup:
             **dict.fromkeys(map(loop_name, range(source.settings.config.server.loops)), Loop),
         }
         self._handles: dict[str, Any] = {}
+        self.spare_loops: list[str] = []
 
-    def ensure_running(self, spare_loops: Sequence[str] = ()) -> None:
+    @property
+    def names(self) -> list[str]:
+        return [*self._handles]
+
+    def restart(self, name: str) -> None:
+        if handle := self._handles.get(name):
+            ray.kill(handle, no_restart=False)
+
+    def ensure_running(self) -> None:
         """Create each actor that does not exist, and end the spare loops that are no longer wanted."""
-        classes = self._classes | dict.fromkeys(spare_loops, Loop)
+        classes = self._classes | dict.fromkeys(self.spare_loops, Loop)
         for name in self._handles.keys() - classes.keys():
             ray.kill(self._handles.pop(name))
         # On this node, which has the database, the workspaces and the operator's tools.

@@ -2,10 +2,13 @@
 
 import asyncio
 import logging
+import time
 from typing import Any, TypeVar
 
 from ray.exceptions import RayError
 
+from tuppence.actors.remote import SUPERVISOR, remote
+from tuppence.actors.supervisor import Supervisor
 from tuppence.core.calls import GREEDY, Failure, Loading, OnProgress, Reply, TextDelta
 from tuppence.local.embedded.config import EMBEDDED
 from tuppence.local.job import Job, Refined
@@ -15,6 +18,8 @@ T = TypeVar("T")
 
 LOCAL_APP = "tuppence-local"
 PIPELINE_APP = "tuppence-pipeline"
+DEPLOY_S = 120
+LOOKUP_PAUSE_S = 0.25
 
 
 class LocalLink:
@@ -40,7 +45,7 @@ class LocalLink:
         if name == EMBEDDED:
             on_progress(Loading("Waiting for the local model"))
         if (handle := await self._handle(LOCAL_APP if name == EMBEDDED else PIPELINE_APP)) is None:
-            return Failure("unreachable", "its Serve app is not running")
+            return Failure("unreachable", "its Serve app did not start; the service's log says why")
         from ray.serve.exceptions import RayServeException
 
         stream = getattr(handle, method).remote(name, *arguments)
@@ -58,10 +63,15 @@ class LocalLink:
         return Failure("malformed", "the local engine stopped without a reply")
 
     async def _handle(self, app: str) -> Any:
-        async with self._lookup_lock:
-            if self._handles.get(app) is None:
-                self._handles[app] = await asyncio.to_thread(_find_app, app)
-        return self._handles[app]
+        """Serve and its apps are started when they are first needed."""
+        deadline = time.monotonic() + DEPLOY_S
+        while not self._handles.get(app) and time.monotonic() < deadline:
+            async with self._lookup_lock:
+                if not self._handles.get(app):
+                    await remote(Supervisor, SUPERVISOR).request_app(app)
+                    self._handles[app] = await asyncio.to_thread(_find_app, app)
+                    await asyncio.sleep(0 if self._handles[app] else LOOKUP_PAUSE_S)
+        return self._handles.get(app)
 
 
 def _find_app(app: str) -> Any:

@@ -7,16 +7,17 @@ from functools import partial
 from typing import Any, TypeVar, cast
 
 import ray
-from ray.exceptions import RayActorError, RayTaskError
+from ray.exceptions import RayActorError, RayError, RayTaskError
 
 from tuppence.core.errors import TuppenceError, Unavailable
+from tuppence.service.config import loop_name
 
 T = TypeVar("T")
 
 NAMESPACE = "tuppence"
 LEDGER, SUPERVISOR, ROUTER = "Ledger", "Supervisor", "Router"
 BREAKERS, RETRY_SEMAPHORE = "Breakers", "RetrySemaphore"
-TOOLBOX, COMPRESSOR, EVALUATOR = "Toolbox", "Compressor", "Evaluator"
+TOOLBOX, COMPRESSOR, EVALUATOR, API = "Toolbox", "Compressor", "Evaluator", "Api"
 PATIENCE_S = 60.0
 PAUSE_S = 0.2
 LONG_CALL_S = 15.0
@@ -68,6 +69,28 @@ def find_actor(name: str) -> Any:
 def remote(interface: Callable[..., T], name: str, patience_s: float = PATIENCE_S) -> T:
     """A proxy for the named actor, typed as `interface`. A call is retried for up to `patience_s`."""
     return cast(T, _Remote(name, patience_s))
+
+
+async def answers(actor: Any, timeout_s: float) -> bool:
+    """Whether the actor's event loop is turning."""
+    try:
+        async with asyncio.timeout(timeout_s):
+            await actor.ready()
+    except (TimeoutError, Unavailable, RayError):
+        return False
+    return True
+
+
+def silent_actors(loops: int) -> Callable[[float], Awaitable[list[str]]]:
+    """A function that names the actors, among those that tasks need, which do not answer in time."""
+    names = (LEDGER, SUPERVISOR, ROUTER, BREAKERS, RETRY_SEMAPHORE, TOOLBOX, COMPRESSOR, EVALUATOR)
+    actors = {name: _Remote(name, 0) for name in (*names, *map(loop_name, range(loops)))}
+
+    async def ask(timeout_s: float) -> list[str]:
+        answered = await asyncio.gather(*(answers(actor, timeout_s) for actor in actors.values()))
+        return [name for name, has_answered in zip(actors, answered, strict=True) if not has_answered]
+
+    return ask
 
 
 def on_this_node() -> dict[str, Any]:

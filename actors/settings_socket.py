@@ -1,4 +1,4 @@
-"""A Unix socket by which the service's process hands the settings to its actors.
+"""A Unix socket by which the service's process hands its actors the settings, and the API its port.
 
 The settings hold keys, and Ray stores the constructor arguments of every actor and deployment.
 """
@@ -10,33 +10,38 @@ import socketserver
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tuppence.config.settings import Settings
 
 TIMEOUT_S = 30
+SETTINGS, LISTENER = b"s", b"l"
 
 
+@dataclass(slots=True)
 class SettingsSource:
     """Only `address` may be given to Ray."""
 
-    def __init__(self, settings: Settings, address: Path) -> None:
-        self.settings = settings
-        self.address = address
+    settings: Settings
+    address: Path
 
 
 @contextmanager
-def serving(settings: Settings) -> Iterator[SettingsSource]:
+def serving(settings: Settings, listener: socket.socket | None = None) -> Iterator[SettingsSource]:
     class Handler(socketserver.BaseRequestHandler):
         def handle(self) -> None:
-            self.request.sendall(pickle.dumps(source.settings))
+            if (wanted := self.request.recv(1)) == SETTINGS:
+                self.request.sendall(pickle.dumps(source.settings))
+            elif wanted == LISTENER and listener:
+                socket.send_fds(self.request, [LISTENER], [listener.fileno()])
 
     # Only its owner can enter the folder, and /tmp keeps the socket's path short enough.
     with TemporaryDirectory(prefix="tuppence-", dir="/tmp") as folder:
         source = SettingsSource(settings, Path(folder, "settings"))
         with socketserver.ThreadingUnixStreamServer(str(source.address), Handler) as server:
-            threading.Thread(target=server.serve_forever, args=(0.2,), daemon=True).start()
+            threading.Thread(target=server.serve_forever, args=(1,), daemon=True).start()
             try:
                 yield source
             finally:
@@ -44,13 +49,26 @@ def serving(settings: Settings) -> Iterator[SettingsSource]:
 
 
 def latest(address: Path) -> Settings:
-    """Fetch the current settings from the socket."""
+    with _ask(address, SETTINGS) as connection, connection.makefile("rb") as stream:
+        settings: Settings = pickle.load(stream)
+    return settings
+
+
+def api_listener(address: Path) -> socket.socket:
+    """The service's process keeps it open, so a request that comes while the API restarts only waits."""
+    with _ask(address, LISTENER) as connection:
+        listener = socket.socket(fileno=socket.recv_fds(connection, 1, 1)[1][0])
+    listener.set_inheritable(False)
+    return listener
+
+
+@contextmanager
+def _ask(address: Path, wanted: bytes) -> Iterator[socket.socket]:
     # Once the folder has gone, another user could create one of the same name.
     if address.parent.stat().st_uid != os.getuid():
         raise PermissionError(f"{address} is not this user's")
     with socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(TIMEOUT_S)
         connection.connect(str(address))
-        with connection.makefile("rb") as stream:
-            settings: Settings = pickle.load(stream)
-    return settings
+        connection.sendall(wanted)
+        yield connection

@@ -1,17 +1,30 @@
 """The Supervisor actor."""
 
-from functools import partial
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from tuppence.actors.remote import LEDGER, ROUTER, remote
-from tuppence.actors.router import Router
 from tuppence.agent.ports import LoopPort
 from tuppence.config.settings import Settings
 from tuppence.core.errors import Conflict
 from tuppence.core.requests import RestartRequest
+from tuppence.features.routing.request import RouterPort
 from tuppence.ledger.service import LedgerService
+from tuppence.service.config import loop_name
 from tuppence.supervisor.dispatcher import Dispatcher
-from tuppence.supervisor.pool import loop_name
+
+
+@dataclass(frozen=True, slots=True)
+class Orders:
+    """What only the service's own process can do."""
+
+    restart: RestartRequest | None
+    spare_loops: list[str]
+    apps: set[str]
+    """Serve apps to deploy."""
+    idle_s: float
 
 
 class Supervisor(Dispatcher):
@@ -22,13 +35,14 @@ class Supervisor(Dispatcher):
 
     def __init__(self, settings: Settings) -> None:
         config = settings.config.server
-        names = map(loop_name, range(config.loops))
-        loops = {name: remote(LoopPort, name) for name in names}
+        loops = {name: remote(LoopPort, name) for name in map(loop_name, range(config.loops))}
         super().__init__(
-            config, remote(LedgerService, LEDGER), remote(Router, ROUTER), loops, partial(remote, LoopPort)
+            config, remote(LedgerService, LEDGER), remote(RouterPort, ROUTER), loops, self._spare
         )
         self._home = settings.home.path
         self._restart: RestartRequest | None = None
+        self._apps: set[str] = set()
+        self._ordered = asyncio.Event()
 
     async def home(self) -> Path:
         return self._home
@@ -37,6 +51,22 @@ class Supervisor(Dispatcher):
         if not await self.close_if_idle():
             raise Conflict("the service is running tasks")
         self._restart = request
+        self._ordered.set()
 
-    async def restart_requested(self) -> RestartRequest | None:
-        return self._restart
+    async def request_app(self, name: str) -> None:
+        self._apps.add(name)
+        self._ordered.set()
+
+    async def orders(self, wait_s: float) -> Orders:
+        """Returns as soon as there is a new order, and otherwise after `wait_s`."""
+        await self._recover()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(wait_s):
+                await self._ordered.wait()
+        self._ordered.clear()
+        apps, self._apps = self._apps, set()
+        return Orders(self._restart, await self.spare_loops(), apps, (await self.activity()).idle_s)
+
+    def _spare(self, name: str) -> LoopPort:
+        self._ordered.set()
+        return remote(LoopPort, name)

@@ -2,7 +2,7 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Annotated, TypeVar
@@ -43,6 +43,8 @@ class Backend:
     loop: LoopPort
     proxy: Proxy
     replicas: Callable[[], list[Replicas]] = list
+    silent_actors: Callable[[float], Awaitable[list[str]]] = lambda _: asyncio.sleep(0, [])
+    """The names of the actors that do not answer within so many seconds."""
 
     async def read(self, query: Callable[[sqlite3.Connection], T]) -> T:
         """Run a large query in a thread, on a connection of its own, so that it delays no other request."""

@@ -36,7 +36,9 @@ v1 = APIRouter()
 
 @health.get("/healthz")
 async def check_health(service: Service) -> dict[str, str]:
-    """200 once tasks are accepted, and 503 with the cause while they are not."""
+    """200 while tasks are accepted and can advance, and otherwise 503 with the cause."""
+    if silent := await service.silent_actors(HEALTH_WAIT_S):
+        raise Unavailable(f"no answer from {', '.join(silent)}")
     try:
         async with asyncio.timeout(HEALTH_WAIT_S):
             await service.supervisor.check_open()

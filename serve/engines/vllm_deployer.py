@@ -3,12 +3,9 @@
 import logging
 import time
 
-from ray import serve
-
 from tuppence.actors.engines import VLLM_APP, EngineState, read_engine_state
 from tuppence.config.gpu.memory_plan import Sizing
 from tuppence.core.text import count
-from tuppence.serve.vllm_app import vllm_app
 
 log = logging.getLogger("tuppence")
 
@@ -40,6 +37,11 @@ class VllmDeployer:
 
     def deploy(self) -> None:
         """Return without waiting for the model, which takes minutes to load."""
+        # Imported here, since a machine without a GPU never needs them.
+        from ray import serve
+
+        from tuppence.serve.vllm_app import vllm_app
+
         self._deployed, self._retry_at = True, time.monotonic() + RETRY_S
         target = serve.RunTarget(vllm_app(self._sizing), VLLM_APP, None)
         serve.run_many([target], wait_for_applications_running=False)

@@ -16,7 +16,7 @@ from tuppence.serve.process.metrics import Metrics
 from tuppence.store.database import open_for_reading
 from tuppence.supervisor.dispatcher import Dispatcher
 
-METRICS_S = 2
+METRICS_S = 5
 SWEEP_S = 60
 DRAIN_POLL_S = 0.1
 
@@ -33,6 +33,10 @@ class Background:
         config, db = self._settings.config, self._db
         has_callers = in_flight(db) or time.time() - last_call_at(db) < config.server.idle_exit_s
         return bool(config.telegram.users or has_callers or new_alerts(db) or next_messages(db))
+
+    @property
+    def has_calls(self) -> bool:
+        return bool(in_flight(self._db))
 
     async def drain(self) -> None:
         """Wait for the calls in flight on the compatible endpoints."""

@@ -1,11 +1,13 @@
 """Reloading a changed config without a restart. An invalid config changes nothing."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from tuppence.config.resolver import load_settings
 from tuppence.config.settings import Settings
 from tuppence.core.errors import ConfigError
 from tuppence.service.differences import differences, fingerprint
+from tuppence.service.record import Record
 from tuppence.toolbox.catalogue import check_profiles
 from tuppence.tools.registry import Registry
 
@@ -60,3 +62,14 @@ def _deployed_models(settings: Settings) -> object:
         for name, model in settings.models.items()
         if model.endpoint is None or (model.price.is_free and name in local)
     }
+
+
+def with_settings(record: Record, settings: Settings) -> Record:
+    return replace(
+        record,
+        fingerprint=fingerprint(settings),
+        warnings=[*settings.warnings],
+        tiers={tier: [*names] for tier, names in settings.tiers.items()},
+        config=str(settings.path or settings.home.default_config),
+        config_problem=None,
+    )

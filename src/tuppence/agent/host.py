@@ -12,7 +12,7 @@ from tuppence.agent.ports import LedgerPort, LocalPort, Services
 from tuppence.agent.running_task import RunningTask
 from tuppence.agent.session import Draining, Superseded
 from tuppence.checks.custom import load_checks
-from tuppence.config.settings import Endpoint, Settings
+from tuppence.config.settings import Settings
 from tuppence.core.calls import Progress
 from tuppence.core.errors import ConfigError, InvalidRequest, Unavailable
 from tuppence.core.journal.events import Ended, Suspended
@@ -25,7 +25,7 @@ from tuppence.gateway.breakers import BreakersService
 from tuppence.gateway.health_cache import HealthCache
 from tuppence.gateway.retry_semaphore import RetrySemaphoreService
 from tuppence.ledger.service import LedgerService
-from tuppence.providers.client import HttpProvider
+from tuppence.providers.connections import Connections
 from tuppence.store.database import open_for_reading
 from tuppence.task.ports import SupervisorPort
 from tuppence.task.verdicts import Halt
@@ -59,8 +59,6 @@ class Peers:
 class Host:
     def __init__(self, name: str, settings: Settings, peers: Peers) -> None:
         self._name = name
-        self._providers: dict[Endpoint, HttpProvider] = {}
-        self._connect(settings)
         self._services = Services(
             settings,
             peers.ledger,
@@ -73,7 +71,7 @@ class Host:
             peers.evaluator,
             HealthCache(peers.breakers, peers.semaphore),
             peers.local,
-            self._providers,
+            Connections(),
             load_checks(settings.config.refine.python),
         )
         self._catalogues = CatalogueLoader(settings, peers.mcp)
@@ -102,7 +100,6 @@ class Host:
 
     async def reload(self, settings: Settings) -> None:
         """Running tasks get the new settings too, so that a corrected price applies from their next call."""
-        self._connect(settings)
         self._services = replace(self._services, settings=settings)
         for task in self._tasks.values():
             task.use(self._services)
@@ -136,15 +133,8 @@ class Host:
         await self._services.health_cache.close()
         for job in (jobs := [*self._jobs.values(), *self._settling]):
             job.cancel()
-        await asyncio.gather(
-            *jobs, *(provider.close() for provider in self._providers.values()), return_exceptions=True
-        )
+        await asyncio.gather(*jobs, self._services.connections.close(), return_exceptions=True)
         self._services.db.close()
-
-    def _connect(self, settings: Settings) -> None:
-        for model in settings.models.values():
-            if model.endpoint and model.endpoint not in self._providers:
-                self._providers[model.endpoint] = HttpProvider(model.endpoint)
 
     async def _run(self, task_id: str) -> None:
         try:

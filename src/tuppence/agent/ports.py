@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 from tuppence.checks.custom import CustomCheck
-from tuppence.config.settings import Endpoint, Model, Settings
+from tuppence.config.settings import Model, Settings
 from tuppence.core.calls import Failure, OnProgress, Progress
 from tuppence.core.commits import Claim, Commit, Receipt
 from tuppence.features.routing.request import RouterPort
@@ -14,6 +14,7 @@ from tuppence.gateway.health_cache import HealthCache
 from tuppence.ledger.service import LedgerService
 from tuppence.local.job import Job, Refined
 from tuppence.providers.base import Provider
+from tuppence.providers.connections import Connections
 from tuppence.task.ports import SupervisorPort
 
 if TYPE_CHECKING:
@@ -65,8 +66,8 @@ class Services:
     evaluator: "EvaluatorService"
     health_cache: HealthCache
     local: LocalPort
-    providers: Mapping[Endpoint, Provider]
+    connections: Connections
     checks: Mapping[str, CustomCheck]
 
-    def provider_for(self, model: Model) -> Provider:
-        return self.providers[model.endpoint] if model.endpoint else self.local
+    async def provider_for(self, model: Model) -> Provider:
+        return await self.connections.to(model.endpoint) if model.endpoint else self.local

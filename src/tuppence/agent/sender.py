@@ -14,16 +14,15 @@ from tuppence.features.guards.stream import RepetitionWatch
 from tuppence.gateway import bounds
 from tuppence.gateway.model_calls import call_model
 from tuppence.gateway.spend import Overridden
-from tuppence.providers.base import Attempt
+from tuppence.providers.base import Attempt, Provider
 from tuppence.task.model_request import ModelRequest
 
 
 async def send_request(task: Session, request: ModelRequest) -> Reply | Failure | Refused:
     if request.model.name not in task.settings.models:
         raise Overridden  # The local tier was forced after this call was planned.
-    outcome = await call_model(
-        task, request.bound, _TaskSender(task, request), task.services.provider_for(request.model)
-    )
+    provider = await task.services.provider_for(request.model)
+    outcome = await call_model(task, request.bound, _TaskSender(task, request, provider), provider)
     if isinstance(outcome, Reply) and outcome.bill is None and not request.model.price.is_free:
         task.alert(
             "no_usage", f"{request.model.name} sent no usage with a reply, which is charged its worst case"
@@ -34,9 +33,8 @@ async def send_request(task: Session, request: ModelRequest) -> Reply | Failure 
 class _TaskSender:
     """Passes a reply's progress on, and cuts the reply when it starts to repeat itself."""
 
-    def __init__(self, task: Session, request: ModelRequest) -> None:
-        self._task, self._request = task, request
-        self._provider = task.services.provider_for(request.model)
+    def __init__(self, task: Session, request: ModelRequest, provider: Provider) -> None:
+        self._task, self._request, self._provider = task, request, provider
         is_watched = request.role == "main" and task.config.mode("repetition") != "off"
         self._watch = RepetitionWatch(task.config.guards) if is_watched else None
         self._pieces: list[str] = []

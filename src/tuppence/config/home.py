@@ -60,6 +60,11 @@ class Home:
         return self.path / "ray"
 
     @property
+    def ray_logs(self) -> Path:
+        """A link to the folder of Ray's logs and sockets."""
+        return self.ray / "logs"
+
+    @property
     def ray_token(self) -> Path:
         return self.ray / ".ray" / "auth_token"
 

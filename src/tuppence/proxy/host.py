@@ -7,12 +7,12 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 
 from tuppence.agent.ports import LedgerPort, LocalPort
-from tuppence.config.settings import Endpoint, Settings
+from tuppence.config.settings import Settings
 from tuppence.core.errors import TuppenceError
 from tuppence.core.messages import Json
 from tuppence.features.routing.request import RouterPort
 from tuppence.gateway.health_cache import HealthCache
-from tuppence.providers.client import HttpProvider
+from tuppence.providers.connections import Connections
 from tuppence.proxy.allow_list import known_headers
 from tuppence.proxy.bounds import size_of
 from tuppence.proxy.errors import Refusal, bad_request
@@ -35,9 +35,8 @@ class Proxy:
         local: LocalPort,
     ) -> None:
         self.catalogue = ModelCatalogue(settings)
-        self._peers = ProxyPeers(db, ledger, router, health_cache, local, self._provider)
-        self._providers: dict[Endpoint, HttpProvider] = {}
-        self._connecting = asyncio.Lock()
+        self._connections = Connections()
+        self._peers = ProxyPeers(db, ledger, router, health_cache, local, self._connections.to)
         self._jobs: set[asyncio.Task[None]] = set()
 
     def reload(self, settings: Settings) -> None:
@@ -96,7 +95,7 @@ class Proxy:
             )
         ):
             headers, _ = known_headers(request.headers, settings.config.proxy.worst_case_usd)
-            tokens = await (await self._provider(model.endpoint)).count(
+            tokens = await (await self._connections.to(model.endpoint)).count(
                 request.body | {"model": model.id}, headers
             )
         try:
@@ -109,13 +108,4 @@ class Proxy:
             job.cancel()
         await asyncio.gather(*jobs, return_exceptions=True)
         await self._peers.health_cache.close()
-        for provider in self._providers.values():
-            await provider.close()
-
-    async def _provider(self, endpoint: Endpoint) -> HttpProvider:
-        """Made on first use and in a thread, since an SDK takes seconds and much memory to load."""
-        if endpoint not in self._providers:
-            async with self._connecting:
-                if endpoint not in self._providers:
-                    self._providers[endpoint] = await asyncio.to_thread(HttpProvider, endpoint)
-        return self._providers[endpoint]
+        await self._connections.close()

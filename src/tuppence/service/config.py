@@ -39,3 +39,7 @@ class ServerConfig(Strict):
         """Where a client on this machine finds the service."""
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
         return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
+
+
+def loop_name(index: int) -> str:
+    return f"Loop-{index + 1}"

@@ -19,7 +19,6 @@ from tuppence.service.record import EXIT_ELSEWHERE, EXIT_LOCKED, Record, ServedE
 START_TIMEOUT_S = 240
 STOP_TIMEOUT_S = 60
 POLL_S = 0.1
-MAX_LOG_BYTES = 10_000_000
 _JOB_VARIABLE = "RAY_JOB_CONFIG_JSON_ENV_VAR"
 
 
@@ -78,8 +77,6 @@ def stop_service(home: Home) -> None:
 
 def _spawn(home: Home, config: Path | None, address: str | None) -> subprocess.Popen[str]:
     home.create()
-    if home.log.exists() and home.log.stat().st_size > MAX_LOG_BYTES:
-        home.log.replace(home.log.with_suffix(".log.old"))
     with home.log.open("ab") as log:
         return subprocess.Popen(
             [*service_command(address), "--report"],

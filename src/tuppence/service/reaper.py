@@ -13,7 +13,9 @@ import psutil
 
 from tuppence.service.processes import end_processes, is_alive
 
-POLL_S = 1.0
+STARTING_POLL_S = 0.25
+POLL_S = 15.0
+"""Once the service is ready, new processes descend from those that are known, and are found through them."""
 
 
 def start_reaper() -> subprocess.Popen[bytes]:
@@ -22,12 +24,29 @@ def start_reaper() -> subprocess.Popen[bytes]:
     return subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
 
 
+def slow_down(reaper: subprocess.Popen[bytes]) -> None:
+    assert reaper.stdin
+    with suppress(BrokenPipeError):
+        os.write(reaper.stdin.fileno(), b".")
+
+
 def _watch(service: psutil.Process) -> None:
-    descendants: set[psutil.Process] = set()
-    while not select.select([sys.stdin], [], [], POLL_S)[0]:
-        with suppress(psutil.Error):
-            descendants = {*filter(is_alive, descendants), *service.children(recursive=True)}
-    end_processes(process for process in descendants if process.pid != os.getpid())
+    known: set[psutil.Process] = set()
+    poll_s = STARTING_POLL_S
+    while True:
+        if select.select([sys.stdin], [], [], poll_s)[0]:
+            if not os.read(sys.stdin.fileno(), 1):
+                break
+            poll_s = POLL_S
+        known = {*filter(is_alive, known), *_descendants(service)}
+    known |= {each for process in known for each in _descendants(process)}
+    end_processes(process for process in known if process.pid != os.getpid())
+
+
+def _descendants(process: psutil.Process) -> list[psutil.Process]:
+    with suppress(psutil.Error):
+        return process.children(recursive=True)
+    return []
 
 
 if __name__ == "__main__":

@@ -6,11 +6,7 @@ from collections.abc import Callable, Mapping
 from itertools import count
 
 from tuppence.agent.ports import LoopPort
-from tuppence.service.config import ServerConfig
-
-
-def loop_name(index: int) -> str:
-    return f"Loop-{index + 1}"
+from tuppence.service.config import ServerConfig, loop_name
 
 
 class Pool:
