@@ -5,8 +5,9 @@ from typing import Any
 
 from langdetect import DetectorFactory, LangDetectException, detect, detector_factory
 
-from tuppence.checks.custom import CustomCheck
+from tuppence.checks.custom import CustomCheck, in_this_process
 from tuppence.checks.decorator import check
+from tuppence.checks.functions import CheckFunction
 from tuppence.core.messages import Json
 
 DetectorFactory.seed = 0
@@ -47,7 +48,7 @@ def _language_check(code: str) -> CustomCheck:
         except LangDetectException:
             return True  # As IFEval has it.
 
-    return CustomCheck(in_language)
+    return in_this_process(CheckFunction(in_language))
 
 
 CUSTOM = {custom.name: custom for custom in map(_language_check, LANGUAGES)}

@@ -31,4 +31,5 @@ async def rig(tmp_path, sim):
     rig = Rig(tmp_path, sim)
     yield rig
     await rig.stop()
+    rig.worker.close()
     assert [request.rejected for request in sim.requests if request.rejected] == []

@@ -4,6 +4,7 @@ import asyncio
 import math
 import secrets
 import textwrap
+from contextlib import ExitStack
 from types import SimpleNamespace
 
 import yaml
@@ -32,6 +33,7 @@ from tuppence.store.reader import Reader
 from tuppence.supervisor.dispatcher import Dispatcher
 from tuppence.testing import Call, Say
 from tuppence.toolbox.service import ToolboxService
+from tuppence.toolbox.worker.keeper import running_worker
 
 KEY = "sim-key-0123456789"
 QUICK = {"retries": {"base_s": 0.01, "max_s": 0.02}, "search": {"model": None}}
@@ -199,14 +201,19 @@ class Rig:
         self.engine = StandInEngine()
         self.env = {"SIM_KEY": KEY}
         self.host = None
+        self.worker = ExitStack()
 
-    def start(self, config=None, *, api="openai-chat", tools=SHOP_TOOLS, **transactions):
+    def start(self, config=None, *, api="openai-chat", tools=SHOP_TOOLS, worker=False, **transactions):
+        """The tools run in this process, unless `worker` asks for the real one, which takes longer to start."""
         config = merge(merge(self.sim.config(api=api), QUICK), config or {})
         if tools:
             (self.folder / "shop_tools.py").write_text(textwrap.dedent(tools))
             config = merge({"tools": {"python": ["shop_tools.py"]}}, config)
         (path := self.folder / "config.yaml").write_text(yaml.safe_dump(config))
-        return self.start_with(load_settings(self.home, path, self.env), **transactions)
+        settings = load_settings(self.home, path, self.env)
+        if worker:
+            settings = self.worker.enter_context(running_worker(settings))
+        return self.start_with(settings, **transactions)
 
     def start_with(self, settings, **transactions):
         self.settings = settings

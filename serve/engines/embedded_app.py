@@ -28,10 +28,11 @@ class EmbeddedModel:
         sentence_model: str | None,
         config: EmbeddedConfig,
         checks: Sequence[Path],
+        worker: Path | None,
         home: Home,
     ) -> None:
         restore_user_home()
-        self._custom = load_checks(checks)
+        self._custom = load_checks(checks, worker)
         self._engine = EmbeddedEngine(
             model,
             quantize=config.quantize,
@@ -72,5 +73,6 @@ def local_app(settings: Settings) -> serve.Application:
         settings.config.search.model,
         config,
         settings.config.refine.python,
+        settings.worker,
         settings.home,
     )

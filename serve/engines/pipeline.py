@@ -32,7 +32,7 @@ class Pipeline:
     def __init__(self, address: Path) -> None:
         restore_user_home()
         settings = latest(address)
-        self._custom = load_checks(settings.config.refine.python)
+        self._custom = load_checks(settings.config.refine.python, settings.worker)
         self._queues = {model.name: _queue_for(model, settings) for model in piped_models(settings)}
 
     async def complete(

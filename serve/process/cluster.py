@@ -28,7 +28,7 @@ class Cluster:
             if address is None:
                 self.head = start_head(home, server, claims)
             loading.result()
-        context = (
+        context: Any = (
             ray.init(address=self.head.address, namespace=NAMESPACE, logging_level=logging.WARNING)
             if self.head
             else join(str(address))

@@ -16,7 +16,6 @@ from filelock import FileLock, Timeout
 
 from tuppence.actors.environment import QUIET, USER_FOLDER, own_cluster_environment, restore_user_home
 from tuppence.actors.settings_socket import SettingsSource, serving
-from tuppence.checks.custom import load_checks
 from tuppence.config.home import Home
 from tuppence.config.loader import config_error
 from tuppence.config.network import proxy_variables
@@ -33,6 +32,7 @@ from tuppence.service.reaper import slow_down, start_reaper
 from tuppence.service.record import EXIT_ELSEWHERE, EXIT_LOCKED, Record, ServedElsewhere
 from tuppence.store.database import open_database
 from tuppence.toolbox.catalogue import configured_tools
+from tuppence.toolbox.worker.keeper import running_worker
 from tuppence.tools.registry import Registry
 
 log = logging.getLogger("tuppence")
@@ -51,8 +51,8 @@ def main() -> None:
     os.environ.update(proxy_variables(environment))
     try:
         home.create()
-        with FileLock(home.lock, timeout=0.5):
-            restart = _run(home, options.address)
+        with FileLock(home.lock, timeout=0.5), ExitStack() as stack:
+            restart = _run(home, options.address, stack)
     except Timeout:
         code, message = EXIT_LOCKED, f"a service is already running for {home.path}"
     except ServedElsewhere as error:
@@ -73,19 +73,18 @@ def main() -> None:
     sys.exit(code)
 
 
-def _run(home: Home, address: str | None) -> RestartRequest | None:
+def _run(home: Home, address: str | None, stack: ExitStack) -> RestartRequest | None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     record = Record.of_this_process()
     record.write(home)
     # Everything that can be wrong is found here, before anything slow starts.
-    settings = load_settings(home, home.config_path())
+    settings = stack.enter_context(running_worker(load_settings(home, home.config_path())))
     registry = configured_tools(settings)
-    load_checks(settings.config.refine.python)
     with closing(open_database(home.database)) as db:
         Transactions(db, settings.config.budget.caps).recover()
     record = with_settings(record, settings)
-    with _listen(settings) as listener, serving(settings, listener) as source, ExitStack() as claims:
-        restart = _run_cluster(source, address, claims, registry, record)
+    with _listen(settings) as listener, serving(settings, listener) as source:
+        restart = _run_cluster(source, address, stack, registry, record)
     log.info("Stopped.")
     return restart
 
@@ -100,7 +99,7 @@ def _listen(settings: Settings) -> socket.socket:
 
 
 def _run_cluster(
-    source: SettingsSource, address: str | None, claims: ExitStack, registry: Registry, record: Record
+    source: SettingsSource, address: str | None, stack: ExitStack, registry: Registry, record: Record
 ) -> RestartRequest | None:
     home = source.settings.home
     if address is None:
@@ -116,7 +115,7 @@ def _run_cluster(
     try:
         # Ray puts the working folder on its workers' import path, where an agent's `yaml.py` would be run.
         with chdir(empty):
-            cluster = Cluster(source, address, claims)
+            cluster = Cluster(source, address, stack)
         restore_user_home()
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         from tuppence.serve.process.running import ClusterLost, RunningService
@@ -147,6 +146,7 @@ def _run_cluster(
             if cluster:
                 cluster.leave()
         finally:
+            stack.close()  # First, or the tools' worker would be replaced as it ends.
             end_processes(process for process in descendants if process.pid != reaper.pid)
             reaper.communicate()
             with suppress(ChildProcessError):

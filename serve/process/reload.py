@@ -51,7 +51,7 @@ def reloaded(old: Settings, running: dict[str, str], registry: Registry) -> Sett
     if fixed:
         raise ConfigError(f"a change in {', '.join(fixed[:5])} needs a restart")
     check_profiles(new, registry)
-    return new
+    return replace(new, worker=old.worker)
 
 
 def _deployed_models(settings: Settings) -> object:

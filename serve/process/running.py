@@ -98,16 +98,18 @@ class RunningService:
                 if orders.apps - self._wanted_apps:
                     self._wanted_apps |= orders.apps
                     self._app_wanted.set()
-                if lost := self._lost_processes():
-                    if not background.has_calls and await self._supervisor.close_if_idle():
-                        log.warning("Ray's %s has ended, so the service starts afresh.", lost[0])
-                        return RestartRequest(env={})
+                if (lost := self._lost_processes()) and await self._close_if_idle(background.has_calls):
+                    log.warning("Ray's %s has ended, so the service starts afresh.", lost[0])
+                    return RestartRequest(env={})
                 idle_s = min(orders.idle_s, time.monotonic() - ready_at)
                 is_idle = idle_s > self._settings.config.server.idle_exit_s and not self._record.is_kept(home)
-                if is_idle and not background.has_work and await self._supervisor.close_if_idle():
+                if is_idle and await self._close_if_idle(background.has_work):
                     return None
             except Unavailable:
                 await asyncio.sleep(TICK_S)
+
+    async def _close_if_idle(self, is_busy: bool) -> bool:
+        return not is_busy and await self._supervisor.close_if_idle()
 
     async def _create_actors(self) -> None:
         async with self._creating:

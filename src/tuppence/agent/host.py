@@ -72,7 +72,7 @@ class Host:
             HealthCache(peers.breakers, peers.semaphore),
             peers.local,
             Connections(),
-            load_checks(settings.config.refine.python),
+            load_checks(settings.config.refine.python, settings.worker),
         )
         self._catalogues = CatalogueLoader(settings, peers.mcp)
         self._jobs: dict[str, asyncio.Task[None]] = {}

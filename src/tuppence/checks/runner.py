@@ -54,7 +54,7 @@ async def run_checks(
     if len(text) > MAX_ANSWER_CHARS:
         return Checked(text, (f"The answer is too long to check: over {MAX_ANSWER_CHARS:,} characters.",))
     try:
-        checked = await start_thread("checks", lambda: _run_declarative(text, checks))[1]
+        checked = await start_thread("checks", lambda: _run_declarative(text, checks))
     except ToolFailure as failure:
         return Checked(text, (f"The checks could not run: {shorten(failure.outcome.content, 200)}",))
     named = [check for check in checks if isinstance(check, PythonCheck)]

@@ -72,6 +72,8 @@ class Settings:
     vllm: Sizing | None = None
     """What the GPU engine runs, where `models` has it."""
     mcp: McpSetup = field(default_factory=McpSetup)
+    worker: Path | None = None
+    """The folder of the worker that runs the operator's Python. Without one, it runs in the calling process."""
 
     @property
     def skill_folders(self) -> tuple[Path, ...]:

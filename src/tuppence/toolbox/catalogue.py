@@ -15,7 +15,8 @@ from tuppence.tools.builtin.web import web_fetch_tool
 from tuppence.tools.mcp.offers import prefix_of
 from tuppence.tools.mcp.tool_list import Listing, RemoteTool
 from tuppence.tools.options import with_options
-from tuppence.tools.registry import Registry, load_tools
+from tuppence.tools.python.client import WorkerClient
+from tuppence.tools.registry import Registry, load_tools, with_built_ins
 from tuppence.tools.skills import Skill, load_skills
 
 MCP_PREFIX = "mcp__"
@@ -91,13 +92,19 @@ class CatalogueLoader:
 
 
 def configured_tools(settings: Settings) -> Registry:
-    """Import the operator's tools, and check that profiles name only tools that exist."""
+    """All tools but MCP's, with their options. Checks that profiles name only tools that exist."""
     config = settings.config
     try:
         limits = ToolLimits(**config.tools.model_dump(exclude={"python", "polling", "options"}))
-        registry = load_tools(
-            config.tools.python, limits, (web_fetch_tool(config.web), task_tool(config.subagents.types))
-        )
+        more = web_fetch_tool(config.web), task_tool(config.subagents.types)
+        if settings.worker:
+            client = WorkerClient(settings.worker, limits)
+            custom = [
+                (each.where, client.as_tool(each, config.tools.options)) for each in client.contents.tools
+            ]
+            registry = with_built_ins(custom, limits, more)
+        else:
+            registry = load_tools(config.tools.python, limits, more)
     except ToolLoadError as error:
         raise config_error(settings.path, f"tools.python: {error}") from None
     options = config.tools.options

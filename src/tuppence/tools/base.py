@@ -44,6 +44,8 @@ class Tool:
     idempotent: bool = False
     cost_nanousd: int = 0
     timeout_s: float = 60
+    keeps_time: bool = False
+    """It raises TimeoutError itself, since it does not count the time that other calls hold it up."""
     accepts: Json | None = None
     """The schema that calls are checked against, where it allows more than `spec` advertises."""
     polling: bool = False

@@ -59,13 +59,12 @@ async def run_tool(tool: Tool, arguments: Json, context: ToolContext, max_output
     # In a task of its own, a tool that swallows its cancellation cannot hold the caller past the timeout.
     running = asyncio.create_task(_attempt(tool, arguments, context))
     try:
-        finished, _ = await asyncio.wait([running], timeout=tool.timeout_s)
+        finished, _ = await asyncio.wait([running], timeout=None if tool.keeps_time else tool.timeout_s)
     finally:
         if running.cancel():
             await asyncio.wait([running], timeout=CLEANUP_S)
     if not finished:
-        doubt = "" if tool.effect == "read" else " It may or may not have had its effect."
-        outcome = ToolOutcome(f"{tool.spec.name} timed out after {tool.timeout_s:g} s.{doubt}", "unknown")
+        outcome = _timed_out(tool)
     elif running.cancelled():
         outcome = ToolOutcome(f"CancelledError: {tool.spec.name} was cancelled from within.", "broken")
     else:
@@ -81,7 +80,12 @@ async def _attempt(tool: Tool, arguments: Json, context: ToolContext) -> ToolOut
     except (asyncio.CancelledError, GeneratorExit):
         raise
     except BaseException as error:
-        return outcome_of(error)
+        return _timed_out(tool) if tool.keeps_time and isinstance(error, TimeoutError) else outcome_of(error)
+
+
+def _timed_out(tool: Tool) -> ToolOutcome:
+    doubt = "" if tool.effect == "read" else " It may or may not have had its effect."
+    return ToolOutcome(f"{tool.spec.name} timed out after {tool.timeout_s:g} s.{doubt}", "unknown")
 
 
 def _parse(text: str) -> Json | str:

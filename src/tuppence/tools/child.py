@@ -7,25 +7,47 @@ import json
 import os
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import lru_cache
 from pathlib import Path
 
 from tuppence.core.messages import Json
 from tuppence.tools.base import ToolContext, ToolLimits, ToolOutcome
 from tuppence.tools.output import masked_and_clipped, outcome_of
 
+_path = lru_cache(maxsize=1024)(Path)
+
 
 def request_for(job: Json, context: ToolContext, limits: ToolLimits) -> Json:
+    known = {"known_files": dict(context.known_files)}
+    return {"job": job, "limits": asdict(limits), "context": packed(context) | known}
+
+
+def packed(context: ToolContext) -> Json:
+    """All but `known_files`, which can be long."""
     return {
-        "job": job,
-        "limits": asdict(limits),
         "task_id": context.task_id,
         "idempotency_key": context.idempotency_key,
         "workspace": str(context.workspace),
-        "protected": [str(path) for path in context.protected],
-        "secret_env": sorted(context.secret_env),
-        "known_files": dict(context.known_files),
+        "protected": [*map(str, context.protected)],
+        "secret_env": [*context.secret_env],
+        "skill_folders": [*map(str, context.skill_folders)],
+        "service_code": [*map(str, context.service_code)],
         "approved": context.approved,
     }
+
+
+def unpacked(context: Json) -> ToolContext:
+    return ToolContext(
+        context["task_id"],
+        context["idempotency_key"],
+        _path(context["workspace"]),
+        tuple(map(_path, context["protected"])),
+        frozenset(context["secret_env"]),
+        tuple(map(_path, context["skill_folders"])),
+        tuple(map(_path, context["service_code"])),
+        context.get("known_files", {}),
+        context["approved"],
+    )
 
 
 def answer(handle: Callable[[Json, ToolContext, ToolLimits], str]) -> None:
@@ -33,15 +55,7 @@ def answer(handle: Callable[[Json, ToolContext, ToolLimits], str]) -> None:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         request = json.load(channel)
         limits = ToolLimits(**request["limits"])
-        context = ToolContext(
-            request["task_id"],
-            request["idempotency_key"],
-            Path(request["workspace"]),
-            tuple(map(Path, request["protected"])),
-            frozenset(request["secret_env"]),
-            known_files=request["known_files"],
-            approved=request["approved"],
-        )
+        context = unpacked(request["context"])
         try:
             outcome = ToolOutcome(handle(request["job"], context, limits))
         except BaseException as error:

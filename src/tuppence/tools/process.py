@@ -63,7 +63,7 @@ class _HeadAndTail:
 async def supervise(name: str, work: Callable[[threading.Event], T]) -> T:
     """Run `work` on a thread. On cancellation, set its event and wait until it has cleaned up."""
     stop = threading.Event()
-    _, result = start_thread(name, lambda: work(stop))
+    result = start_thread(name, lambda: work(stop))
     try:
         return await asyncio.shield(result)
     except asyncio.CancelledError:

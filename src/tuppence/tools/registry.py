@@ -11,9 +11,8 @@ from tuppence.tools.base import Tool, ToolLimits, ToolLoadError
 from tuppence.tools.builtin.files import file_tools
 from tuppence.tools.builtin.search import search_tools
 from tuppence.tools.builtin.shell.bash import bash_tool
-from tuppence.tools.python.decorator import MARK, ToolOptions
-from tuppence.tools.python.functions import Function
-from tuppence.tools.python.modules import Importer, marked_functions
+from tuppence.tools.python.functions import load_functions
+from tuppence.tools.python.modules import Importer
 
 OPT_IN = frozenset({"Bash"})
 """Selected only by their exact names, never by a pattern."""
@@ -54,25 +53,25 @@ class Registry:
 
 
 def load_tools(python_files: Sequence[Path], limits: ToolLimits, more: Sequence[Tool] = ()) -> Registry:
-    """Run the files and collect their tools. Blocks while they import; raises ToolLoadError."""
+    """Import the files into this process, where their tools then run. Raises ToolLoadError."""
+    importer = Importer()
+    functions = load_functions(python_files, importer)
+    custom = [(each.description.where, each.as_tool(limits, importer.sources)) for each in functions]
+    return with_built_ins(custom, limits, more)
+
+
+def with_built_ins(custom: Sequence[tuple[str, Tool]], limits: ToolLimits, more: Sequence[Tool]) -> Registry:
+    """`custom` has the operator's tools, each after its file and line. Raises ToolLoadError."""
     tools = {
         tool.spec.name: tool
         for tool in (*file_tools(limits), *search_tools(limits), bash_tool(limits), *more)
     }
-    custom: dict[str, Function] = {}
-    importer = Importer()
-    for file in python_files:
-        marked = marked_functions(importer.load(file), MARK, ToolOptions)
-        if not marked:
-            raise ToolLoadError(f"{file}: no function in it is marked with @tool")
-        for function in (Function(each, file) for each in marked):
-            name = function.options.name
-            first = custom.setdefault(name, function)
-            if name in tools or name in RESERVED or first.function is not function.function:
-                owner = "a built-in tool" if name in tools or name in RESERVED else first.where
-                raise ToolLoadError(
-                    f"{function.where}: duplicate tool name {name!r}, taken by {owner}; "
-                    "rename the function or pass name="
-                )
-    tools |= {name: function.as_tool(limits) for name, function in custom.items()}
-    return Registry(dict(sorted(tools.items())), tuple(sorted(custom)))
+    owners = dict.fromkeys((*tools, *RESERVED), "a built-in tool")
+    for where, tool in custom:
+        if (name := tool.spec.name) in owners:
+            raise ToolLoadError(
+                f"{where}: duplicate tool name {name!r}, taken by {owners[name]}; "
+                "rename the function or pass name="
+            )
+        tools[name], owners[name] = tool, where
+    return Registry(dict(sorted(tools.items())), tuple(sorted(tool.spec.name for _, tool in custom)))

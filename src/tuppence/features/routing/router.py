@@ -62,7 +62,10 @@ class RouterService:
 
     def _adopt(self, settings: Settings) -> None:
         """All of the new settings, or none if they cannot be used."""
-        checks, candidate = load_checks(settings.config.refine.python), candidate_settings(settings)
+        checks, candidate = (
+            load_checks(settings.config.refine.python, settings.worker),
+            candidate_settings(settings),
+        )
         self._live, self._candidate = _Rules(settings), _Rules(candidate) if candidate else None
         self._settings, self._checks = settings, checks
 

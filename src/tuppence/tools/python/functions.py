@@ -1,21 +1,21 @@
-"""Wraps the operator's `@tool` functions as `Tool`s."""
+"""Loads the operator's `@tool` functions, and calls them in this process."""
 
 import inspect
 import json
-import math
 import re
-import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
 from tuppence.core.messages import Json, ToolSpec
-from tuppence.tools.base import Tool, ToolContext, ToolError, ToolLimits, ToolLoadError, ToolOutcome
-from tuppence.tools.child import request_for
-from tuppence.tools.process import content_of, describe_exit, run_module, supervise
+from tuppence.tools.base import Tool, ToolContext, ToolError, ToolLimits, ToolLoadError
+from tuppence.tools.python.apart import run_apart
 from tuppence.tools.python.decorator import MARK, ToolOptions
+from tuppence.tools.python.description import Description, Sources, Target
+from tuppence.tools.python.modules import Importer, marked_functions
 from tuppence.tools.python.signature import Signature
 from tuppence.tools.threads import Threads
 
@@ -28,81 +28,87 @@ class Function:
 
     def __init__(self, function: Callable[..., Any], file: Path) -> None:
         self.function = function
-        self.file = file.resolve()
         self.options: ToolOptions = getattr(function, MARK)
-        name = self.options.name
+        name, health = self.options.name, self.options.health
         code = getattr(inspect.unwrap(function), "__code__", None)
-        self.where = f"{code.co_filename}:{code.co_firstlineno}" if code else str(file)
+        where = f"{code.co_filename}:{code.co_firstlineno}" if code else str(file)
         if not (isinstance(name, str) and _NAME.fullmatch(name)):
             raise ToolLoadError(
-                f"{self.where}: {name!r} is not a valid tool name; use up to 64 ASCII letters, digits, "
+                f"{where}: {name!r} is not a valid tool name; use up to 64 ASCII letters, digits, "
                 "_ and -, starting with a letter or _"
             )
         if inspect.isasyncgenfunction(function):
-            raise ToolLoadError(f"{self.where}: tool {name!r} must return its result, not yield it")
+            raise ToolLoadError(f"{where}: tool {name!r} must return its result, not yield it")
         try:
-            self._signature = Signature(function)
+            signature = self._signature = Signature(function)
         except Exception as error:
-            raise ToolLoadError(f"{self.where}: tool {name!r}: {' '.join(str(error).split())}") from error
-        if wrong := {*self.options.once_per} - self._signature.parameters["properties"].keys():
-            raise ToolLoadError(f"{self.where}: tool {name!r}: once_per: it has no argument {min(wrong)!r}")
-        self._threads = Threads(name)
+            raise ToolLoadError(f"{where}: tool {name!r}: {' '.join(str(error).split())}") from error
+        if wrong := {*self.options.once_per} - signature.parameters["properties"].keys():
+            raise ToolLoadError(f"{where}: tool {name!r}: once_per: it has no argument {min(wrong)!r}")
+        self.description = Description(
+            Target("tool", name, file, inspect.iscoroutinefunction(function)),
+            Target("health", name, file, inspect.iscoroutinefunction(health)) if health else None,
+            where,
+            ToolSpec(name, signature.description, signature.parameters),
+            signature.accepts,
+            replace(self.options, health=None),
+        )
 
-    def as_tool(self, limits: ToolLimits) -> Tool:
-        options = self.options
+    def start(self, arguments: Json) -> str | Awaitable[str]:
+        """Call the function. Even a plain wrapper may return an awaitable."""
+        positional, named = self._signature.bind(arguments)
+        return _converted(self.function(*positional, **named), as_text)
+
+    def start_health_check(self, _: Json) -> str | Awaitable[str]:
+        assert self.options.health
+        return _converted(self.options.health(), _healthy)
+
+    def as_tool(self, limits: ToolLimits, sources: Sources) -> Tool:
+        """A tool that runs in this process, unless it is isolated."""
+        options, target, threads = self.options, self.description.target, Threads(self.options.name)
 
         async def run(arguments: Json, context: ToolContext) -> str:
             if options.isolated:
-                return await supervise(
-                    options.name, lambda stop: self._run_isolated(arguments, context, limits, stop)
-                )
-            if inspect.iscoroutinefunction(self.function):
-                result = self.start(arguments)
-            else:
-                key = None if options.effect == "read" else context.idempotency_key
-                result = await self._threads.run(lambda: self.start(arguments), key)
-            return result if isinstance(result, str) else as_text(await result)
+                return await run_apart(target, arguments, context, limits, sources)
+            if target.is_async:
+                return await finished(self.start(arguments))
+            key = None if options.effect == "read" else context.idempotency_key
+            return await finished(await threads.run(lambda: self.start(arguments), key))
 
-        return Tool(
-            ToolSpec(options.name, self._signature.description, self._signature.parameters),
-            run,
-            effect=options.effect,
-            idempotent=options.idempotent,
-            cost_nanousd=options.cost_nanousd,
-            timeout_s=options.timeout_s or limits.timeout_s,
-            accepts=self._signature.accepts,
-            polling=options.polling,
-            repeatable=options.repeatable,
-            once_per=options.once_per,
-            health=self._health_check(options.health, limits) if options.health else None,
-        )
+        async def check(arguments: Json, _: ToolContext) -> str:
+            return await finished(await threads.run(lambda: self.start_health_check(arguments)))
 
-    def _health_check(self, check: Callable[[], object], limits: ToolLimits) -> Tool:
-        async def run(arguments: Json, context: ToolContext) -> str:
-            verdict = await self._threads.run(check)
-            if (await verdict if inspect.isawaitable(verdict) else verdict) is False:
-                raise ToolError("it returned False")
-            return "healthy"
+        return self.description.as_tool(run, check if options.health else None, limits)
 
-        spec = ToolSpec(f"the health check of {self.options.name}", "", {})
-        return Tool(spec, run, effect="read", timeout_s=self.options.timeout_s or limits.timeout_s)
 
-    def start(self, arguments: Json) -> Any:
-        """Call the function: its result as text, or an awaitable, which even a plain wrapper may return."""
-        positional, named = self._signature.bind(arguments)
-        result = self.function(*positional, **named)
-        return result if inspect.isawaitable(result) else as_text(result)
+def load_functions(files: Sequence[Path], importer: Importer) -> list[Function]:
+    """Run the files and collect their tools. Raises ToolLoadError."""
+    found: dict[int, Function] = {}
+    for file in files:
+        marked = marked_functions(importer.load(file), MARK, ToolOptions)
+        if not marked:
+            raise ToolLoadError(f"{file}: no function in it is marked with @tool")
+        found |= {
+            id(each): Function(each, importer.path_of(file)) for each in marked if id(each) not in found
+        }
+    return [*found.values()]
 
-    def _run_isolated(
-        self, arguments: Json, context: ToolContext, limits: ToolLimits, stop: threading.Event
-    ) -> str:
-        job = {"file": str(self.file), "name": self.options.name, "arguments": arguments}
-        request = request_for(job, context, limits)
-        outcome, ended = run_module("tuppence.tools.python.isolated", request, stop, timeout_s=math.inf)
-        if outcome is None:
-            cause = f"The tool's process ended without a result. {describe_exit(ended.code or 0)}."
-            outcome = ToolOutcome(f"{cause}\n{ended.output}".strip(), "unknown")
-        return content_of(outcome)
+
+async def finished(result: str | Awaitable[str]) -> str:
+    return result if isinstance(result, str) else await result
+
+
+def _converted(result: object, convert: Callable[[object], str]) -> str | Awaitable[str]:
+    async def later(result: Awaitable[object]) -> str:
+        return convert(await result)
+
+    return later(result) if inspect.isawaitable(result) else convert(result)
+
+
+def _healthy(verdict: object) -> str:
+    if verdict is False:
+        raise ToolError("it returned False")
+    return "healthy"
 
 
 def as_text(result: object) -> str:

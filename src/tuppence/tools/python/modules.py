@@ -19,22 +19,30 @@ from typing import Any
 
 from tuppence.tools.base import ToolLoadError
 from tuppence.tools.python.decorator import PACKAGE_PREFIX
+from tuppence.tools.python.description import Sources
 
 _numbers = itertools.count()
 
 
 class Importer:
-    """Loads files. Each runs once for each importer, whether it is named or imported by a sibling."""
+    """Loads files. Each runs once for each importer, whether it is named or imported by a sibling.
 
-    def __init__(self) -> None:
+    A file in `sources` is taken from there, and any other is added to them.
+    """
+
+    def __init__(self, sources: Sources | None = None) -> None:
+        self.sources = {} if sources is None else sources
         self._packages: dict[Path, str] = {}
         if _Finder not in sys.meta_path:
             sys.meta_path.insert(0, _Finder)
 
+    def path_of(self, file: Path) -> Path:
+        return file if str(file) in self.sources else file.resolve()
+
     def load(self, file: Path) -> ModuleType:
-        if not file.is_file():
+        if not (str(file) in self.sources or file.is_file()):
             raise ToolLoadError(f"{file}: {'not a file' if file.exists() else 'no such file'}")
-        path = file.resolve()
+        path = self.path_of(file)
         name = f"{self._package(path.parent)}.{path.name.removesuffix('.py').replace('.', '-')}"
         if name in sys.modules:
             return sys.modules[name]
@@ -52,13 +60,18 @@ class Importer:
             name = self._packages[folder] = f"{PACKAGE_PREFIX}{next(_numbers)}"
             package = sys.modules[name] = module_from_spec(ModuleSpec(name, None, is_package=True))
             package.__path__ = [str(folder)]
+            vars(package)["__sources__"] = self.sources
         return self._packages[folder]
 
 
 class _Loader(SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType:
         # Cached bytecode would hide an edit that kept the file's size and came within the same second.
-        return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
+        sources = _sources_of(self.name)
+        if self.path not in sources:
+            # Latin-1 keeps every byte, so that the file's own declared encoding still applies.
+            sources[self.path] = self.get_data(self.path).decode("latin-1")
+        return compile(sources[self.path].encode("latin-1"), self.path, "exec", dont_inherit=True)
 
     def exec_module(self, module: ModuleType) -> None:
         vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
@@ -83,7 +96,8 @@ class _Loader(SourceFileLoader):
         # In a tools file named stripe.py, `import stripe` means the library.
         if name in sys.stdlib_module_names or name == "tuppence" or str(file) == self.path:
             return False
-        if file.is_file() or (folder / name / "__init__.py").is_file():
+        sources = _sources_of(self.name)
+        if any(str(each) in sources or each.is_file() for each in (file, folder / name / "__init__.py")):
             return True
         return (folder / name).is_dir() and name not in sys.modules and find_spec(name) is None
 
@@ -95,7 +109,16 @@ class _Finder:
     ) -> ModuleSpec | None:
         if not (path and fullname.startswith(PACKAGE_PREFIX)):
             return None
+        stem = Path(path[0], fullname.rpartition(".")[2])
+        for file in (f"{stem}/__init__.py", f"{stem}.py"):
+            if file in _sources_of(fullname):
+                return spec_from_file_location(fullname, file, loader=_Loader(fullname, file))
         return FileFinder(path[0], (_Loader, [".py"])).find_spec(fullname)
+
+
+def _sources_of(module: str) -> Sources:
+    sources: Sources = sys.modules[module.partition(".")[0]].__sources__
+    return sources
 
 
 def marked_functions(module: ModuleType, mark: str, options: type) -> list[Callable[..., Any]]:
