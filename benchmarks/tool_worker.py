@@ -3,15 +3,16 @@
 Usage: python benchmarks/tool_worker.py
 
 Calls in this process and in the worker take turns, and the figures are medians.
+The caller runs on uvloop, as a loop does.
 """
 
-import asyncio
 import statistics
 import tempfile
 import time
 from pathlib import Path
 
 import psutil
+import uvloop
 
 from tuppence.config.home import Home
 from tuppence.config.resolver import load_settings
@@ -65,7 +66,7 @@ def main():
         with running_worker(settings) as served:
             start_s = time.perf_counter() - began
             here, there = configured_tools(settings).tools, configured_tools(served).tools
-            worker = asyncio.run(compare(here, there, ToolContext("task", "key", folder, (folder,) * 4)))
+            worker = uvloop.run(compare(here, there, ToolContext("task", "key", folder, (folder,) * 4)))
             worker.cpu_percent()
             time.sleep(IDLE_S)
             print(

@@ -8,7 +8,7 @@ import os
 import random
 import subprocess
 from collections import Counter, defaultdict
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from decimal import Decimal
 
 import psutil
@@ -18,6 +18,7 @@ from harness import Service, eventually, survivors
 from rig import QUICK, calls_then, keeps_working
 from tuppence import AsyncClient
 from tuppence.core.errors import Conflict, Unavailable
+from tuppence.store.database import open_for_reading
 from tuppence.testing import (
     Call,
     Hang,
@@ -51,7 +52,6 @@ FAULT_SHARE = 0.04
 
 TOOLS = """
 import asyncio
-import os
 import random
 from pathlib import Path
 
@@ -73,10 +73,12 @@ async def dawdle(name, chance):
     await asyncio.sleep(chance.random() * 0.6)
     snare = Path(__file__).parent / "snare"
     if chance.random() < 0.15 and snare.exists():
-        note("caught", os.getpid(), name)
-        while snare.exists():
-            await asyncio.sleep(0.1)
-        note("freed", os.getpid(), name)
+        note("caught", current_call().task_id, name)
+        try:
+            while snare.exists():
+                await asyncio.sleep(0.1)
+        finally:
+            note("freed", current_call().task_id, name)
 
 
 async def write(verb, order):
@@ -193,8 +195,12 @@ class Chaos:
     def _writing(self, loops):
         """Those that are at their worst moment to die: in the middle of a write of each sort."""
         caught, freed = logged(self.service, "caught"), logged(self.service, "freed")
-        unfinished = {loop: {*caught[str(loop.pid)]} - {*freed[str(loop.pid)]} for loop in loops}
-        return [loop for loop in loops if len({write.partition(":")[0] for write in unfinished[loop]}) == 2]
+        actors, verbs = self.service.actors(), defaultdict(set)
+        with closing(open_for_reading(self.service.home.database)) as db:
+            for task_id, name in db.execute("SELECT id, loop FROM tasks").fetchall():
+                unfinished = Counter(caught[task_id]) - Counter(freed[task_id])
+                verbs[actors.get(name)] |= {write.partition(":")[0] for write in unfinished}
+        return [loop for loop in loops if len(verbs[loop]) == 2]
 
     def _living(self, kind):
         ours = survivors(self.service.processes())

@@ -327,6 +327,18 @@ async def test_after_a_crash_only_free_reads_run_again_and_the_culprit_is_kept_a
     assert await shop.worker() == worker
 
 
+async def test_the_configs_options_decide_a_calls_timeout_and_whether_it_runs_again(shop):
+    options = {"look": {"effect": "write"}, "buy": {"timeout_s": 0.2}}
+    worker = await shop.start(tools={"python": ["shop.py"], "options": options}).worker()
+    shop.hold()
+    write = shop.call("look", name="A")
+    await shop.noted("look A")
+    assert await shop.call("buy", name="B") == ToolOutcome("buy timed out after 0.2 s.", "unknown")
+    worker.kill()
+    assert (await write).status == "unknown"
+    assert shop.effects.count("look A") == 1
+
+
 async def test_a_write_that_had_not_begun_just_runs(shop):
     worker = await shop.start().worker()
     worker.suspend()

@@ -12,6 +12,8 @@ import time
 from pathlib import Path
 from typing import cast
 
+import uvloop
+
 from tuppence.toolbox.worker.calls import Call, Calls
 from tuppence.toolbox.worker.loading import LOAD_ERRORS, load
 from tuppence.toolbox.worker.shared_loop import SharedLoop
@@ -94,7 +96,8 @@ def main() -> None:
         pulse.state = SERVING
         keeper.sendall(pickle.dumps(contents))
     serving = _serve(listener, Calls(entries, shared, pulse))
-    threading.Thread(target=asyncio.run, args=(serving,), name="control", daemon=True).start()
+    # uvloop takes about a third off the time that the worker adds to a call.
+    threading.Thread(target=uvloop.run, args=(serving,), name="control", daemon=True).start()
     shared.run_forever()
 
 
