@@ -1,7 +1,8 @@
 """A Chat provider that does as little as it can, in a process of its own, so that a benchmark measures its caller.
 
-A prompt that holds `steps=N` gets N - 1 calls of `stock` and then an answer. One that ends in `? gated`
-gets no reply until `GET /open`, and `GET /held` counts those that wait.
+A prompt that holds `steps=N` gets N - 1 calls of `stock` and then an answer, and a thread's turn that holds `turn=N`
+likewise, for N of 1 or 2. One that ends in `? gated` gets no reply until `GET /open`,
+and `GET /held` counts those that wait.
 """
 
 import asyncio
@@ -28,7 +29,8 @@ def stream(body):
     wanted = re.search(rb"steps=(\d+)", body)
     end = body.rfind(b": 7 in stock")
     step = int(body[body.rfind(b"S", 0, end) + 1 : end]) + 1 if end > 0 else 1
-    if wanted and step < int(wanted[1]):
+    turn = body.rfind(b"turn=")
+    if (wanted and step < int(wanted[1])) or (turn > end and body.startswith(b"turn=2", turn)):
         function = {"name": "stock", "arguments": json.dumps({"sku": f"S{step}"})}
         delta, finish = (
             {"tool_calls": [{"index": 0, "id": f"call_{step}", "type": "function", "function": function}]},

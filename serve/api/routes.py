@@ -21,6 +21,7 @@ from tuppence.core.views import ACTIVE, Activity, Batch, Budget, Conditions, Sta
 from tuppence.ledger.batches import LimitBatch
 from tuppence.serve.api.admission import admitted
 from tuppence.serve.api.backend import Caller, Service
+from tuppence.serve.api.events import EventResponse
 from tuppence.serve.api.permissions import check_resume
 from tuppence.store.reader import Reader
 
@@ -99,8 +100,7 @@ async def follow_task(
 ) -> StreamingResponse:
     """The journal, until the task rests. `live` adds `delta` and `loading` events, which have no id."""
     service.reader.place(task_id)
-    stream = service.events.stream(task_id, last_event_id, live)
-    return StreamingResponse(stream, media_type="text/event-stream", headers={"Cache-Control": "no-store"})
+    return EventResponse(service.events, task_id, last_event_id, live)
 
 
 @v1.post("/tasks/{task_id}/cancel")

@@ -13,7 +13,7 @@ import httpx2
 
 from tuppence.config.home import Home
 from tuppence.config.network import client_options
-from tuppence.core.errors import LedgerUnusable, Unavailable
+from tuppence.core.errors import LedgerUnusable, Overloaded, Unavailable
 from tuppence.core.paths import typed_path
 from tuppence.core.views import ACTIVE, Budget, Conditions, Event, Task, TaskPage
 from tuppence.quotes.views import Quote
@@ -26,6 +26,8 @@ LONG_POLL_S = 30
 PATIENCE_S = 30
 """How long a call that is safe to repeat is tried while parts of the service restart."""
 PAUSE_S = 0.25
+CROWDED_PAUSE_S = 1
+"""Between tries for a stream of events, while the service has all that it allows."""
 
 _INTERRUPTIONS = (httpx2.TransportError, Unavailable)
 
@@ -147,6 +149,8 @@ class Client(_Connection):
                             after_seq = event.seq or after_seq
                 if self.send(ops.get(task_id), start=False).status not in ACTIVE:
                     return
+            except Overloaded:
+                time.sleep(CROWDED_PAUSE_S)
             except _INTERRUPTIONS as error:
                 self._give_up_if_due(error, True, failing_since := failing_since or time.monotonic())
                 time.sleep(PAUSE_S)
@@ -244,6 +248,8 @@ class AsyncClient(_Connection):
                             after_seq = event.seq or after_seq
                 if (await self.send(ops.get(task_id), start=False)).status not in ACTIVE:
                     return
+            except Overloaded:
+                await asyncio.sleep(CROWDED_PAUSE_S)
             except _INTERRUPTIONS as error:
                 self._give_up_if_due(error, True, failing_since := failing_since or time.monotonic())
                 await asyncio.sleep(PAUSE_S)

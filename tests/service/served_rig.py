@@ -10,6 +10,7 @@ from api_rig import app_for
 from harness import Service, eventually
 from rig import Rig
 from tuppence.config.resolver import load_settings
+from tuppence.serve.api.connections import Connection
 from tuppence.service.differences import fingerprint
 from tuppence.service.record import Record
 
@@ -41,7 +42,9 @@ class ServedRig(Service):
         known = self.status | {"fingerprint": fingerprint(settings), "config": str(settings.path)}
         replace(Record.of_this_process(), ready=True, **known).write(self.home)
         options = {"lifespan": "off", "log_level": "warning", "timeout_graceful_shutdown": 1}
-        self._server = uvicorn.Server(uvicorn.Config(app_for(rig), port=self.port, **options))
+        self._server = uvicorn.Server(
+            uvicorn.Config(app_for(rig), port=self.port, http=Connection, **options)
+        )
         try:
             await self._server.serve()
         finally:

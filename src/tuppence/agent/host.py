@@ -11,12 +11,14 @@ from tuppence.agent.evaluator import EvaluatorService
 from tuppence.agent.ports import LedgerPort, LocalPort, Services
 from tuppence.agent.running_task import RunningTask
 from tuppence.agent.session import Draining, Superseded
+from tuppence.agent.thread_cache import ThreadCache
+from tuppence.agent.workspace import remove_if_empty
 from tuppence.checks.custom import load_checks
 from tuppence.config.settings import Settings
 from tuppence.core.calls import Progress
-from tuppence.core.errors import ConfigError, InvalidRequest, Unavailable
+from tuppence.core.errors import ConfigError, InvalidRequest, TuppenceError, Unavailable
 from tuppence.core.journal.events import Ended, Suspended
-from tuppence.core.text import count
+from tuppence.core.text import count, redact, well_formed
 from tuppence.core.views import UNFINISHED
 from tuppence.features.compaction.compressor import CompressorService
 from tuppence.features.routing.request import RouterPort
@@ -59,11 +61,13 @@ class Peers:
 class Host:
     def __init__(self, name: str, settings: Settings, peers: Peers) -> None:
         self._name = name
+        db = open_for_reading(settings.home.database)
         self._services = Services(
             settings,
             peers.ledger,
             peers.ledger_service,
-            open_for_reading(settings.home.database),
+            db,
+            ThreadCache(db),
             peers.router,
             peers.supervisor,
             peers.toolbox,
@@ -141,19 +145,29 @@ class Host:
             await self._services.health_cache.start()
             catalogue = await self._catalogues.catalogue()
             if not self._draining and (claim := await self._services.ledger.claim(task_id, self._name)):
+                if claim.crashes > self._services.settings.config.loop.max_crashes:
+                    # Even its ending got nowhere, so it is ended without being read.
+                    await self._services.ledger_service.fail(task_id, _crashed(claim.crashes))
+                    return
                 task = self._tasks[task_id] = RunningTask(self._services, task_id, claim, catalogue)
                 if self._draining:
                     task.drain()
                 if task_id in self._cancelled:
                     task.cancel()
                 log.info("task %s: started, as %s", task_id, task.state.plan.kind)
-                task.record(outcome := await self._drive(task))
+                task.record(outcome := await self._drive(task, claim.crashes))
+                remove_if_empty(task.state, task.settings)
                 await task.flush()
                 status = outcome.status if isinstance(outcome, Ended) else "suspended"
                 log.info("task %s: %s after %s", task_id, status, count(len(task.state.steps), "step"))
                 await self._learn(task, outcome)
         except Superseded:
             log.info("task %s was taken over by another loop", task_id)
+        except TuppenceError:
+            raise
+        except Exception as error:
+            log.exception("task %s could not be run", task_id)
+            raise TuppenceError(self._internal(error)) from None
         finally:
             del self._jobs[task_id]
             self._cancelled.discard(task_id)
@@ -176,11 +190,9 @@ class Host:
             except Exception:
                 log.exception("nothing was learned from task %s", task.state.id)
 
-    async def _drive(self, task: RunningTask) -> Ended | Suspended:
-        if (crashes := task.state.starts_without_progress - 1) >= task.config.loop.max_crashes:
-            return ending(
-                task, Halt("failed", f"its loop died {crashes} times in a row before it got any further")
-            )
+    async def _drive(self, task: RunningTask, crashes: int) -> Ended | Suspended:
+        if crashes >= task.config.loop.max_crashes:
+            return ending(task, Halt("failed", _crashed(crashes)))
         try:
             if (bash := task.toolset(None).tools.get("Bash")) and bash.effect == "dangerous":
                 cause = sandbox_problem() or "tools.bash_sandbox is off."
@@ -194,6 +206,12 @@ class Host:
             raise
         except Exception as error:
             log.exception("task %s failed", task.state.id)
-            return ending(
-                task, Halt("failed", task.scrub(f"internal error: {type(error).__name__}: {error}"))
-            )
+            return ending(task, Halt("failed", self._internal(error)))
+
+    def _internal(self, error: Exception) -> str:
+        text = well_formed(f"internal error: {type(error).__name__}: {error}")
+        return redact(text, self._services.settings.secrets.values())
+
+
+def _crashed(times: int) -> str:
+    return f"its loop died {times} times in a row before it got any further"

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
+from tuppence.agent.thread_cache import ThreadCache
 from tuppence.checks.custom import CustomCheck
 from tuppence.config.settings import Model, Settings
 from tuppence.core.calls import Failure, OnProgress, Progress
@@ -59,6 +60,7 @@ class Services:
     """The rest of the ledger, for what is not a step."""
     db: sqlite3.Connection
     """For reading."""
+    threads: ThreadCache
     router: RouterPort
     supervisor: SupervisorPort
     toolbox: "ToolboxService"

@@ -50,7 +50,7 @@ class Superseded(Exception):
 
 class Session:
     def __init__(self, services: Services, task_id: str, claim: Claim, catalogue: Catalogue) -> None:
-        self.state = TaskState(task_id, claim.events)
+        self.state = services.threads.state_of(task_id)
         self.use(services)
         self.receipt: Receipt = claim.receipt
         self.key_name = claim.key_name
@@ -113,6 +113,9 @@ class Session:
     @property
     def day_used(self) -> float:
         return self.receipt.day_used
+
+    def state_of(self, task_id: str) -> TaskState:
+        return self.services.threads.state_of(task_id)
 
     def memo(self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self._memos:

@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+from contextlib import suppress
 from pathlib import Path
 
 from tuppence.agent.session import DISK_PAUSE_S, Session
@@ -47,6 +48,13 @@ async def open_workspace(task: Session) -> ToolContext:
             task.feed.put(Loading(f"Waiting, because its workspace cannot be made: {error.strerror}"))
             async with task.interruptible(idle=True):
                 await asyncio.sleep(DISK_PAUSE_S)
+
+
+def remove_if_empty(state: TaskState, settings: Settings) -> None:
+    """Before the run's end is stored, since the thread's next turn may then begin. It is made again when needed."""
+    if state.steps and not (state.plan.delegation or state.pending or state.doubtful):
+        with suppress(OSError):
+            settings.home.workspace(state.workspace_id).rmdir()
 
 
 def _workspace(state: TaskState, settings: Settings) -> Path:

@@ -9,7 +9,7 @@ from tuppence.core.views import Event, Status
 from tuppence.features.lessons.store import list_lessons
 from tuppence.messaging.outbox import undelivered
 from tuppence.service.descriptions import describe
-from tuppence.store.reader import EVENTS_PER_READ, Reader
+from tuppence.store.reader import Reader, task_row
 
 MAX_TASKS = 50
 DETAIL_CHARS = 20_000
@@ -27,7 +27,8 @@ def timeline(db: sqlite3.Connection, task_id: str, after_seq: int) -> Timeline:
     reader.place(task_id)
     events = reader.events(task_id, after_seq)
     last_seq = max((event.seq or 0 for event in events), default=after_seq)
-    return Timeline(entries=[*_entries(events)], last_seq=last_seq, more=len(events) == EVENTS_PER_READ)
+    more = last_seq < task_row(db, task_id)["last_seq"] and bool(events)
+    return Timeline(entries=[*_entries(events)], last_seq=last_seq, more=more)
 
 
 def _entries(events: list[Event]) -> Iterator[TimelineEntry]:

@@ -47,10 +47,11 @@ class Receipt:
 
 @dataclass(frozen=True, slots=True)
 class Claim:
-    """A loop's right to run a task, with all that has happened to it so far."""
+    """A loop's right to run a task."""
 
     epoch: int
-    events: tuple[JournalEvent, ...]
+    crashes: int
+    """How often in a row it was claimed before, and got no further."""
     receipt: Receipt
     key_name: str | None = None
     """Of the key that sent the task. None for the operator."""

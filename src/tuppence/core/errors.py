@@ -52,6 +52,10 @@ class Overloaded(TuppenceError):
     status = 429
 
 
+class DamagedJournal(TuppenceError):
+    type = "damaged_journal"
+
+
 class Unavailable(TuppenceError):
     """The service, or a part of it, cannot answer now. Trying again later is safe."""
 

@@ -65,6 +65,11 @@ class LedgerService:
         self._changed(task_id)
         return claim
 
+    async def fail(self, task_id: str, reason: str) -> None:
+        self._transactions.fail(task_id, reason)
+        self._dismiss(task_id)
+        self._changed(task_id)
+
     async def submit(
         self,
         task_id: str,

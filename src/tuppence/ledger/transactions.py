@@ -72,7 +72,7 @@ class Transactions:
         idempotency_key = f"{key_id}\n{idempotency_key}" if key_id and idempotency_key else idempotency_key
         with self._transaction():
             if earlier := self._journal.find(task_id, idempotency_key):
-                if self._journal.events(earlier, limit=1) != (submitted,):
+                if self._journal.submitted(earlier) != submitted:
                     raise Conflict("this Idempotency-Key was already used for a different request")
                 return earlier
             if request.thread:
@@ -92,8 +92,7 @@ class Transactions:
             if self._journal.find(task_id, None):
                 return
             parent = self._journal.row(plan.delegation.parent_id)
-            [asked] = self._journal.events(parent["id"], limit=1)
-            assert isinstance(asked, ev.Submitted)
+            asked = self._journal.submitted(parent["id"])
             left = max(0, parent["budget"] - balance(self._db, f"task:{parent['id']}").spent)
             plan = replace(plan, budget_nanousd=min(plan.budget_nanousd, int(left * share)))
             self._journal.create(
@@ -114,10 +113,18 @@ class Transactions:
                 self._journal.append(task_id, [waits], self._clock())
                 return None
             self._presume_open(task_id)
-            epoch = task["epoch"] + 1
+            epoch, crashes = task["epoch"] + 1, self._journal.starts_without_progress(task_id)
             self._journal.append(task_id, [ev.Started(loop, epoch)], self._clock())
             key_name = find_key(self._db, task["key_id"]).name if task["key_id"] else None
-            return Claim(epoch, self._journal.thread_events(task_id), self._receipt(task), key_name)
+            return Claim(epoch, crashes, self._receipt(task), key_name)
+
+    def fail(self, task_id: str, reason: str) -> None:
+        """End a task that no loop can run. This reads none of its journal."""
+        with self._transaction():
+            if (task := self._journal.row(task_id))["status"] in ACTIVE:
+                self._presume_open(task_id)
+                self._journal.append(task_id, [ev.Ended("failed", reason, task["answer"])], self._clock())
+                self._close_run(task_id, cancelling=False, alerted=False)
 
     def commit(self, commit: Commit, *, behind: int | None = None) -> Receipt:
         """Settle, journal and hold. `behind` is the `after` of the hold that has waited longest on a shared limit."""

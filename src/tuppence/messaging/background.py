@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, closing
 from datetime import timedelta
 from functools import partial
+from pathlib import Path
 
 from tuppence.client import AsyncClient
 from tuppence.config.settings import Settings
@@ -82,5 +83,13 @@ async def repeat_job(
 async def _prune(settings: Settings, ledger: LedgerService, days: int) -> None:
     while pruned := (await ledger.change(Prune(time.time() - timedelta(days).total_seconds())))[0]:
         for task_id in pruned:
-            await asyncio.to_thread(shutil.rmtree, settings.home.workspace(task_id), ignore_errors=True)
+            await asyncio.to_thread(_remove_workspace, settings.home.workspace(task_id))
         await asyncio.sleep(PRUNE_PAUSE_S)
+
+
+def _remove_workspace(folder: Path) -> None:
+    """With the markers of its attachments, which are beside it."""
+    if folder.exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        for marker in folder.parent.glob(f"{folder.name}.*"):
+            marker.unlink(missing_ok=True)

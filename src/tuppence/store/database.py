@@ -12,6 +12,8 @@ from tuppence.core.journal.writes import identify
 from tuppence.core.messages import CALL_DEFERRED, AssistantMessage, ToolCall, unwrapped
 
 BUSY_TIMEOUT_S = 10
+WAL_BYTES = 8_000_000
+"""The log shrinks back to this after a large write or a long read. It would otherwise keep its greatest size."""
 
 
 def migrations() -> list[str]:
@@ -32,6 +34,7 @@ def open_database(path: Path, scripts: Sequence[str] | None = None) -> sqlite3.C
         db.executescript(
             "PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON;"
             " PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
+            f" PRAGMA journal_size_limit = {WAL_BYTES};"
         )
     except sqlite3.Error as error:
         db.close()

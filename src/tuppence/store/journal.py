@@ -3,16 +3,23 @@
 import json
 import sqlite3
 from collections.abc import Iterable
+from contextlib import closing, suppress
 from dataclasses import asdict
+from itertools import takewhile
 from typing import Any
 
+from pydantic import ValidationError
+
+from tuppence.core.errors import DamagedJournal, describe_invalid
 from tuppence.core.journal import events as ev
+from tuppence.core.journal.state import TaskState
 from tuppence.core.text import shorten
 from tuppence.store import writes
 from tuppence.store.reader import task_row
-from tuppence.store.threads import earlier_turns
 
 TITLE_CHARS = 120
+CAUSE_CHARS = 200
+_PROGRESS = ("reply", "tool_result", "suspended", "ended")
 
 
 class Journal:
@@ -72,23 +79,37 @@ class Journal:
     def make_deferred_due(self, now: float) -> None:
         self._db.execute("UPDATE tasks SET wake_at = ? WHERE status = 'deferred'", (now,))
 
-    def events(self, task_id: str, limit: int = -1) -> tuple[ev.JournalEvent, ...]:
-        rows = self._db.execute(
-            "SELECT data FROM events WHERE task_id = ? ORDER BY seq LIMIT ?", (task_id, limit)
-        )
-        return tuple(ev.EVENT.validate_json(data) for (data,) in rows)
+    def submitted(self, task_id: str) -> ev.Submitted:
+        query = "SELECT data FROM events WHERE task_id = ? AND seq = 1"
+        event = ev.EVENT.validate_json(self._db.execute(query, (task_id,)).fetchone()[0])
+        assert isinstance(event, ev.Submitted)
+        return event
 
-    def thread_events(self, task_id: str) -> tuple[ev.JournalEvent, ...]:
-        """The events that a task's state is folded from: those of its thread's earlier turns, then its own."""
-        earlier = [
-            (turn, events)
-            for turn in earlier_turns(self._db, self.row(task_id))
-            if (events := self.events(turn))
-        ]
-        turns = [*earlier, (task_id, self.events(task_id))]
-        return tuple(
-            event for turn, events in turns for event in (*[ev.TurnBegan(turn)] * bool(earlier), *events)
-        )
+    def fold(self, task_id: str, state: TaskState) -> int:
+        """Apply a task's journal to a state, and return the journal's size in bytes."""
+        query = "SELECT seq, CAST(data AS BLOB) FROM events WHERE task_id = ? ORDER BY seq"
+        rows = self._db.execute(query, (task_id,)).fetchall()
+        for seq, data in rows:
+            try:
+                state.apply(ev.EVENT.validate_json(data))
+            except Exception as error:
+                raise DamagedJournal(
+                    f"the journal of task {task_id} is damaged at entry {seq}: {_cause(error)}"
+                ) from error
+        return sum(len(data) for _, data in rows)
+
+    def subagent(self, task_id: str) -> TaskState | None:
+        """Its state, as far as its journal can be read, so that its damage does not fail its parent."""
+        state = TaskState(task_id, ())
+        with suppress(DamagedJournal):
+            self.fold(task_id, state)
+        return state if hasattr(state, "plan") else None
+
+    def starts_without_progress(self, task_id: str) -> int:
+        """Counted without reading an entry, since that may be what kills its loop."""
+        query = "SELECT type FROM events WHERE task_id = ? ORDER BY seq DESC"
+        with closing(self._db.execute(query, (task_id,))) as rows:
+            return sum(row[0] == "started" for row in takewhile(lambda row: row[0] not in _PROGRESS, rows))
 
     def append(self, task_id: str, events: Iterable[ev.JournalEvent], now: float, **columns: object) -> None:
         """Add events, and bring the task's row into line with them and with `columns`."""
@@ -105,6 +126,12 @@ class Journal:
         changed["last_seq"] = task["last_seq"]
         assignments = ", ".join(f"{column} = ?" for column in changed)
         self._db.execute(f"UPDATE tasks SET {assignments} WHERE id = ?", [*changed.values(), task_id])
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        return shorten(describe_invalid(error.errors()[0]), CAUSE_CHARS)
+    return shorten(f"{type(error).__name__}: {error}", CAUSE_CHARS)
 
 
 def _summarise(event: ev.JournalEvent, task: dict[str, Any]) -> dict[str, object]:

@@ -3,7 +3,9 @@
 import json
 import sqlite3
 import time
-from collections.abc import Callable
+from codecs import getincrementaldecoder
+from collections.abc import Callable, Iterator
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
@@ -12,6 +14,7 @@ from tuppence.core.calls import Usage
 from tuppence.core.controls import HEALTH
 from tuppence.core.errors import InvalidRequest, NotFound
 from tuppence.core.holds import Caps
+from tuppence.core.journal.events import EVENT
 from tuppence.core.keys import Key, Keys, KeyUse
 from tuppence.core.money import to_nanousd, to_usd
 from tuppence.core.text import shorten
@@ -39,6 +42,7 @@ from tuppence.store.named_values import overrides, recall
 ALERT_WINDOW_S = 24 * 3600
 MAX_ALERTS = 20
 EVENTS_PER_READ = 200
+BYTES_PER_READ = 1_000_000
 WITH_FAMILY = """
 WITH RECURSIVE family (id) AS (SELECT ? UNION ALL SELECT tasks.id FROM tasks JOIN family ON parent_id = family.id)
 """
@@ -81,16 +85,30 @@ class Reader:
         row = task_row(self._db, task_id)
         return row["status"], row["loop"]
 
-    def events(self, task_id: str, after_seq: int = 0) -> list[Event]:
-        """The next entries of a journal; none when it has been read to its end."""
-        rows = self._db.execute(
-            "SELECT seq, at, type, data FROM events WHERE task_id = ? AND seq > ? ORDER BY seq LIMIT ?",
-            (task_id, after_seq, EVENTS_PER_READ),
-        )
-        return [
-            Event(seq=seq, type=type_, data=json.loads(data) | {"at": _time(at).isoformat()})
-            for seq, at, type_, data in rows
-        ]
+    def events(self, task_id: str, after_seq: int = 0, max_bytes: int = BYTES_PER_READ) -> list[Event]:
+        """The next entries of a journal, ending with any that passes `max_bytes`. None once it has all been read."""
+        query = "SELECT seq, at, CAST(data AS BLOB) FROM events WHERE task_id = ? AND seq > ? ORDER BY seq LIMIT ?"
+        events = []
+        with closing(self._db.execute(query, (task_id, after_seq, EVENTS_PER_READ))) as rows:
+            for seq, at, data in rows:
+                events.append(_event(seq, at, data))
+                if (max_bytes := max_bytes - len(data)) <= 0:
+                    break
+        return events
+
+    def stored_text(self, task_id: str, seq: int, piece_bytes: int) -> Iterator[str]:
+        """One entry's JSON, in pieces. Nothing of the database is held between them."""
+        query = "SELECT rowid FROM events WHERE task_id = ? AND seq = ?"
+        decoder, offset, size = getincrementaldecoder("utf-8")(), 0, None
+        while offset != size:
+            row = self._db.execute(query, (task_id, seq)).fetchone()
+            with self._db.blobopen("events", "data", row[0], readonly=True) if row else nullcontext() as blob:
+                if blob is None or size not in (None, len(blob)):
+                    raise NotFound(f"the transcript of task {task_id} has been removed")
+                blob.seek(offset)
+                size, piece = len(blob), blob.read(piece_bytes)
+            offset += len(piece)
+            yield decoder.decode(piece)
 
     def owner(self, task_id: str) -> str | None:
         """The id of the key that made a task."""
@@ -214,6 +232,14 @@ def task_row(db: sqlite3.Connection, task_id: str) -> sqlite3.Row:
     if row is None:
         raise NotFound(f"there is no task {shorten(task_id, 60)!r}")
     return row
+
+
+def _event(seq: int, at: float, stored: bytes) -> Event:
+    try:
+        type_, data = EVENT.validate_json(stored).type, json.loads(stored)
+    except ValueError:
+        type_, data = "notice", {"type": "notice", "text": f"Entry {seq} of the journal is damaged."}
+    return Event(seq=seq, type=type_, data=data | {"at": _time(at).isoformat()})
 
 
 def _time(at: float) -> datetime:

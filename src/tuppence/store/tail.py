@@ -1,6 +1,7 @@
 """The journal's latest entries across all tasks, for those who follow it from outside the loop."""
 
 import sqlite3
+from contextlib import suppress
 from dataclasses import dataclass
 
 from tuppence.core.journal.events import EVENT, JournalEvent
@@ -44,5 +45,8 @@ def held_at(db: sqlite3.Connection, attempt_id: str) -> float:
 
 
 def _read(db: sqlite3.Connection, where: str, *arguments: object) -> list[Stored]:
-    rows = db.execute(f"SELECT task_id, seq, at, data FROM events WHERE {where}", arguments).fetchall()
-    return [Stored(task_id, seq, at, EVENT.validate_json(data)) for task_id, seq, at, data in rows]
+    query, found = f"SELECT task_id, seq, at, CAST(data AS BLOB) FROM events WHERE {where}", []
+    for task_id, seq, at, data in db.execute(query, arguments).fetchall():
+        with suppress(ValueError):  # A damaged entry must not hold up those after it.
+            found.append(Stored(task_id, seq, at, EVENT.validate_json(data)))
+    return found

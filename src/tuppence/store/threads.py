@@ -2,6 +2,7 @@
 
 import sqlite3
 
+from tuppence.core.errors import Conflict
 from tuppence.core.journal.events import EVENT, Planned, Submitted
 from tuppence.core.views import UNFINISHED
 
@@ -12,10 +13,16 @@ UNSETTLED = f"(status IN {UNFINISHED} OR question IS NOT NULL)"
 
 def last_turn(db: sqlite3.Connection, thread: str, key_id: str | None) -> tuple[Submitted, Planned] | None:
     query = (
-        "SELECT data FROM events WHERE seq <= 2 AND task_id ="
+        "SELECT CAST(data AS BLOB) FROM events WHERE seq <= 2 AND task_id ="
         f" (SELECT id FROM tasks WHERE {_SAME_THREAD} ORDER BY number DESC LIMIT 1) ORDER BY seq"
     )
-    match [EVENT.validate_json(data) for (data,) in db.execute(query, {"thread": thread, "key_id": key_id})]:
+    try:
+        events = [
+            EVENT.validate_json(data) for (data,) in db.execute(query, {"thread": thread, "key_id": key_id})
+        ]
+    except ValueError:
+        raise Conflict("the journal of this thread's last turn is damaged; begin another thread") from None
+    match events:
         case [Submitted() as submitted, Planned() as plan]:
             return submitted, plan
     return None
@@ -32,8 +39,10 @@ def earlier_turns(db: sqlite3.Connection, task: sqlite3.Row) -> list[str]:
 
 
 def blocking_turn(db: sqlite3.Connection, task: sqlite3.Row) -> str | None:
-    """An earlier turn that has yet to end, or has a question open."""
-    return next(iter(_turns(db, task, f"number < :number AND {UNSETTLED}")), None)
+    """An earlier turn that has yet to end, or has a question open. None stands before one that was claimed."""
+    claimed = f"SELECT max(number) FROM tasks WHERE {_SAME_THREAD} AND number < :number AND epoch > 0"
+    since = f"number >= coalesce(({claimed}), 0) AND number < :number"
+    return next(iter(_turns(db, task, f"{since} AND {UNSETTLED}")), None)
 
 
 def has_moved_on(db: sqlite3.Connection, task: sqlite3.Row) -> bool:

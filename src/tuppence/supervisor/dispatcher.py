@@ -12,6 +12,7 @@ from tuppence.core.errors import Overloaded, Unavailable
 from tuppence.core.journal.events import Planned
 from tuppence.core.keys import Key
 from tuppence.core.requests import ApprovalRequest, ResumeRequest, TaskRequest
+from tuppence.core.text import shorten
 from tuppence.core.views import ACTIVE, Activity
 from tuppence.features.routing.request import RouterPort
 from tuppence.ledger.service import LedgerService
@@ -24,6 +25,9 @@ log = logging.getLogger(__name__)
 RETRY_S = 0.5
 """Between tries to reach a loop or the ledger while it restarts."""
 WAKE_EVERY_S = 0.25
+MAX_FAULTS = 3
+"""A task fails once this many of its runs have ended in an error that is no outage."""
+REASON_CHARS = 1000
 
 
 class Dispatcher:
@@ -205,17 +209,30 @@ class Dispatcher:
         self._loop_of[task.id] = loop
         self._running[task.id] = asyncio.create_task(self._supervise(task, loop))
 
+    async def _run(self, task_id: str, loop: str, is_last_try: bool) -> None:
+        try:
+            await self._pool.loops[loop].run(task_id)
+        except Exception as error:
+            if isinstance(error, Unavailable) or not is_last_try:
+                raise
+            await self._ledger.fail(task_id, shorten(str(error) or type(error).__name__, REASON_CHARS))
+
     async def _supervise(self, task: TaskPlacement, loop: str) -> None:
         """Keep a task on its loop, through that loop's restarts, until the ledger says that it is no longer active."""
+        faults = 0
         try:
             while not self._closed:
                 self._woken.discard(task.id)
                 try:
-                    await self._pool.loops[loop].run(task.id)
+                    await self._run(task.id, loop, is_last_try=faults + 1 >= MAX_FAULTS)
                     status = (await self._ledger.placement(task.id)).status
                     if status in ("failed", "cancelled"):
                         await self._cancel_subagents(task.id)
                 except Exception as error:
+                    faults += not isinstance(error, Unavailable)
+                    if faults > MAX_FAULTS:
+                        log.error("task %s can be neither run nor ended until a restart: %s", task.id, error)
+                        return
                     log.warning("task %s will be taken up again: %s", task.id, error)
                     await asyncio.sleep(RETRY_S)
                     continue

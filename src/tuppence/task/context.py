@@ -46,6 +46,9 @@ class Context(Protocol):
     def scrub(self, text: str) -> str:
         """Remove secrets and invalid Unicode from outside text, so that it can be journalled."""
 
+    def state_of(self, task_id: str) -> TaskState:
+        """Another task's, such as its parent's, as far as that has been stored."""
+
     def memo(self, key: Hashable, make: Callable[[], T]) -> T:
         """A value that is made once, and kept in memory until this run of the task ends."""
 

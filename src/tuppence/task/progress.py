@@ -88,14 +88,22 @@ def appraise(steps: Sequence[Step], config: GuardsConfig) -> list[StepProgress]:
     return appraisals
 
 
-@lru_cache(maxsize=256)
 def canonical(arguments: str) -> str:
     """One spelling for arguments that are equal as JSON."""
+    return (_of_short if len(arguments) <= SHORT_CHARS else _of_long)(arguments)
+
+
+def _canonical(arguments: str) -> str:
     try:
         value = json.loads(arguments.strip() or "{}", parse_float=_number)
         return json.dumps(value, sort_keys=True, ensure_ascii=False)
     except (ValueError, RecursionError):
         return arguments
+
+
+# Each step asks again about the last few. An entry keeps its text twice, so few long ones are kept.
+SHORT_CHARS = 10_000
+_of_short, _of_long = lru_cache(maxsize=256)(_canonical), lru_cache(maxsize=16)(_canonical)
 
 
 def _number(text: str) -> float:

@@ -23,6 +23,7 @@ _FAMILY = f"{WITH_FAMILY} SELECT id FROM family"
 _PRUNE = (
     "DELETE FROM events WHERE task_id = :id AND type NOT IN ('submitted', 'planned', 'routed', 'charged', 'ended')",
     "UPDATE events SET data = :blank WHERE task_id = :id AND type = 'submitted'",
+    "DELETE FROM events WHERE task_id = :id AND NOT json_valid(data)",
     "UPDATE events SET data = json_set(data, '$.answer', NULL, '$.reason', NULL, '$.checked', json('[]'))"
     " WHERE task_id = :id AND type = 'ended'",
     "UPDATE tasks SET title = :title, answer = NULL, reason = NULL, notices = '[]', checked = '[]',"

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass, field, replace
 
 from tuppence.core.calls import Stop, Usage
@@ -111,6 +112,16 @@ class TaskState:
         for event in events:
             self.apply(event)
 
+    def copy(self) -> "TaskState":
+        """For the next turn to go on from. They share their older steps, which are replaced and never changed."""
+        state = copy(self)
+        vars(state).update(
+            (name, value.copy()) for name, value in vars(self).items() if isinstance(value, list | dict | set)
+        )
+        if self.steps:
+            state._set_results(len(self.all_steps), {})
+        return state
+
     def _begin(self, plan: ev.Planned) -> None:
         self.plan = plan
         self.max_steps = plan.max_steps
@@ -135,7 +146,6 @@ class TaskState:
         self.notices: set[str] = set()
         self.closing: tuple[int, str] | None = None
         """The partial answer that the task last ended with, and its number of steps then."""
-        self.starts_without_progress = 0
         self.flaws: list[str] = []
         """Of the replies discarded since the last step."""
         self.overruns = 0
@@ -164,6 +174,11 @@ class TaskState:
     def workspace_id(self) -> str:
         """Names the private folder, which a thread's turns and their subagents share."""
         return self.plan.delegation.root_id if self.plan.delegation else next(iter(self.turns), self.id)
+
+    @property
+    def earlier_steps(self) -> list[Step]:
+        """Those of the thread's earlier turns."""
+        return self.all_steps[: len(self.all_steps) - len(self.steps)]
 
     @property
     def pending(self) -> list[ToolCall]:
@@ -205,8 +220,6 @@ class TaskState:
                 self.files[self.id] = event.request.files
             case ev.Planned():
                 self._begin(event)
-            case ev.Started():
-                self.starts_without_progress += 1
             case ev.Routed():
                 self.route = event
                 self.routes.append(event)
@@ -246,8 +259,6 @@ class TaskState:
                 self.overruns += event.flaw == ev.OUT_OF_ROOM
             case ev.Split():
                 self.parts = [*event.parts]
-            case ev.Suspended():
-                self.starts_without_progress = 0
             case ev.Woken():
                 self.route = None
             case ev.Nudged():
@@ -261,7 +272,6 @@ class TaskState:
             case ev.Noticed():
                 self.notices.add(event.text)
             case ev.Ended():
-                self.starts_without_progress = 0
                 if event.status == "cancelled":
                     self.asked = self.resumed = None  # Taking it up again is no answer, so it asks again.
                 if event.deadline is not None:
@@ -284,7 +294,7 @@ class TaskState:
         self.turns.append(task_id)
 
     def _add_reply(self, event: ev.Replied) -> None:
-        self.starts_without_progress, self.flaws, self.outage = 0, [], None
+        self.flaws, self.outage = [], None
         self.steps.append(
             Step(
                 unwrapped(event.message),
@@ -314,7 +324,7 @@ class TaskState:
             step.started.discard(call_id)
 
     def _add_result(self, event: ev.ToolFinished) -> None:
-        self.starts_without_progress, self.closing = 0, None
+        self.closing = None
         step = self.steps[-1]
         was_asked = self.asked is not None and self.asked.call_id == event.call_id
         if event.call_id in step.started and (event.in_doubt or event.status in ("broken", "refused")):
@@ -374,9 +384,15 @@ class TaskState:
         result, sent = step.results[step.message.tool_calls[call_number - 1].id], self.history[index]
         assert isinstance(sent, ToolResult)
         self.history[index] = replace(sent, content=text)
-        step.results[result.call_id] = replace(result, shown=text, shows=())
+        self._set_results(number, {result.call_id: replace(result, shown=text, shows=())})
         for key in result.shows:
             self.visible.pop(key, None)
+
+    def _set_results(self, number: int, results: dict[str, ev.ToolFinished]) -> None:
+        step = self.all_steps[number - 1]
+        step = self.all_steps[number - 1] = replace(step, results=step.results | results)
+        if (from_end := number - 1 - len(self.all_steps)) >= -len(self.steps):
+            self.steps[from_end] = step
 
     def _add_human_message(self, text: str | None) -> None:
         if text is not None:

@@ -37,7 +37,7 @@ class _TextCollector:
         self._own_files: set[str] = set()
         lineage = [task.state]
         while above := lineage[0].plan.delegation:
-            lineage.insert(0, TaskState(above.parent_id, self._journal.thread_events(above.parent_id)))
+            lineage.insert(0, task.state_of(above.parent_id))
         root = lineage[0]
         attached = [file.content for files in root.files.values() for file in files]
         self.texts.user_messages += (root.opening.request.prompt, *(text for _, text in root.said))
@@ -52,8 +52,8 @@ class _TextCollector:
             for call in step.message.tool_calls:
                 if result := step.results.get(call.id):
                     self._add_result(call, result)
-                    if (below := subagents.get(call.id)) and (events := self._journal.events(below)):
-                        self._add(TaskState(below, events))
+                    if (below := subagents.get(call.id)) and (theirs := self._journal.subagent(below)):
+                        self._add(theirs)
 
     def _add_result(self, call: ToolCall, result: ToolFinished) -> None:
         texts, name, arguments = self.texts, result.tool, arguments_object(call.arguments)

@@ -12,7 +12,7 @@ from tuppence.features.review.scores import Ending, flags_of, is_sampled, rating
 from tuppence.features.review.store import GrantReview, SettleReview
 from tuppence.task.context import WithLedger, WithTools
 from tuppence.task.evidence.case import SHORT, Case
-from tuppence.task.evidence.task_case import case_of
+from tuppence.task.evidence.task_case import case_of, with_earlier_turns
 from tuppence.task.ports import SupervisorPort
 
 REVIEWER = "review-"
@@ -54,7 +54,8 @@ async def review(task: ReviewContext, ended: Ended) -> None:
     )
     flags = flags_of(case.deeds, ending, config)
     if flags or is_sampled(state.id, config):
-        await task.evaluator.review(case, ending, flags, bool(flags) and mode == "on")
+        whole = with_earlier_turns(task, case) or case
+        await task.evaluator.review(whole, ending, flags, bool(flags) and mode == "on")
         if mode == "on" and config.daily_usd and state.steps and not task.stays_local:
             await _ask_a_model(task, case)
 

@@ -9,7 +9,6 @@ from typing import Protocol
 from tuppence.core.errors import Conflict
 from tuppence.core.journal.events import Asked, Delegated, Planned
 from tuppence.core.journal.routing import Delegation
-from tuppence.core.journal.state import TaskState
 from tuppence.core.money import to_nanousd
 from tuppence.core.requests import ApprovalRequest, ResumeRequest, TaskRequest
 from tuppence.core.text import shorten
@@ -68,7 +67,8 @@ async def delegate(task: SubagentContext, intent: Intent) -> Result | Halt:
     if halt := _halt_like_child(child, intent):
         return halt
     pointer = f'Recall(result="{result_id(state, intent.call_id)}")'
-    short = report(child, TaskState(task_id, Journal(task.db).events(task_id)), pointer)
+    theirs = Journal(task.db).subagent(task_id)
+    short = report(child, theirs.steps if theirs else (), pointer)
     return Result(child.answer or short, "error" if child.status == "failed" else "ok", short, final=True)
 
 

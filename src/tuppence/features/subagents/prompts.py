@@ -1,8 +1,9 @@
 """What a subagent is told, and what its parent hears back."""
 
 import re
+from collections.abc import Sequence
 
-from tuppence.core.journal.state import TaskState
+from tuppence.core.journal.state import Step
 from tuppence.core.messages import Json
 from tuppence.core.money import show_usd
 from tuppence.core.text import shorten
@@ -28,7 +29,7 @@ def brief(arguments: Json, instructions: str) -> str:
     return "\n\n".join(filter(None, (*given, instructions, _FORM))).replace("\0", "")
 
 
-def report(task: Task, state: TaskState, pointer: str) -> str:
+def report(task: Task, steps: Sequence[Step], pointer: str) -> str:
     """What was checked comes from the subagent's journal, so it is there even when no money was left to say it."""
     said = _sections(task.answer or "")
     calls = [
@@ -36,7 +37,7 @@ def report(task: Task, state: TaskState, pointer: str) -> str:
             shorten(f"{call.name} {call.arguments}", CALL_CHARS),
             call.id in step.results and step.results[call.id].status == "ok",
         )
-        for step in state.steps
+        for step in steps
         for call in step.message.tool_calls
     ]
     checked = "; ".join(call for call, worked in calls if worked) or "nothing"

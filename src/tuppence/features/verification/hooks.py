@@ -18,7 +18,7 @@ from tuppence.features.verification.judge import judge, reason_to_judge
 from tuppence.features.verification.proof import proven_goals
 from tuppence.task.context import Context
 from tuppence.task.evidence.case import FALSE, REPAIRED, SHORT, SOUND, Case, Finding
-from tuppence.task.evidence.task_case import case_of
+from tuppence.task.evidence.task_case import case_of, with_earlier_turns
 from tuppence.task.profiles import checks_of
 from tuppence.task.verdicts import Halt
 
@@ -74,7 +74,10 @@ def _done(answer: str, checked: Sequence[CheckResult]) -> Ended:
 
 async def _examine(task: VerificationContext, case: Case) -> list[Finding]:
     try:
-        return await task.evaluator.examine(case)
+        findings = await task.evaluator.examine(case)
+        if any(each.rule == "claim" for each in findings) and (whole := with_earlier_turns(task, case)):
+            return await task.evaluator.examine(whole)
+        return findings
     except Unavailable:
         await task.flush()  # The task will be taken up again, and the reply has been paid for.
         raise

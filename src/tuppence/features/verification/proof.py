@@ -66,7 +66,7 @@ def _has_own_match(pattern: str, result: str, echoed: Sequence[MadeCall], allowa
 async def proven_goals(task: WithTools, goals: Sequence[Goal]) -> set[Goal]:
     state, tools = task.state, task.catalogue.registry.tools
     # An earlier turn's calls prove nothing of this one, but what they wrote is the agent's own.
-    earlier = calls_of(state.all_steps[: -len(state.steps) or None])
+    earlier = calls_of(state.earlier_steps)
     made = [replace(each, outcome="unknown") for each in earlier if each.outcome != "refused"]
     made += (each for each in family_calls(task, state) if each.call.name not in AGENT_TOOL_NAMES)
     writes = {TASK, *(name for name, tool in tools.items() if tool.effect != "read")}

@@ -6,7 +6,7 @@ from dataclasses import replace
 from tuppence.core.journal.state import TaskState
 from tuppence.store.journal import Journal
 from tuppence.task.context import WithTools
-from tuppence.task.evidence.calls import MadeCall, calls_of, make_case
+from tuppence.task.evidence.calls import MAX_SAID, MadeCall, calls_of, make_case
 from tuppence.task.evidence.case import Case
 from tuppence.tools.agent_tools import AGENT_TOOL_NAMES, TASK
 
@@ -25,16 +25,19 @@ def case_of(task: WithTools, answer: str, offered: Collection[str] = ()) -> Case
     reads = {
         name: tool.effect == "read" for name in sorted(names - {TASK}) if (tool := registry.tools.get(name))
     }
-    words = [*map(task.scrub, (state.request.prompt, *(text for _, text in state.said)))]
-    files = [file.content for file in state.request.files]
-    case = make_case(words, task.scrub(answer), made, reads, task.config.evaluator, goals, files)
-    earlier = [
-        each for each in calls_of(state.all_steps[: -len(state.steps) or None]) if each.outcome == "ok"
-    ]
-    if not earlier:
-        return case
-    before = make_case(words, case.answer, earlier, reads, task.config.evaluator)
-    return replace(case, earlier=before.deeds)
+    said = [text for _, text in state.said]
+    words = [*map(task.scrub, (state.request.prompt, *said[-MAX_SAID:]))]
+    given = [task.scrub("\n".join(said[:-MAX_SAID])), *(file.content for file in state.request.files)]
+    return make_case(words, task.scrub(answer), made, reads, task.config.evaluator, goals, given)
+
+
+def with_earlier_turns(task: WithTools, case: Case) -> Case | None:
+    """None if no call of theirs succeeded. This reads the whole thread, so it is only for a claim that needs it."""
+    state = task.state
+    made = [each for each in calls_of(state.earlier_steps) if each.outcome == "ok"]
+    reads = {name: task.catalogue.registry.tools[name].effect == "read" for name in case.tools}
+    before = make_case((case.request, *case.said), case.answer, made, reads, task.config.evaluator)
+    return replace(case, earlier=before.deeds) if made else None
 
 
 def family_calls(task: WithTools, state: TaskState) -> Iterator[MadeCall]:
@@ -44,8 +47,8 @@ def family_calls(task: WithTools, state: TaskState) -> Iterator[MadeCall]:
         sent = next((each for each in waiting if each.call_id == made.call.id), None)
         if sent and made.call.name == TASK:
             waiting.remove(sent)
-            if events := Journal(task.db).events(sent.task_id):
-                for theirs in family_calls(task, TaskState(sent.task_id, events)):
+            if below := Journal(task.db).subagent(sent.task_id):
+                for theirs in family_calls(task, below):
                     tool = task.catalogue.registry.tools.get(theirs.call.name)
                     # A subagent's failed reads were already checked with its own answer.
                     if theirs.outcome == "ok" or (tool and tool.effect != "read"):
