@@ -6,7 +6,7 @@ import pytest
 
 from tuppence.core.errors import ConfigError, Unavailable
 from tuppence.core.journal.events import Nudged
-from tuppence.store.database import migrations, open_database, open_for_reading
+from tuppence.store.database import WAL_BYTES, migrations, open_database, open_for_reading
 from tuppence.store.reader import Reader
 
 
@@ -99,3 +99,10 @@ def test_a_full_disk_grants_nothing_and_the_commit_can_be_repeated(office):
     office.transactions.commit(commit)
     assert office.today == (4, 0, 7)
     assert office.types("a")[3:] == ["charged", "nudge"]
+
+
+def test_the_log_shrinks_again_after_a_large_write(tmp_path):
+    with closing(open_database(tmp_path / "t.db")) as db:
+        db.execute("INSERT INTO settings VALUES ('large', zeroblob(?))", (2 * WAL_BYTES,))
+        db.execute("INSERT INTO settings VALUES ('small', '')")
+        assert (tmp_path / "t.db-wal").stat().st_size <= WAL_BYTES

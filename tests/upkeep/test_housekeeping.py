@@ -17,6 +17,7 @@ from tuppence.cli.main import app
 from tuppence.core.errors import Conflict, InvalidRequest
 from tuppence.doctor.upkeep import prices
 from tuppence.ledger.reports import report
+from tuppence.messaging.background import _prune
 from tuppence.store.database import migrations, open_database
 from tuppence.testing import Call, CutOff, Say, script
 from tuppence.upkeep.backups import back_up, restore
@@ -199,3 +200,11 @@ async def test_a_session_comes_only_from_a_ticket_and_is_less_than_the_token(rig
         401,
     ]
     assert (await http.post("/v1/console/sessions", json={"secret": session})).status_code == 401
+
+
+async def test_retention_leaves_nothing_of_a_workspace(rig, sim):
+    sim.respond = calls_then("Seven.", Call("stock", {"sku": "A"}))
+    folder = rig.home.workspace((await rig.start().run(files=[{"name": "a.txt", "content": "A"}])).id)
+    assert len([*folder.parent.iterdir()]) == 2
+    await _prune(rig.settings, rig.ledger_service, days=-1)
+    assert not any(folder.parent.iterdir())
