@@ -11,6 +11,7 @@ from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, LinkPrevie
 from telegram.error import BadRequest, InvalidToken, NetworkError, RetryAfter, TelegramError
 from telegram.request import HTTPXRequest
 
+from tuppence.config.network import client_options
 from tuppence.core.errors import Unavailable
 from tuppence.core.text import redact
 from tuppence.messaging.config import TelegramConfig
@@ -40,7 +41,7 @@ class Incoming:
 class BotApi:
     def __init__(self, config: TelegramConfig, token: str) -> None:
         url, self._token = config.base_url.rstrip("/"), token
-        options = {"trust_env": url.startswith("https")}
+        options = client_options(url)
         self._requests = (
             HTTPXRequest(read_timeout=20, httpx_kwargs=options),
             HTTPXRequest(httpx_kwargs=options),

@@ -6,7 +6,9 @@ import json
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+import requests
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan
@@ -15,6 +17,7 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
 from opentelemetry.util.re import parse_env_headers
 
+from tuppence.config.network import proxy_for
 from tuppence.config.settings import Settings
 from tuppence.core.errors import Unavailable
 from tuppence.core.journal import events as ev
@@ -34,13 +37,23 @@ _RESOURCE, _SCOPE = Resource({"service.name": "tuppence"}), InstrumentationScope
 Attributes = dict[str, str | int | float | bool | None]
 
 
+class _Session(requests.Session):
+    """Takes certificates from the environment as usual, but its proxy only for an outside host."""
+
+    def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
+        proxy = proxy_for(request.url or "")
+        return super().send(request, **options | {"proxies": {"all": proxy} if proxy else {}})
+
+
 class Tracer:
     """What a receiver has not taken is sent again, also after a restart. A span's id is the same each time."""
 
     def __init__(self, settings: Settings, db: sqlite3.Connection, ledger: LedgerService) -> None:
         config = settings.config.traces
         headers = parse_env_headers(settings.secrets.get(config.headers_env or "", ""), liberal=True)
-        self._exporter = OTLPSpanExporter(config.endpoint, headers=dict(headers), timeout=TIMEOUT_S)
+        self._exporter = OTLPSpanExporter(
+            config.endpoint, headers=dict(headers), timeout=TIMEOUT_S, session=_Session()
+        )
         self._settings, self._db, self._ledger = settings, db, ledger
         self._cursor = int(recall(db, CURSOR) or tail.end_of_journal(db))
 
