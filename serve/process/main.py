@@ -30,7 +30,8 @@ from tuppence.service.ports import cause_of, listen
 from tuppence.service.processes import end_processes
 from tuppence.service.reaper import slow_down, start_reaper
 from tuppence.service.record import EXIT_ELSEWHERE, EXIT_LOCKED, Record, ServedElsewhere
-from tuppence.store.database import open_database
+from tuppence.service.variables import stand_ins
+from tuppence.store.database import open_database, refuse_if_damaged
 from tuppence.toolbox.catalogue import configured_tools
 from tuppence.toolbox.worker.keeper import running_worker
 from tuppence.tools.registry import Registry
@@ -75,11 +76,12 @@ def main() -> None:
 
 def _run(home: Home, address: str | None, stack: ExitStack) -> RestartRequest | None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    record = Record.of_this_process()
+    record = replace(Record.of_this_process(), variables=stand_ins(os.environ))
     record.write(home)
     # Everything that can be wrong is found here, before anything slow starts.
     settings = stack.enter_context(running_worker(load_settings(home, home.config_path())))
     registry = configured_tools(settings)
+    refuse_if_damaged(home.database)
     with closing(open_database(home.database)) as db:
         Transactions(db, settings.config.budget.caps).recover()
     record = with_settings(record, settings)

@@ -7,6 +7,7 @@ import pytest
 
 from harness import Service
 from tuppence.cli.output import without_controls
+from tuppence.store.database import open_database
 
 
 @pytest.fixture
@@ -77,6 +78,14 @@ def test_a_fault_in_the_tools_is_named(service, tmp_path, source, cause):
 def test_a_home_that_has_lost_its_database_does_not_start(service):
     (service.home.path / "initialised").touch()
     assert_refused(service.cli("up", "--foreground"), "would reset the budget")
+
+
+def test_damage_deep_in_the_database_stops_the_start_and_gives_no_reader_a_traceback(service):
+    open_database(service.home.database).close()
+    data = service.home.database.read_bytes()
+    service.home.database.write_bytes(data[:4096] + b"\xff" * 8192 + data[12288:])
+    assert_refused(service.cli("up"), "tuppence restore")
+    assert "Traceback" not in service.cli("tasks").stderr + service.cli("budget").stderr
 
 
 def test_init_writes_a_config_that_loads_and_never_overwrites_one(service):

@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from tuppence.core.errors import ConfigError
-from tuppence.service.differences import differences, fingerprint, variables
+from tuppence.service.differences import differences, fingerprint, restart_variables
 
 TOKEN = "nt_4f9a8b7c6d5e"
 FILE = {
@@ -152,8 +152,11 @@ def test_a_change_in_the_file_or_a_variable_is_a_difference(from_file):
     before = fingerprint(from_file(TEXT))
     assert differences(before, fingerprint(from_file(json.dumps(FILE)))) == []
     assert differences(before, fingerprint(from_file(TEXT.replace("wipe", "drop")))) == ["mcp_servers.old"]
-    assert differences(before, fingerprint(from_file(TEXT, MINE="other"))) == ["$MINE", "mcp_servers.notes"]
-    assert {"MINE", "DATA"} <= set(variables(from_file(TEXT, MINE="")))
+    assert differences(before, fingerprint(from_file(TEXT, MINE="other"))) == ["$MINE"]
+    assert restart_variables(from_file(TEXT), {"MINE": "new", "OTHER": "x"}, ()).keys() & {
+        "MINE",
+        "OTHER",
+    } == {"MINE"}
 
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples/mcp").glob("*.yaml"))

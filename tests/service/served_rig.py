@@ -13,6 +13,7 @@ from tuppence.config.resolver import load_settings
 from tuppence.serve.api.connections import Connection
 from tuppence.service.differences import fingerprint
 from tuppence.service.record import Record
+from tuppence.service.variables import stand_ins
 
 
 class ServedRig(Service):
@@ -40,6 +41,7 @@ class ServedRig(Service):
         settings = load_settings(self.home, self.folder / "config.yaml", self.env)
         rig.start_with(settings)
         known = self.status | {"fingerprint": fingerprint(settings), "config": str(settings.path)}
+        known["variables"] = stand_ins(self.env)
         replace(Record.of_this_process(), ready=True, **known).write(self.home)
         options = {"lifespan": "off", "log_level": "warning", "timeout_graceful_shutdown": 1}
         self._server = uvicorn.Server(

@@ -32,9 +32,15 @@ def test_a_key_is_all_that_run_needs_and_the_service_follows_the_config_then_exi
         assert Decimal(service.budget()["spent_usd"]) == spent > 0
 
         old = service.processes()
+        lacking = dict.fromkeys(("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "TUPPENCE_CONFIG"), "")
+        quoted = service.cli("quote", "Any tests?", "--tier", "budget", env=lacking)
+        assert "claude-haiku-5-5" in quoted.stdout and "Restarting" not in quoted.stderr
+        assert old[0].environ()["ANTHROPIC_API_KEY"] == KEY  # A trial of changed tools runs with these.
+
         service.configure({"budget": {"daily_usd": 0}, "server": {"idle_exit_s": 8}})
-        result = service.cli("run", "Any tests?", "--workspace", tmp_path / "project")
+        result = service.cli("run", "Any tests?", "--workspace", tmp_path / "project", env=lacking)
         new = service.processes()
+        assert "claude-haiku-5-5" in Record.read(service.home).tiers["budget"]
         assert result.returncode == 3 and "budget.daily_usd" in result.stderr
         assert survivors(old[1:]) == [] and Decimal(service.budget()["spent_usd"]) == spent
 

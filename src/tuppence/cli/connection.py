@@ -10,7 +10,7 @@ from tuppence.client import Client
 from tuppence.config.home import Home
 from tuppence.core.errors import ConfigError, Conflict
 from tuppence.service import operations
-from tuppence.service.control import POLL_S, ensure_service, job_cluster, reload_service, service_environment
+from tuppence.service.control import POLL_S, ensure_service, job_cluster, reload_service
 from tuppence.service.record import Record, ServedElsewhere
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ MAX_NAMED = 5
 
 
 def connect(address: str | None = None) -> Client:
-    """Start the service if there is none, and bring an idle one up to date."""
+    """Start the service if there is none, and bring an idle one up to date. It keeps what this shell lacks."""
     home = Home.default()
     if job_cluster() and not os.environ.get("TUPPENCE_CONFIG"):
         # A job that names no config takes the service on its cluster as that service is.
@@ -30,18 +30,26 @@ def connect(address: str | None = None) -> Client:
             home = Home(error.home)
         return Client(home=home.path)
 
+    from tuppence.config.loader import BASE_URL_VARIABLES
     from tuppence.config.resolver import load_settings
     from tuppence.service.differences import differences, fingerprint
+    from tuppence.service.variables import config_in_use, environment_in_use
 
-    settings = load_settings(home, home.config_path())
+    if Record.read(home) is None:
+        load_settings(home, home.config_path())  # A wrong config is refused before anything starts.
     record = _ready(home, address)
+    path = config_in_use(home)
+    env = environment_in_use(home, path)
+    settings = load_settings(home, path, env)
+    for name in BASE_URL_VARIABLES.values():
+        if os.environ.get(name, "").strip() and os.environ[name] != env.get(name):
+            say(f"warning: {name} is ignored, since the service has a key that was set for another address")
     if address and (record.own_cluster or address not in (record.ray_address, "auto")):
         say(f"warning: the service was already running, on the cluster at {record.ray_address}")
     if record.config == str(settings.path) and differences(fingerprint(settings), record.fingerprint):
         record = reload_service(home, record) or _ready(home, address)
     if changed := differences(fingerprint(settings), record.fingerprint):
-        more = f" and {len(changed) - MAX_NAMED} more" if len(changed) > MAX_NAMED else ""
-        record = _restart(settings, record, ", ".join(changed[:MAX_NAMED]) + more)
+        record = _restart(settings, env, record, changed)
     for warning in record.warnings:
         say(f"warning: {warning}")
     return Client(home=home.path)
@@ -71,21 +79,30 @@ def _ready(home: Home, address: str | None) -> Record:
         return ensure_service(home, address=address)
 
 
-def _restart(settings: "Settings", record: Record, changed: str) -> Record:
-    from tuppence.service.differences import variables
+def _restart(settings: "Settings", env: dict[str, str], record: Record, names: list[str]) -> Record:
+    from tuppence.service.differences import KEY_PREFIX, restart_variables
+    from tuppence.service.trial import check_code, check_start
 
     home = settings.home
+    more = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""
+    changed = ", ".join(names[:MAX_NAMED]) + more
     difference = f"the running service differs from this config in {changed}"
     if job_cluster() and record.own_cluster:
         raise ConfigError(f"{difference}, and restarting it would end this job; run `tuppence up` first")
-    environment = service_environment(home, settings.path)
+    variables = restart_variables(settings, env, record.variables)
+    try:
+        check_start(settings, record)
+        if not all(name.startswith(KEY_PREFIX) for name in names):
+            check_code(settings, record, env, variables)
+    except ConfigError as error:
+        raise ConfigError(f"the running service is left as it is: {error}") from None
     try:
         with Client(home=home.path) as client:
-            client.send(operations.restart({name: environment.get(name) for name in variables(settings)}))
+            client.send(operations.restart(variables))
     except Conflict:
         fix = "wait for them, or restart it with `tuppence down`, after which they go on"
         raise ConfigError(f"{difference}, and is running tasks; {fix}") from None
     with waiting(f"Restarting the service for a change in {changed}…"):
         while Record.read(home) == record:
             time.sleep(POLL_S)
-        return ensure_service(home, address=None if record.own_cluster else record.ray_address)
+        return ensure_service(home, settings.path, None if record.own_cluster else record.ray_address)

@@ -1,6 +1,7 @@
 """The command's entry point, and how its errors are shown."""
 
 import os
+import sqlite3
 import sys
 from collections.abc import Callable
 from importlib import metadata
@@ -68,6 +69,12 @@ def main() -> None:
     except TuppenceError as error:
         say(f"error: {error}")
         code = 2 if error.status < 500 and error.status != 429 else 1
+    except sqlite3.DatabaseError as error:
+        say(f"error: the database cannot be read: {error}; run `tuppence doctor`")
+        code = 1
+    except PermissionError as error:
+        say(f"error: {error}")
+        code = 1
     except typer.TyperException as error:
         say(f"error: {error.format_message()}")
         code = 2

@@ -23,8 +23,9 @@ def profiles(
 ) -> None:
     """List the profiles: the packaged ones, and yours."""
     from tuppence.config.loader import load_config
+    from tuppence.service.variables import config_in_use
 
-    known = load_config(Home.default().config_path()).profiles
+    known = load_config(config_in_use(Home.default())).profiles
     if name is not None and name not in known:
         raise NotFound(f"there is no profile {name!r}; {suggest(name, known)}")
     if as_json:

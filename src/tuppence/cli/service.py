@@ -6,6 +6,7 @@ import sys
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import urlsplit
 
 import typer
 
@@ -14,6 +15,7 @@ from tuppence.cli.options import AsJson, Config
 from tuppence.cli.output import put, put_json, put_table, say
 from tuppence.client import Client
 from tuppence.config.home import Home
+from tuppence.config.network import proxy_variables
 from tuppence.core.errors import ConfigError, Unavailable
 from tuppence.features.overrides.commands import condition_rows
 from tuppence.service import operations
@@ -80,13 +82,14 @@ def status(as_json: AsJson = False, config: Config = None) -> None:
 def init(as_json: AsJson = False, config: Config = None) -> None:
     """Write a starter config, unless there is one. Shows the models that it gives you."""
     from tuppence.config.resolver import load_settings
+    from tuppence.service.variables import config_in_use, environment_in_use
 
     home = Home.default()
     home.create()
-    path = home.config_path() or home.default_config
+    path = config_in_use(home) or home.default_config
     if created := not path.exists():
         _write_starter(path)
-    settings = load_settings(home, path)
+    settings = load_settings(home, path, environment_in_use(home, path))
     if as_json:
         put_json({"config": str(path), "created": created, "home": str(home.path), "tiers": settings.tiers})
         return
@@ -122,6 +125,8 @@ def _show_status(home: Home, as_json: bool) -> bool:
     job_env = {"RAY_ADDRESS": record.dashboard_url or record.ray_address}
     if record.own_cluster:
         job_env |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(home.ray_token)}
+    if record.dashboard_url and proxy_variables(os.environ):
+        job_env["no_proxy"] = urlsplit(record.dashboard_url).hostname or ""
     kept = record.is_kept(home)
     if as_json:
         names = ("pid", "url", "ray_address", "dashboard_url", "metrics_url", "tiers", "config_problem")

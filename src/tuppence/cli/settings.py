@@ -23,8 +23,9 @@ def config(
     from tuppence.config.listing import as_yaml, flattened, shown
     from tuppence.config.loader import load_config
     from tuppence.config.reference import all_keys, meaning
+    from tuppence.service.variables import config_in_use
 
-    values, keys = flattened(load_config(Home.default().config_path())), all_keys()
+    values, keys = flattened(load_config(config_in_use(Home.default()))), all_keys()
     if key:
         known = {".".join(path[:end]) for path in values for end in range(1, len(path) + 1)}
         if key not in known:

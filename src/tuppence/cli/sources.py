@@ -90,8 +90,9 @@ class Source:
         from tuppence.config.resolver import load_settings
 
         path = self._home.config_path()
-        providers = load_config(path).providers.values()
-        keys = {provider.api_key_env: "unused" for provider in providers if provider.api_key_env}
+        config = load_config(path)
+        names = [*(each.api_key_env for each in config.providers.values()), *config.secret_variables.values()]
+        keys = dict.fromkeys(filter(None, names), "unused")
         return load_settings(self._home, path, {**os.environ, **keys})
 
     def _caps(self) -> Caps:

@@ -113,9 +113,10 @@ def checked_submission(options: TaskOptions, prompt: str = "-") -> Operation[Tas
     if any(map(options.get, ("profile", "kind", "preset"))) and not job_cluster():
         from tuppence.config.loader import load_config
         from tuppence.features.routing.plan import plan_task
+        from tuppence.service.variables import config_in_use
 
         request = TaskRequest.model_validate_json(submission.body or "")
-        plan_task(request, load_config(Home.default().config_path()))
+        plan_task(request, load_config(config_in_use(Home.default())))
     return submission
 
 

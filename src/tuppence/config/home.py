@@ -86,7 +86,10 @@ class Home:
                 raise ConfigError("TUPPENCE_TOKEN must be printable ASCII, since it is sent in a header")
             return token
         self.create()
-        return stored_secret(self.path / "token")
+        try:
+            return stored_secret(self.path / "token")
+        except OSError as error:
+            raise ConfigError(f"cannot use {self.path} as TUPPENCE_HOME: {error.strerror}") from error
 
     def config_path(self, given: Path | None = None) -> Path | None:
         """The config that applies, or None where there is none."""

@@ -107,6 +107,8 @@ class McpSetup:
     skipped: dict[str, str] = field(default_factory=dict)
     """Why each skipped server was skipped."""
     file: Path | None = None
+    entries: Json = field(default_factory=dict, repr=False)
+    """Each enabled server as it is written, before variables are put in, and where its paths start."""
     variables: dict[str, str] = field(default_factory=dict, repr=False)
     """Every variable that the servers refer to. One that is not set is empty."""
     secrets: dict[str, str] = field(default_factory=dict, repr=False)
@@ -124,6 +126,7 @@ def read_servers(config: Config, folder: Path, env: Mapping[str, str]) -> McpSet
         variables = _Variables(env, {*keys, *OWN_TOKENS})
         try:
             if fields := _enabled_fields(entries[name]):
+                setup.entries[name] = fields, folder
                 server = _server(name, label, fields, folder, variables, config.mcp.timeout_s)
                 setup.servers[name] = server
                 found = secrets_in((server.env, server.headers), (*server.argv, server.url))

@@ -1,5 +1,6 @@
 """`tuppence errands`."""
 
+import os
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 from urllib.parse import urlsplit
@@ -10,6 +11,7 @@ from tuppence.cli.connection import connect, waiting
 from tuppence.cli.options import AsJson, Config
 from tuppence.cli.output import put, put_json, say
 from tuppence.config.home import Home
+from tuppence.config.network import proxy_variables
 from tuppence.core.errors import ConfigError, Unavailable, suggest
 from tuppence.core.messages import Json
 from tuppence.core.text import count, shorten
@@ -47,7 +49,7 @@ def errands(
     with scratch("errand-") as service:
         service.configure(written)
         with waiting("Starting a scratch service with the default settings…"):
-            service.start({KEY_VARIABLE: key or "none"})
+            service.start({KEY_VARIABLE: key or "none"} | proxy_variables(os.environ))
         for outcome in run_errands(service.client, chosen, service.folder / "work"):
             if not outcomes and outcome.status in ("failed", "deferred"):
                 raise Unavailable(f"the model cannot be tried: {outcome.answer}")
@@ -75,10 +77,11 @@ def _by_address(url: str, model: str | None) -> tuple[Json, None]:
 def _by_name(name: str | None) -> tuple[Json, str | None]:
     """The scratch service's config, and the key that it sends."""
     from tuppence.errands.runner import config_for_model
+    from tuppence.service.variables import is_stand_in
 
     home = Home.default()
     model = _model(home, name)
-    if model.endpoint and model.price.is_free:
+    if model.endpoint and model.price.is_free and not is_stand_in(model.endpoint.api_key):
         return config_for_model(model, None), model.endpoint.api_key
     if not model.price.is_free:
         say(f"{model.name} is paid for. Its calls go through your service, and count against today's cap.")
@@ -89,9 +92,9 @@ def _by_name(name: str | None) -> tuple[Json, str | None]:
 
 
 def _model(home: Home, name: str | None) -> "Model":
-    from tuppence.config.resolver import load_settings
+    from tuppence.service.variables import settings_in_use
 
-    models = load_settings(home, home.config_path()).models
+    models = settings_in_use(home).models
     able = [each for each, model in models.items() if model.tools]
     if name is None:
         raise ConfigError(f"name a server with --url, or a model with --model: {', '.join(able)}")

@@ -35,6 +35,8 @@ class Record:
     tiers: dict[str, list[str]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     fingerprint: dict[str, str] = field(default_factory=dict)
+    variables: dict[str, str] = field(default_factory=dict)
+    """A stand-in for each variable that it was started with."""
     config: str = ""
     reloads: int = 0
     """How often the config has been read again, whether or not it changed or was accepted."""

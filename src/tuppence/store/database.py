@@ -2,8 +2,9 @@
 
 import json
 import sqlite3
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from importlib.resources import files
 from pathlib import Path
 
@@ -14,6 +15,17 @@ from tuppence.core.messages import CALL_DEFERRED, AssistantMessage, ToolCall, un
 BUSY_TIMEOUT_S = 10
 WAL_BYTES = 8_000_000
 """The log shrinks back to this after a large write or a long read. It would otherwise keep its greatest size."""
+START_CHECK_S = 2
+"""How long a start looks for damage. `tuppence doctor` looks for longer."""
+RESTORE = "restore it from a backup: `tuppence down`, move the file away, then `tuppence restore FILE`"
+_NOT_DAMAGE = (
+    "SQLITE_BUSY",
+    "SQLITE_LOCKED",
+    "SQLITE_CANTOPEN",
+    "SQLITE_READONLY",
+    "SQLITE_PERM",
+    "SQLITE_NOMEM",
+)
 
 
 def migrations() -> list[str]:
@@ -67,6 +79,38 @@ def open_for_reading(path: Path) -> sqlite3.Connection:
     return db
 
 
+def open_untouched(path: Path) -> sqlite3.Connection:
+    """Open a file of any version so that nothing is written, not even the log that a reader makes beside it."""
+    return _connect(path, "ro" if path.with_name(f"{path.name}-wal").exists() else "ro&immutable=1")
+
+
+def refuse_if_damaged(path: Path, limit_s: float = START_CHECK_S) -> bool:
+    """Raises ConfigError for a lost, damaged or newer database. False if it was not all read in the time."""
+    _refuse_if_lost(path)
+    if not path.exists():
+        return True
+    with closing(open_untouched(path)) as db:
+        _version(db, path, len(migrations()))
+        (timer := threading.Timer(limit_s, db.interrupt)).start()
+        try:
+            fault = db.execute("PRAGMA integrity_check(1)").fetchone()[0]
+            if path.stat().st_size % db.execute("PRAGMA page_size").fetchone()[0]:
+                fault = "it is cut short"
+        except (sqlite3.Error, UnicodeError) as error:
+            name = getattr(error, "sqlite_errorname", "")
+            if name == "SQLITE_INTERRUPT":
+                return False
+            if name.startswith(_NOT_DAMAGE):
+                raise ConfigError(f"{path}: {error}") from error
+            fault = str(error)
+        finally:
+            timer.cancel()
+            timer.join()
+    if fault != "ok":
+        raise ConfigError(f"{path} is damaged ({fault.splitlines()[-1]}); {RESTORE}")
+    return True
+
+
 @contextmanager
 def transaction(db: sqlite3.Connection, begin: str = "BEGIN IMMEDIATE") -> Iterator[None]:
     """All of the block or none of it."""
@@ -113,7 +157,9 @@ def _version(db: sqlite3.Connection, path: Path, latest: int) -> int:
     except sqlite3.DatabaseError as error:
         raise ConfigError(f"{path}: {error}{_advice(error)}") from error
     if version > latest:
-        raise ConfigError(f"{path} was written by a newer Tuppence (version {version}); upgrade Tuppence")
+        raise ConfigError(
+            f"{path} was written by a newer Tuppence (version {version}); upgrade Tuppence, or {RESTORE}"
+        )
     if version == 0 and _marker(path).exists():
         raise _lost(path)
     return version
@@ -121,7 +167,7 @@ def _version(db: sqlite3.Connection, path: Path, latest: int) -> int:
 
 def _advice(error: sqlite3.Error) -> str:
     damaged = getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
-    return "; restore it from a backup" if damaged else ""
+    return f"; it is damaged, so {RESTORE}" if damaged else ""
 
 
 def _marker(path: Path) -> Path:
@@ -136,5 +182,5 @@ def _refuse_if_lost(path: Path) -> None:
 def _lost(path: Path) -> ConfigError:
     return ConfigError(
         f"the database {path} is missing or empty, and a new one would reset the budget; "
-        f"restore it from a backup, or delete {_marker(path)} to start from nothing"
+        f"restore it from a backup with `tuppence restore FILE`, or delete {_marker(path)} to start from nothing"
     )
