@@ -46,7 +46,7 @@ def doctor(tmp_path, card):
 
 def test_a_bare_machine_works_and_is_told_how_to_do_better(doctor):
     code, found = doctor()
-    assert code == 0 and [*found] == ["config", "keys", "prices", "gpu", "sandbox", "port", "disk"]
+    assert code == 0 and " ".join(found) == "config keys prices gpu memory embedded sandbox port disk"
     assert "ANTHROPIC_API_KEY" in found["keys"]["fix"] and found["gpu"]["state"] == "note"
     assert gpu_offer() is None
 
@@ -70,6 +70,38 @@ def test_a_model_too_big_for_the_card_is_a_problem_and_a_tiny_card_gets_no_offer
     card("echo 'Big, 24564'; echo 'Small, 4096'")
     code, found = doctor({"vllm": {"model": "Qwen/Qwen2.5-14B-Instruct-AWQ"}})
     assert code == 1 and "does not fit" in found["model"]["detail"] and gpu_offer() is None
+
+
+def test_vllm_that_is_asked_for_needs_the_extra_and_a_card_of_the_stated_size(doctor, card):
+    tiers = {"tiers": {"local": ["vllm", "embedded"]}}
+    code, found = doctor(tiers)
+    assert (code, found["gpu"]["state"], found["vllm"]["state"]) == (1, "problem", "problem")
+    assert doctor(tiers | {"vllm": {"card_gb": 24}})[1]["gpu"]["state"] == "note"
+    card("echo 'Small, 8192'")
+    assert "card_gb is 24" in doctor(tiers | {"vllm": {"card_gb": 24}})[1]["gpu"]["detail"]
+
+
+def test_a_home_that_cannot_be_made_is_a_problem_and_none_is_made(doctor, tmp_path):
+    (tmp_path / "file").touch()
+    code, found = doctor(TUPPENCE_HOME=str(tmp_path / "file" / "home"))
+    assert code == 1 and "cannot be written" in found["home"]["detail"]
+    assert doctor(TUPPENCE_HOME=str(tmp_path / "new"))[0] == 0 and not (tmp_path / "new").exists()
+
+
+def test_an_engine_that_the_processor_cannot_run_matters_unless_there_is_another_model(doctor, tmp_path):
+    (tmp_path / "mistralrs.py").write_text("import signal\nsignal.raise_signal(signal.SIGILL)")
+    code, found = doctor(PYTHONPATH=str(tmp_path))
+    assert code == 1 and "lacks an instruction" in found["embedded"]["detail"]
+    code, found = doctor(PYTHONPATH=str(tmp_path), OPENAI_API_KEY="sk-1")
+    assert (code, found["embedded"]["state"]) == (0, "note")
+
+
+def test_a_model_beyond_the_memory_and_the_disk_is_a_problem(doctor, tmp_path):
+    code, found = doctor({"embedded": {"model": "acme/Giant-900000B"}}, HF_HOME=str(tmp_path / "hub"))
+    assert code == 1 and "smaller embedded.model" in found["embedded"]["fix"]
+    assert found["download"]["state"] == "problem" and "HF_HOME" in found["download"]["fix"]
+    code, found = doctor({"embedded": {"model": "./absent"}})
+    assert code == 1 and "absent does not exist" in found["embedded"]["detail"]
 
 
 def test_a_taken_port_and_a_stopped_server_are_problems(doctor):

@@ -1,8 +1,6 @@
-"""The doctor's checks on keys, model servers and ports."""
+"""The doctor's checks on keys and ports."""
 
-import socket
 from collections.abc import Iterator
-from urllib.parse import urlsplit
 
 from tuppence.config.home import Home
 from tuppence.config.schema import Config
@@ -10,8 +8,7 @@ from tuppence.config.settings import Settings
 from tuppence.doctor.findings import Diagnosis
 from tuppence.service.ports import port_problem
 from tuppence.service.record import Record
-
-CONNECT_TIMEOUT_S = 2
+from tuppence.service.variables import is_stand_in
 
 
 def keys(settings: Settings) -> Diagnosis:
@@ -22,6 +19,9 @@ def keys(settings: Settings) -> Diagnosis:
     wanted = sorted({name for model in listed if (name := config.providers[model.provider].api_key_env)})
     found = [name for name in wanted if name in settings.secrets]
     missing = [name for name in wanted if name not in found]
+    shown = ", ".join(
+        f"{name} in the running service" if is_stand_in(settings.secrets[name]) else name for name in found
+    )
     if not wanted:
         return Diagnosis("keys", "ok", "no model in the tiers needs one")
     if not found:
@@ -29,23 +29,9 @@ def keys(settings: Settings) -> Diagnosis:
             "keys", "note", "none is set, so no cloud model is used", f"export {' or '.join(missing)}"
         )
     if skipped := [name for name in missing if any(name in warning for warning in settings.warnings)]:
-        detail = f"set: {', '.join(found)}; the models that need {', '.join(skipped)} are skipped"
+        detail = f"set: {shown}; the models that need {', '.join(skipped)} are skipped"
         return Diagnosis("keys", "note", detail, f"export {' and '.join(skipped)}")
-    return Diagnosis("keys", "ok", f"set: {', '.join(found)} (not tried, since that would cost money)")
-
-
-def servers(settings: Settings) -> Iterator[Diagnosis]:
-    models = (settings.models[name] for name in settings.tiers["local"])
-    for endpoint in dict.fromkeys(m.endpoint for m in models if m.endpoint and m.price.is_free):
-        url = urlsplit(endpoint.base_url)
-        port = url.port or (443 if url.scheme == "https" else 80)
-        place = f"{endpoint.name} at {url.hostname}:{port}"
-        try:
-            socket.create_connection((url.hostname, port), CONNECT_TIMEOUT_S).close()
-            yield Diagnosis("server", "ok", f"{place} accepts connections")
-        except OSError as error:
-            fix = f"start it, or correct providers.{endpoint.name}.base_url"
-            yield Diagnosis("server", "problem", f"{place}: {error.strerror or error}", fix)
+    return Diagnosis("keys", "ok", f"set: {shown} (not tried, since that would cost money)")
 
 
 def api_port(config: Config, home: Home) -> Diagnosis:

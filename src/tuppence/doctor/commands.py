@@ -3,9 +3,13 @@
 It starts nothing but the MCP servers, for long enough to list their tools.
 """
 
+import os
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -15,11 +19,15 @@ from tuppence.config.home import Home
 from tuppence.core.errors import ConfigError
 from tuppence.doctor.findings import Diagnosis
 
+if TYPE_CHECKING:
+    from tuppence.config.schema import Config as Schema
+    from tuppence.config.settings import Settings
+
 
 def doctor(as_json: AsJson = False, config: Config = None) -> None:
     """Check the set-up, and give a fix for each fault. Exits 1 on a problem, or 2 on a bad config.
 
-    It covers the config, keys, prices, GPU, sandbox, ports, disk, MCP servers and skills.
+    It covers the config, keys, prices, your model servers, the machine, the database, MCP servers and skills.
     """
     findings = list(examine(Home.default()))
     problems = {finding.check for finding in findings if finding.state == "problem"}
@@ -36,15 +44,23 @@ def doctor(as_json: AsJson = False, config: Config = None) -> None:
 
 
 def examine(home: Home) -> Iterator[Diagnosis]:
+    from tuppence.config.gpu.config import VLLM
     from tuppence.config.loader import load_config
-    from tuppence.config.resolver import load_settings
-    from tuppence.doctor import access, gpu, tools, upkeep
+    from tuppence.doctor import access, database, embedded, gpu, machine, servers, tools, upkeep
+    from tuppence.local.embedded.config import EMBEDDED
+    from tuppence.service.variables import config_in_use
 
-    path = home.config_path()
+    if unwritable := machine.unwritable_home(home):
+        yield unwritable
+        if not os.access(machine.nearest_existing(home.path), os.R_OK | os.X_OK):
+            return
+    path = config_in_use(home)
     config = settings = None
+    asked_for: set[str] = set()
     try:
         config = load_config(path)
-        settings = load_settings(home, path)
+        asked_for = _asked_for(config, path)
+        settings = _settings(home, path)
         yield Diagnosis("config", "ok", str(path or "none, so the defaults apply"))
     except ConfigError as error:
         yield Diagnosis("config", "problem", str(error))
@@ -53,16 +69,39 @@ def examine(home: Home) -> Iterator[Diagnosis]:
     if settings:
         yield access.keys(settings)
         yield from upkeep.prices(settings, datetime.now(UTC).date())
-        yield from access.servers(settings)
-    yield from gpu.gpu(config, path)
+        yield from servers.servers(settings)
+    yield from gpu.gpu(config, path, VLLM in asked_for)
+    yield machine.memory(memory_bytes := machine.memory_bytes())
+    if settings:
+        yield from embedded.embedded(settings, EMBEDDED in asked_for, memory_bytes)
+    yield from machine.open_files(config)
     yield tools.sandbox(config)
     yield access.api_port(config, home)
     yield from access.other_ports(config, home)
-    yield upkeep.disk(home)
-    yield from upkeep.outbox(home)
-    if settings:
+    yield machine.disk(home)
+    yield from database.database(home)
+    if settings and not unwritable:
         yield from tools.mcp(settings)
+    if settings:
         yield from tools.skills(settings)
+
+
+def _settings(home: Home, path: Path | None) -> "Settings":
+    from tuppence.config.resolver import load_settings
+    from tuppence.service.variables import environment_in_use
+
+    # Loading makes a token, and the home may not exist or be writable.
+    with TemporaryDirectory() as elsewhere:
+        return replace(load_settings(Home(Path(elsewhere)), path, environment_in_use(home, path)), home=home)
+
+
+def _asked_for(config: "Schema", path: Path | None) -> set[str]:
+    """The sections that the user wrote, and the models that their own tiers and roles name."""
+    from tuppence.config.loader import read_config
+
+    written = {section for section, value in read_config(path).items() if value}
+    listed = [name for names in config.tiers.values() for name in names] if "tiers" in written else []
+    return {*written, *listed, *config.roles.named()}
 
 
 def gpu_offer() -> str | None:

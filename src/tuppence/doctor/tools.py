@@ -1,10 +1,13 @@
 """The doctor's checks on what agents work with: the sandbox, MCP servers and skills."""
 
 import asyncio
+import os
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
-from tuppence.config.mcp_servers import McpServer
+from tuppence.config.loader import folder_of
+from tuppence.config.mcp_servers import McpServer, read_servers
 from tuppence.config.schema import Config
 from tuppence.config.settings import Settings
 from tuppence.core.text import count, shorten
@@ -26,12 +29,19 @@ def sandbox(config: Config) -> Diagnosis:
 
 
 def mcp(settings: Settings) -> Iterator[Diagnosis]:
+    """A server is tried with this shell's variables alone, since a stand-in would be refused."""
+    in_use = settings.mcp.variables
+    settings = replace(settings, mcp=read_servers(settings.config, folder_of(settings.path), os.environ))
     place = settings.mcp.file or "mcp_servers"
     for name, problem in settings.mcp.skipped.items():
-        is_unset = problem.endswith(" not set")
-        fix = f"export {problem.rsplit(' ', 3)[0]}" if is_unset else f"correct it in {place}"
-        yield Diagnosis("mcp", "problem", f"{name} is skipped: {problem}", fix)
+        unset = problem.rsplit(" ", 3)[0] if problem.endswith(" not set") else None
+        if unset and all(map(in_use.get, unset.split(" and "))):
+            yield Diagnosis("mcp", "note", f"{name} is not tried: only the running service has {unset}")
+        else:
+            fix = f"export {unset}" if unset else f"correct it in {place}"
+            yield Diagnosis("mcp", "problem", f"{name} is skipped: {problem}", fix)
     if settings.mcp.servers:
+        settings.home.create()  # For their logs.
         listing = asyncio.run(_listed_once(settings))
         yield from (_mcp_server(server, listing, settings) for server in settings.mcp.servers.values())
 

@@ -1,21 +1,14 @@
-"""The doctor's checks on what goes stale or runs out: prices, models, disk and the outbox."""
+"""The doctor's checks on what goes stale: prices and models."""
 
-import shutil
 from collections.abc import Iterator
 from datetime import date
 from fnmatch import fnmatchcase
 
-from tuppence.config.home import Home
 from tuppence.config.loader import packaged
 from tuppence.config.price_lookup import look_up
 from tuppence.config.settings import Model, Settings
-from tuppence.core.errors import TuppenceError
 from tuppence.core.text import count
 from tuppence.doctor.findings import Diagnosis
-from tuppence.messaging.outbox import undelivered
-from tuppence.store.database import open_for_reading
-
-LOW_BYTES, SHORT_BYTES = 5 * 10**9, 5 * 10**8
 
 
 def prices(settings: Settings, today: date) -> Iterator[Diagnosis]:
@@ -31,27 +24,6 @@ def prices(settings: Settings, today: date) -> Iterator[Diagnosis]:
         yield Diagnosis("prices", "ok", detail)
     for model in paid:
         yield from _retirement(model, today)
-
-
-def disk(home: Home) -> Diagnosis:
-    folder = next(path for path in (home.path, *home.path.parents) if path.exists())
-    free = shutil.disk_usage(folder).free
-    detail = f"{free / 1e9:.1f} GB free for {home.path}"
-    if free >= LOW_BYTES:
-        return Diagnosis("disk", "ok", detail)
-    fix = "free some, or set retention.transcript_days; on a full disk no paid call is made"
-    return Diagnosis("disk", "problem" if free < SHORT_BYTES else "note", detail, fix)
-
-
-def outbox(home: Home) -> Iterator[Diagnosis]:
-    try:
-        waiting = undelivered(open_for_reading(home.database))
-    except TuppenceError as error:
-        yield Diagnosis("database", "problem", str(error))
-        return
-    if waiting:
-        detail = f"{count(len(waiting), 'message')} not delivered: {waiting[-1].problem}"
-        yield Diagnosis("alerts", "problem", detail, "mend that, and run `tuppence alerts --retry`")
 
 
 def _retirement(model: Model, today: date) -> Iterator[Diagnosis]:
