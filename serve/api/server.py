@@ -33,6 +33,7 @@ from tuppence.ledger.service import LedgerService
 from tuppence.proxy.host import Proxy
 from tuppence.serve.api.app import build_app
 from tuppence.serve.api.backend import Backend
+from tuppence.serve.api.connections import Connection
 from tuppence.serve.api.events import EventStreams
 from tuppence.service.config import loop_name
 from tuppence.store.database import open_for_reading
@@ -50,6 +51,7 @@ class Server:
         self._app = build_app(_backend(settings))
         config = uvicorn.Config(
             self._app,
+            http=Connection,
             ws="none",
             lifespan="on",
             log_level="error",
