@@ -40,7 +40,7 @@ class _Remote:
             sent_at = time.monotonic()
             try:
                 if handle := self._handle or await self._look_up():
-                    return await getattr(handle, method).remote(*arguments)
+                    return await handle.call.remote(method, *arguments)
             except RayTaskError as error:
                 if isinstance(error.cause, TuppenceError):
                     raise error.cause from None

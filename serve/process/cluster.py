@@ -1,9 +1,7 @@
 """Starting a Ray cluster or joining one, creating the actors, and leaving nothing behind."""
 
 import logging
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
-from importlib import import_module
+from contextlib import suppress
 from typing import Any
 
 import ray
@@ -12,22 +10,14 @@ from ray.exceptions import RayActorError
 from tuppence.actors.remote import NAMESPACE, SUPERVISOR, find_actor
 from tuppence.actors.settings_socket import SettingsSource
 from tuppence.serve.process import cleanup
-from tuppence.serve.process.head import Head, start_head
+from tuppence.serve.process.head import Head
 from tuppence.serve.process.join import join
 from tuppence.service.record import ServedElsewhere
 
 
 class Cluster:
-    def __init__(self, source: SettingsSource, address: str | None, claims: ExitStack) -> None:
-        self.source = source
-        home, server = source.settings.home, source.settings.config.server
-        self.head: Head | None = None
-        # Ray's start is mostly a wait, in which the actors' code can load.
-        with ThreadPoolExecutor() as pool:
-            loading = pool.submit(import_module, "tuppence.serve.process.running")
-            if address is None:
-                self.head = start_head(home, server, claims)
-            loading.result()
+    def __init__(self, source: SettingsSource, head: Head | None, address: str | None) -> None:
+        self.source, self.head = source, head
         context: Any = (
             ray.init(address=self.head.address, namespace=NAMESPACE, logging_level=logging.WARNING)
             if self.head
@@ -54,12 +44,13 @@ class Cluster:
     def _clear_remains(self) -> None:
         """This process has the home's lock, so any apps or Supervisor of this home were left by a killed service."""
         home = self.source.settings.home.path
+        cleanup.sweep(home)
         if supervisor := find_actor(SUPERVISOR):
             with suppress(RayActorError, TimeoutError):
-                if (theirs := ray.get(supervisor.home.remote(), timeout=cleanup.SWEEP_TIMEOUT_S)) != home:
+                if (
+                    theirs := ray.get(supervisor.call.remote("home"), timeout=cleanup.SWEEP_TIMEOUT_S)
+                ) != home:
                     raise ServedElsewhere(theirs)
-        cleanup.sweep(home)
-        if supervisor:
             ray.kill(supervisor)
 
 

@@ -1,17 +1,17 @@
 """Starting a Ray cluster of our own, on this machine alone."""
 
-import io
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
-from contextlib import ExitStack, redirect_stdout
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psutil
-from ray.scripts.scripts import cli
 
 from tuppence.config.home import Home
+from tuppence.core.errors import Unavailable
 from tuppence.service.config import ServerConfig
 from tuppence.service.ports import claim_port
 from tuppence.service.processes import is_alive
@@ -21,43 +21,43 @@ OBJECT_STORE_BYTES = 200 * 2**20
 VITAL = ("gcs_server", "raylet")
 
 
-@dataclass(frozen=True, slots=True)
 class Head:
-    address: str
-    folder: Path
-    """Ray's sockets and logs."""
-    processes: dict[psutil.Process, str]
+    """Started by `ray start`, since `ray.init` gives the job agent a fixed port, which only one home could have."""
+
+    def __init__(self, home: Home, server: ServerConfig, claims: ExitStack) -> None:
+        """Returns while Ray is starting."""
+        self.folder = _new_folder(home)
+        """Ray's sockets and logs."""
+        self.address = f"127.0.0.1:{(port := claim_port(claims))}"
+        self._log = home.log
+        self._processes: dict[psutil.Process, str] = {}
+        options = {
+            "port": port,
+            "dashboard-port": claim_port(claims, server.dashboard_port),
+            "metrics-export-port": claim_port(claims, server.metrics_port),
+            "ray-client-server-port": claim_port(claims),
+            "object-store-memory": OBJECT_STORE_BYTES,
+            "temp-dir": self.folder,
+            "include-dashboard": "true",
+            **dict.fromkeys(("dashboard-agent-listen-port", "min-worker-port", "max-worker-port"), 0),  # Any.
+        }
+        flags = ["--head", "--no-monitor", "--disable-usage-stats"]
+        flags += [f"--{name}={value}" for name, value in options.items()]
+        self._launcher = subprocess.Popen(
+            [sys.executable, "-P", "-m", "tuppence.serve.process.launcher", *flags],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"DASHBOARD_METRIC_PORT": str(claim_port(claims))},
+        )
+
+    def wait(self) -> None:
+        assert self._launcher.stdout
+        if not self._launcher.stdout.readline():
+            raise Unavailable(f"Ray did not start; see {self._log}")
+        self._processes = {each: _name_of(each) for each in psutil.Process(self._launcher.pid).children()}
 
     def lost(self) -> list[str]:
-        return [name for process, name in self.processes.items() if not is_alive(process)]
-
-
-def start_head(home: Home, server: ServerConfig, claims: ExitStack) -> Head:
-    """By `ray start`, since `ray.init` gives the job agent a fixed port, which only one home could have.
-
-    The command runs in this process, so that Ray's processes are its children.
-    """
-    folder, port = _new_folder(home), claim_port(claims)
-    options = {
-        "port": port,
-        "dashboard-port": claim_port(claims, server.dashboard_port),
-        "metrics-export-port": claim_port(claims, server.metrics_port),
-        "object-store-memory": OBJECT_STORE_BYTES,
-        "temp-dir": folder,
-        "include-dashboard": "true",
-        "ray-client-server-port": 0,  # None.
-        **dict.fromkeys(("dashboard-agent-listen-port", "min-worker-port", "max-worker-port"), 0),  # Any.
-    }
-    os.environ["DASHBOARD_METRIC_PORT"] = str(claim_port(claims))
-    flags = ["--head", "--no-monitor", "--disable-usage-stats"]
-    others = {*psutil.Process().children()}
-    with redirect_stdout(io.StringIO()):
-        cli.main(
-            ["start", *flags, *(f"--{name}={value}" for name, value in options.items())],
-            standalone_mode=False,
-        )
-    started = {*psutil.Process().children()} - others
-    return Head(f"127.0.0.1:{port}", folder, {process: _name_of(process) for process in started})
+        return [name for process, name in self._processes.items() if not is_alive(process)]
 
 
 def remove_folder(link: Path) -> None:
@@ -79,5 +79,7 @@ def _new_folder(home: Home) -> Path:
 
 
 def _name_of(process: psutil.Process) -> str:
-    scripts = [Path(word).stem for word in process.cmdline() if word.endswith(".py")]
-    return process.name() if process.name() in VITAL or not scripts else scripts[0]
+    with suppress(psutil.Error):
+        scripts = [Path(word).stem for word in process.cmdline() if word.endswith(".py")]
+        return process.name() if process.name() in VITAL or not scripts else scripts[0]
+    return "process"

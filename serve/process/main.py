@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import logging
 import os
+import resource
 import signal
 import socket
 import sys
@@ -24,6 +25,7 @@ from tuppence.config.settings import Settings
 from tuppence.core.errors import ConfigError, TuppenceError
 from tuppence.core.requests import RestartRequest
 from tuppence.ledger.transactions import Transactions
+from tuppence.serve.process.head import Head, remove_folder
 from tuppence.serve.process.reload import with_settings
 from tuppence.service.logs import log_to_stderr
 from tuppence.service.ports import cause_of, listen
@@ -37,6 +39,9 @@ from tuppence.toolbox.worker.keeper import running_worker
 from tuppence.tools.registry import Registry
 
 log = logging.getLogger("tuppence")
+
+OPEN_FILES = (65_536, 10_240, 4096)
+"""The first that the system allows."""
 
 
 def main() -> None:
@@ -76,6 +81,7 @@ def main() -> None:
 
 def _run(home: Home, address: str | None, stack: ExitStack) -> RestartRequest | None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _allow_many_files()
     record = replace(Record.of_this_process(), variables=stand_ins(os.environ))
     record.write(home)
     # Everything that can be wrong is found here, before anything slow starts.
@@ -89,6 +95,15 @@ def _run(home: Home, address: str | None, stack: ExitStack) -> RestartRequest | 
         restart = _run_cluster(source, address, stack, registry, record)
     log.info("Stopped.")
     return restart
+
+
+def _allow_many_files() -> None:
+    """Each connection is a file, and many systems start a program with room for 1,024 or 256."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for wanted in OPEN_FILES:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+            break
 
 
 def _listen(settings: Settings) -> socket.socket:
@@ -109,19 +124,20 @@ def _run_cluster(
     os.environ.update(QUIET if address else own_cluster_environment(home))
     os.environ[USER_FOLDER] = str(Path.cwd())
     (empty := home.ray / "empty").mkdir(parents=True, exist_ok=True)
-    # Ray reads some of its variables when it is imported.
-    from tuppence.serve.process.cluster import Cluster
-    from tuppence.serve.process.head import remove_folder
-
     reaper, cluster = start_reaper(), None
     try:
         # Ray puts the working folder on its workers' import path, where an agent's `yaml.py` would be run.
         with chdir(empty):
-            cluster = Cluster(source, address, stack)
+            head = None if address else Head(home, source.settings.config.server, stack)
+            # Imported only now: Ray reads some of its variables then, and meanwhile the cluster is starting.
+            from tuppence.serve.process.cluster import Cluster
+            from tuppence.serve.process.running import ClusterLost, RunningService
+
+            if head:
+                head.wait()
+            cluster = Cluster(source, head, address)
         restore_user_home()
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        from tuppence.serve.process.running import ClusterLost, RunningService
-
         record = replace(
             record,
             url=source.settings.config.server.url,

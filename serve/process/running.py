@@ -15,7 +15,6 @@ from tuppence.config.settings import Settings
 from tuppence.core.errors import ConfigError, Unavailable
 from tuppence.core.requests import RestartRequest
 from tuppence.messaging.background import repeat_job
-from tuppence.serve.api.actor import Api
 from tuppence.serve.process.apps import Apps
 from tuppence.serve.process.background import Background
 from tuppence.serve.process.cluster import Cluster
@@ -44,7 +43,7 @@ class RunningService:
     def __init__(self, cluster: Cluster, registry: Registry, record: Record) -> None:
         self._cluster, self._registry, self._record = cluster, registry, record
         self._settings = cluster.source.settings
-        self._actors = ActorGroup(cluster.source, Api)
+        self._actors = ActorGroup(cluster.source)
         self._supervisor = remote(Supervisor, SUPERVISOR, patience_s=0)
         self._wanted_apps: set[str] = set()
         self._app_wanted = asyncio.Event()

@@ -10,7 +10,6 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
-import httpx2
 import psutil
 
 LOOKUP_TIMEOUT_S = 1
@@ -69,6 +68,8 @@ def proxy_for(url: str) -> str | None:
 def client_options(url: str) -> dict[str, Any]:
     """For an HTTP client that talks to this address alone."""
     # Without `trust_env` the client would not find the certificates that the environment names.
+    import httpx2  # Here, since every process loads this module and few make requests.
+
     return {"proxy": proxy_for(url), "trust_env": False, "verify": httpx2.create_ssl_context()}
 
 

@@ -1,6 +1,7 @@
 """The messages between a loop and the ledger (claim, commit, receipt), and their encoding."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Generic, TypeVar
 
 import msgpack
@@ -61,7 +62,11 @@ class Codec(Generic[T]):
     """A value as msgpack, which crosses between actors faster than its pickle."""
 
     def __init__(self, type_: type[T]) -> None:
-        self._adapter = TypeAdapter(type_)
+        self._type = type_
+
+    @cached_property
+    def _adapter(self) -> TypeAdapter[T]:
+        return TypeAdapter(self._type)
 
     def pack(self, value: T) -> bytes:
         # Models write JSON, whose integers have no limit; msgpack's have 64 bits.

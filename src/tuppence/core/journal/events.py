@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, TypeAlias
 
-from pydantic import Field, TypeAdapter
+from pydantic import ConfigDict, Field, TypeAdapter
 
 from tuppence.core.calls import CacheUse, Stop, Usage
 from tuppence.core.holds import Outcome, Role
@@ -318,4 +318,4 @@ JournalEvent: TypeAlias = Annotated[
     | TurnBegan,
     Field(discriminator="type"),
 ]
-EVENT: TypeAdapter[JournalEvent] = TypeAdapter(JournalEvent)
+EVENT: TypeAdapter[JournalEvent] = TypeAdapter(JournalEvent, config=ConfigDict(defer_build=True))
