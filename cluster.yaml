@@ -36,7 +36,8 @@ setup_commands:
 head_start_ray_commands:
   - ray stop
   - >-
-    RAY_AUTH_MODE=token ray start --head --port=6379 --dashboard-host=127.0.0.1 --disable-usage-stats
+    RAY_AUTH_MODE=token RAY_memory_monitor_refresh_ms=0 RAY_worker_oom_score_adjustment=0
+    ray start --head --port=6379 --dashboard-host=127.0.0.1 --disable-usage-stats
     --object-store-memory=209715200 --autoscaling-config=~/ray_bootstrap_config.yaml
 
 worker_start_ray_commands:

@@ -1,4 +1,4 @@
-"""A Unix socket by which the service's process hands its actors the settings, and the API its port.
+"""A Unix socket by which the service's process hands its actors the settings and its log, and the API its port.
 
 The settings hold keys, and Ray stores the constructor arguments of every actor and deployment.
 """
@@ -8,7 +8,7 @@ import pickle
 import socket
 import socketserver
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 from tuppence.config.settings import Settings
 
 TIMEOUT_S = 30
-SETTINGS, LISTENER = b"s", b"l"
+SETTINGS, LISTENER, LOG = b"s", b"p", b"l"
 
 
 @dataclass(slots=True)
@@ -29,13 +29,15 @@ class SettingsSource:
 
 
 @contextmanager
-def serving(settings: Settings, listener: socket.socket | None = None) -> Iterator[SettingsSource]:
+def serving(settings: Settings, files: Mapping[bytes, int]) -> Iterator[SettingsSource]:
+    """`files` are the descriptors on offer, as LISTENER and LOG."""
+
     class Handler(socketserver.BaseRequestHandler):
         def handle(self) -> None:
             if (wanted := self.request.recv(1)) == SETTINGS:
                 self.request.sendall(pickle.dumps(source.settings))
-            elif wanted == LISTENER and listener:
-                socket.send_fds(self.request, [LISTENER], [listener.fileno()])
+            elif wanted in files:
+                socket.send_fds(self.request, [wanted], [files[wanted]])
 
     # Only its owner can enter the folder, and /tmp keeps the socket's path short enough.
     with TemporaryDirectory(prefix="tuppence-", dir="/tmp") as folder:
@@ -54,12 +56,12 @@ def latest(address: Path) -> Settings:
     return settings
 
 
-def api_listener(address: Path) -> socket.socket:
-    """The service's process keeps it open, so a request that comes while the API restarts only waits."""
-    with _ask(address, LISTENER) as connection:
-        listener = socket.socket(fileno=socket.recv_fds(connection, 1, 1)[1][0])
-    listener.set_inheritable(False)
-    return listener
+def shared_file(address: Path, wanted: bytes) -> int | None:
+    with _ask(address, wanted) as connection:
+        descriptors = socket.recv_fds(connection, 1, 1)[1]
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    return descriptors[0] if descriptors else None
 
 
 @contextmanager

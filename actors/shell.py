@@ -6,17 +6,18 @@ actor's own process imports that. It takes the settings socket's address in plac
 
 import asyncio
 import gc
+import os
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from tuppence.actors.settings_socket import latest
+from tuppence.actors.settings_socket import LOG, latest, shared_file
 from tuppence.service.logs import log_to_stderr
 
 
 class Shell:
     def __init__(self, class_path: str, address: Path) -> None:
-        log_to_stderr()
+        _start_logging(address)
         cls = resolve_name(class_path)
         self._address = cls.settings_address = address
         self._actor = cls(latest(address))
@@ -31,3 +32,13 @@ class Shell:
     async def reload(self) -> None:
         if hasattr(self._actor, "reload"):
             await self._actor.reload(await asyncio.to_thread(latest, self._address))
+
+
+def _start_logging(address: Path) -> None:
+    """Write to the service's log where Ray does not forward to it. Ray's own file, for the dashboard, gets a copy."""
+    if (log := shared_file(address, LOG)) is None:
+        log_to_stderr()
+    else:
+        log_to_stderr(os.fdopen(os.dup(2), "w"))
+        os.dup2(log, 2)
+        os.close(log)

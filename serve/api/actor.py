@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import socket
 import warnings
 from dataclasses import replace
 from functools import cache
@@ -23,7 +24,7 @@ from tuppence.actors.remote import (
     remote,
     silent_actors,
 )
-from tuppence.actors.settings_socket import api_listener
+from tuppence.actors.settings_socket import LISTENER, shared_file
 from tuppence.actors.supervisor import Supervisor
 from tuppence.agent.ports import LoopPort
 from tuppence.config.settings import Settings
@@ -71,7 +72,8 @@ class Api:
             limit_concurrency=MAX_OPEN_REQUESTS,
             timeout_keep_alive=KEEP_ALIVE_S,
         )
-        listener = api_listener(self.settings_address)
+        # The service's process keeps it open, so a request that comes while this actor restarts only waits.
+        listener = socket.socket(fileno=shared_file(self.settings_address, LISTENER))
         self._serving = asyncio.create_task(uvicorn.Server(config).serve([listener]))
         self._serving.add_done_callback(lambda _: os._exit(1))  # Ray then restarts the actor.
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import psutil
 
 from tuppence.config.home import Home
+from tuppence.config.settings import Settings
 from tuppence.core.errors import Unavailable
-from tuppence.service.config import ServerConfig
 from tuppence.service.ports import claim_port
 from tuppence.service.processes import is_alive
 
@@ -24,8 +24,9 @@ VITAL = ("gcs_server", "raylet")
 class Head:
     """Started by `ray start`, since `ray.init` gives the job agent a fixed port, which only one home could have."""
 
-    def __init__(self, home: Home, server: ServerConfig, claims: ExitStack) -> None:
+    def __init__(self, settings: Settings, claims: ExitStack) -> None:
         """Returns while Ray is starting."""
+        home, server = settings.home, settings.config.server
         self.folder = _new_folder(home)
         """Ray's sockets and logs."""
         self.address = f"127.0.0.1:{(port := claim_port(claims))}"
@@ -39,6 +40,7 @@ class Head:
             "object-store-memory": OBJECT_STORE_BYTES,
             "temp-dir": self.folder,
             "include-dashboard": "true",
+            "include-log-monitor": forwards_logs(settings),
             **dict.fromkeys(("dashboard-agent-listen-port", "min-worker-port", "max-worker-port"), 0),  # Any.
         }
         flags = ["--head", "--no-monitor", "--disable-usage-stats"]
@@ -58,6 +60,11 @@ class Head:
 
     def lost(self) -> list[str]:
         return [name for process, name in self._processes.items() if not is_alive(process)]
+
+
+def forwards_logs(settings: Settings) -> bool:
+    """Whether to run Ray's process for that. Our actors can write to the log themselves, but vLLM cannot."""
+    return settings.vllm is not None
 
 
 def remove_folder(link: Path) -> None:

@@ -16,7 +16,7 @@ import psutil
 from filelock import FileLock, Timeout
 
 from tuppence.actors.environment import QUIET, USER_FOLDER, own_cluster_environment, restore_user_home
-from tuppence.actors.settings_socket import SettingsSource, serving
+from tuppence.actors.settings_socket import LISTENER, LOG, SettingsSource, serving
 from tuppence.config.home import Home
 from tuppence.config.loader import config_error
 from tuppence.config.network import proxy_variables
@@ -25,7 +25,7 @@ from tuppence.config.settings import Settings
 from tuppence.core.errors import ConfigError, TuppenceError
 from tuppence.core.requests import RestartRequest
 from tuppence.ledger.transactions import Transactions
-from tuppence.serve.process.head import Head, remove_folder
+from tuppence.serve.process.head import Head, forwards_logs, remove_folder
 from tuppence.serve.process.reload import with_settings
 from tuppence.service.logs import log_to_stderr
 from tuppence.service.ports import cause_of, listen
@@ -91,8 +91,10 @@ def _run(home: Home, address: str | None, stack: ExitStack) -> RestartRequest | 
     with closing(open_database(home.database)) as db:
         Transactions(db, settings.config.budget.caps).recover()
     record = with_settings(record, settings)
-    with _listen(settings) as listener, serving(settings, listener) as source:
-        restart = _run_cluster(source, address, stack, registry, record)
+    with _listen(settings) as listener:
+        files = {LISTENER: listener.fileno()} | ({} if address or forwards_logs(settings) else {LOG: 2})
+        with serving(settings, files) as source:
+            restart = _run_cluster(source, address, stack, registry, record)
     log.info("Stopped.")
     return restart
 
@@ -128,10 +130,10 @@ def _run_cluster(
     try:
         # Ray puts the working folder on its workers' import path, where an agent's `yaml.py` would be run.
         with chdir(empty):
-            head = None if address else Head(home, source.settings.config.server, stack)
+            head = None if address else Head(source.settings, stack)
             # Imported only now: Ray reads some of its variables then, and meanwhile the cluster is starting.
             from tuppence.serve.process.cluster import Cluster
-            from tuppence.serve.process.running import ClusterLost, RunningService
+            from tuppence.serve.process.running import ClusterLost, RunningService, after_a_loss
 
             if head:
                 head.wait()
@@ -155,7 +157,7 @@ def _run_cluster(
         except ClusterLost as error:
             log.error("%s, so the service starts afresh.", error)
             cluster = None
-            return RestartRequest(env={})
+            return after_a_loss()
     finally:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: None)

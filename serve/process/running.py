@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import signal
 import time
 from contextlib import suppress
@@ -33,10 +34,17 @@ ORDERS_S = 5
 ENGINE_POLL_S = 5
 ENGINE_RETRY_S = 30
 LOGS_S = 30
+RESTART_PAUSE_S = 600
+"""The least time from one loss to a restart for a process that tasks do not need, such as the dashboard."""
+LOST_AT = "TUPPENCE_LOST_AT"
 
 
 class ClusterLost(Exception):
     """Tasks cannot advance until Ray is started afresh."""
+
+
+def after_a_loss() -> RestartRequest:
+    return RestartRequest(env={LOST_AT: str(time.time())})
 
 
 class RunningService:
@@ -47,6 +55,7 @@ class RunningService:
         self._supervisor = remote(Supervisor, SUPERVISOR, patience_s=0)
         self._wanted_apps: set[str] = set()
         self._app_wanted = asyncio.Event()
+        self._lost_at = float(os.environ.get(LOST_AT, 0))
         self._creating = asyncio.Lock()
 
     def start(self) -> None:
@@ -97,9 +106,10 @@ class RunningService:
                 if orders.apps - self._wanted_apps:
                     self._wanted_apps |= orders.apps
                     self._app_wanted.set()
-                if (lost := self._lost_processes()) and await self._close_if_idle(background.has_calls):
+                lost = self._lost_processes() if time.time() > self._lost_at + RESTART_PAUSE_S else []
+                if lost and await self._close_if_idle(background.has_calls):
                     log.warning("Ray's %s has ended, so the service starts afresh.", lost[0])
-                    return RestartRequest(env={})
+                    return after_a_loss()
                 idle_s = min(orders.idle_s, time.monotonic() - ready_at)
                 is_idle = idle_s > self._settings.config.server.idle_exit_s and not self._record.is_kept(home)
                 if is_idle and await self._close_if_idle(background.has_work):

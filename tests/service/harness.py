@@ -6,6 +6,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import httpx2
@@ -108,6 +109,20 @@ class Service:
     def processes(self):
         root = Record.read(self.home).process()
         return [root, *root.children(recursive=True)]
+
+    def process(self, word):
+        """The one of Ray's own processes whose program or script has this name."""
+        return next(
+            each
+            for each in survivors(self.processes())
+            if word in [Path(part).name for part in each.cmdline()[:3]]
+        )
+
+    def health(self):
+        """The status of `/healthz`, or None while nothing listens."""
+        with suppress(httpx2.TransportError):
+            return self.http.get("/healthz").status_code
+        return None
 
     def kill_everything(self):
         end_processes(self.processes())

@@ -203,7 +203,7 @@ def test_the_existing_agent_example_runs_under_a_keys_cap(service):
 
 
 @pytest.mark.service
-def test_a_caller_that_hangs_up_or_whose_replica_dies_is_still_settled(service):
+def test_a_caller_that_hangs_up_or_whose_server_dies_is_still_settled(service):
     service.sim.respond = Say("Some words, " * 30, gap_s=0.05)
     body = {"model": "small", "messages": [{"role": "user", "content": "Hi"}], "stream": True}
     before = Decimal(service.budget()["spent_usd"])
@@ -214,6 +214,6 @@ def test_a_caller_that_hangs_up_or_whose_replica_dies_is_still_settled(service):
 
     with service.http.stream("POST", "/v1/chat/completions", json=body) as response:
         next(response.iter_lines())
-        next(process for name, process in service.actors().items() if "#Api#" in name).kill()
+        service.actors()["Api"].kill()
     eventually(lambda: service.http.get("/v1/budget").is_success and service.budget()["held_usd"] == "0.00")
     assert Decimal(service.budget()["presumed_usd"]) > 0

@@ -42,9 +42,8 @@ CAP_USD = 30
 STUCK_S = 120
 """With no task ending for this long, the rest are stuck."""
 NAMES = {
-    **{name: name for name in ("Ledger", "Supervisor", "Router", "Breakers", "RetrySemaphore")},
+    **{name: name for name in ("Ledger", "Supervisor", "Router", "Breakers", "RetrySemaphore", "Api")},
     "Loop": "Loop-",
-    "Api": "SERVE_REPLICA::tuppence#Api#",
 }
 """What is killed, and how Ray's name for it starts."""
 FAULTS = (Status(429), Status(500), Status(529), Reset(), StreamError(), Hang(0.3))

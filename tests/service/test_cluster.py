@@ -123,7 +123,6 @@ def test_a_killed_service_frees_the_gpu_and_a_deployed_engine_is_the_operators_o
         (tmp_path / "writing").unlink()
 
         deployment = yaml.safe_load((files("tuppence.configs") / "serve.yaml").read_text())
-        deployment["http_options"]["port"] = service.port
         deployment["applications"][0]["args"] = service.config["vllm"]
         (tmp_path / "serve.yaml").write_text(yaml.safe_dump(deployment))
         eventually(lambda: not any("AppCleaner" in p.name() for p in survivors(nodes.processes())))

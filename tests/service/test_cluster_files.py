@@ -12,7 +12,6 @@ from ray.autoscaler._private.util import prepare_config, validate_config
 from ray.serve.schema import ServeDeploySchema
 
 from tuppence.actors.engines import VLLM_APP
-from tuppence.config.loader import load_config
 
 ROOT = Path(__file__).parents[2]
 
@@ -26,12 +25,13 @@ def test_the_launcher_accepts_cluster_yaml():
     assert node_type["min_workers"] == len(config["provider"]["worker_ips"]) == 2
     assert all((ROOT / source).exists() for source in config["file_mounts"].values() if source[0] != "~")
     for commands in ("head_start_ray_commands", "worker_start_ray_commands"):
-        assert config[commands][-1].startswith("RAY_AUTH_MODE=token ray start")
+        assert config[commands][-1].startswith("RAY_AUTH_MODE=token ")
+    assert "RAY_memory_monitor_refresh_ms=0" in config["head_start_ray_commands"][-1]
 
 
-def test_serve_yaml_builds_the_engine_under_the_name_and_port_that_the_service_expects():
+def test_serve_yaml_builds_the_engine_under_the_name_that_the_service_expects():
     config = ServeDeploySchema(**yaml.safe_load((files("tuppence.configs") / "serve.yaml").read_text()))
-    [app], server = config.applications, load_config(None, {}).server
+    [app] = config.applications
     assert (app.name, app.route_prefix) == (VLLM_APP, None)
-    assert (config.http_options.host, config.http_options.port) == (server.host, server.port)
+    assert config.proxy_location == "Disabled"
     assert isinstance(resolve_name(app.import_path)(app.args), serve.Application)

@@ -156,8 +156,7 @@ def memory_capped(processes, room):
 @pytest.mark.parametrize("path", ["/v1/tasks", "/v1/chat/completions"])
 def test_huge_and_deep_bodies_are_refused_under_a_cap_on_memory(service, path):
     def front():
-        names = ("SERVE_PROXY_ACTOR", "SERVE_REPLICA::tuppence#Api#")
-        return {process for name, process in service.actors().items() if name.startswith(names)}
+        return {service.actors()["Api"]}
 
     def post(content, **headers):
         headers |= {"Content-Type": "application/json"}
@@ -167,7 +166,6 @@ def test_huge_and_deep_bodies_are_refused_under_a_cap_on_memory(service, path):
         return (b" " * 2**20 for _ in range(1024))
 
     before = front()
-    assert len(before) == 2
     with memory_capped(before, room=400 * 2**20):
         assert post(gigabyte(), **{"Content-Length": str(2**30)}) == 413
         assert post(gigabyte()) == 413

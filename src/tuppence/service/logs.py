@@ -3,8 +3,10 @@
 import logging
 import os
 import shutil
+import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import TextIO
 
 import psutil
 
@@ -13,10 +15,11 @@ MAX_FOLDER_BYTES = 100_000_000
 MAX_FILES = 500
 
 
-def log_to_stderr() -> None:
-    log, handler = logging.getLogger("tuppence"), logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
-    log.handlers = [handler]
+def log_to_stderr(*copies: TextIO) -> None:
+    log = logging.getLogger("tuppence")
+    log.handlers = [logging.StreamHandler(stream) for stream in (sys.stderr, *copies)]
+    for handler in log.handlers:
+        handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
     log.setLevel(logging.INFO)
     log.propagate = False
 
