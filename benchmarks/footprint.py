@@ -1,19 +1,24 @@
-"""Start-up time, idle memory and the time of `tuppence budget`, on the real service with a simulated provider."""
+"""The start, the idle service and `tuppence budget`, on the real service with a simulated provider.
+
+Usage: python benchmarks/footprint.py [--beside CHECKOUT]
+"""
 
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).parent.parent / "tests"))
-sys.path.append(str(Path(__file__).parent.parent / "tests" / "service"))
+sys.path += [str(Path(__file__).parent.parent / folder) for folder in ("tests", "tests/service")]
+
+from gauges import cpu_s, pss, releases, total
 
 from harness import Service, survivors
 from tuppence.testing import SimulatedProvider
 
-ROUNDS = 9
+ROUNDS = 3
+SETTLE_S, IDLE_S = 10, 30
 
 
 def seconds(action):
@@ -22,33 +27,44 @@ def seconds(action):
     return time.perf_counter() - start
 
 
-def median_s(action):
-    return statistics.median(seconds(action) for _ in range(ROUNDS))
+def measure(sim, programs):
+    # As with two keys and no config, where the embedded engine is there but unused; and a file of tools.
+    config = sim.config(api="anthropic")
+    config["providers"]["other"] = sim.config(api="openai-chat")["providers"]["sim"]
+    config["models"]["other"] = config["models"]["small"] | {"provider": "other"}
+    config["tiers"] = {"local": ["embedded"], "budget": ["small", "other"]}
+    with tempfile.TemporaryDirectory() as folder, Service(Path(folder), config, programs=programs) as service:
+
+        def task():
+            assert service.wait(service.submit())["status"] == "done"
+
+        figures = {"Ready, s": seconds(service.up), "The first task, s": seconds(task)}
+        time.sleep(SETTLE_S)
+        processes = service.processes()
+        before = total(cpu_s, processes)
+        time.sleep(IDLE_S)
+        figures |= {
+            "Idle CPU, % of a core": 100 * (total(cpu_s, processes) - before) / IDLE_S,
+            "Idle memory, GB PSS": total(pss, processes) / 1e9,
+            "Processes": len(processes),
+            "`budget`, s": seconds(lambda: service.cli_json("budget")),
+            "`down`, s": seconds(lambda: service.cli("down")),
+            "Processes left": len(survivors(processes)),
+        }
+        service.home.log.unlink()
+    return figures
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder, SimulatedProvider() as sim:
-        # Both SDKs are loaded, and the embedded engine is configured but unused, as with two keys and no config.
-        config = sim.config(api="anthropic")
-        config["providers"]["other"] = sim.config(api="openai-chat")["providers"]["sim"]
-        config["models"]["other"] = config["models"]["small"] | {"provider": "other"}
-        config["tiers"] = {"local": ["embedded"], "budget": ["small", "other"]}
-        with Service(Path(folder), config) as service:
-            python_s = median_s(lambda: subprocess.run([sys.executable, "-c", ""], check=True))
-            offline_s = median_s(lambda: service.cli_json("budget"))
-            ready_s = seconds(service.up)
-            assert service.wait(service.submit())["status"] == "done"
-            time.sleep(10)
-            processes = service.processes()
-            memory = sum(process.memory_full_info().pss for process in processes)
-            online_s = median_s(lambda: service.cli_json("budget"))
-            down_s = seconds(lambda: service.cli("down"))
-            service.home.log.unlink()
-    print(f"ready from cold        {ready_s:.1f} s")
-    print(f"idle                   {memory / 1e9:.2f} GB PSS in {len(processes)} processes")
-    for name, budget_s in (("service up", online_s), ("service down", offline_s)):
-        print(f"budget, {name:14} {budget_s:.2f} s, {budget_s / python_s:.0f} times a bare Python start")
-    print(f"down                   {down_s:.1f} s, leaving {len(survivors(processes))} processes")
+    table = defaultdict(lambda: defaultdict(list))
+    with SimulatedProvider() as sim:
+        for _ in range(ROUNDS):
+            for name, programs in releases().items():
+                for figure, value in measure(sim, programs).items():
+                    table[figure][name].append(value)
+    print(f"| | {' | '.join(releases())} |\n|---|{'---|' * len(releases())}")
+    for figure, values in table.items():
+        print(f"| {figure} | {' | '.join(f'{statistics.median(each):.3g}' for each in values.values())} |")
 
 
 if __name__ == "__main__":

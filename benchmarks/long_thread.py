@@ -1,6 +1,6 @@
 """The CPU that an early and a late turn of one thread take, against a provider in a process of its own.
 
-Usage: python benchmarks/long_thread.py [--service]
+Usage: python benchmarks/long_thread.py [--service [--beside CHECKOUT]]
 
 With --service it is the real service, and the CPU of all of its processes. Otherwise it is the one-process rig.
 """
@@ -10,13 +10,14 @@ import statistics
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
 sys.path += [str(Path(__file__).parent.parent / folder) for folder in ("tests", "tests/service")]
 
-import psutil
+from gauges import cpu_s as cpu_of
+from gauges import releases, total
 from instant import TOOLS, provider
 
 from harness import Service
@@ -63,8 +64,8 @@ async def in_rig(folder, config):
         await rig.stop()
 
 
-async def in_service(folder, config):
-    with Service(folder, config, TOOLS) as service:
+async def in_service(folder, config, programs):
+    with Service(folder, config, TOOLS, programs) as service:
         service.up()
 
         async def run(words, thread):
@@ -73,23 +74,16 @@ async def in_service(folder, config):
 
         await run(prompt(0, 2), "first")  # It starts whatever starts on first use.
         processes = service.processes()
-        await measure(run, lambda: sum(map(cpu_of, processes)))
+        await measure(run, lambda: total(cpu_of, processes))
         service.home.log.unlink()
 
 
-def cpu_of(process):
-    """By its own clock where there is one, since psutil counts in hundredths of a second."""
-    with suppress(OSError, psutil.Error):
-        if sys.platform == "linux":
-            return time.clock_gettime(~process.pid << 3 | 2)
-        return sum(process.cpu_times()[:2])
-    return 0
-
-
 def main():
-    with tempfile.TemporaryDirectory() as folder, provider() as (_, config):
-        place = in_service if "--service" in sys.argv else in_rig
-        asyncio.run(place(Path(folder), merge(config, WINDOW)))
+    for name, programs in releases().items():
+        print(f"\n{name}\n")
+        with tempfile.TemporaryDirectory() as folder, provider() as (_, config):
+            place = partial(in_service, programs=programs) if "--service" in sys.argv else in_rig
+            asyncio.run(place(Path(folder), merge(config, WINDOW)))
 
 
 if __name__ == "__main__":

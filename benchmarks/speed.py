@@ -1,6 +1,6 @@
 """A step's time and the steps a second, beside other frameworks, against a provider with no latency. All stream.
 
-Usage: scripts/check-peers python benchmarks/speed.py
+Usage: scripts/check-peers python benchmarks/speed.py [--beside CHECKOUT]
 
 Tuppence is the real service, timed from its client, with its ledger, journal and guards on. The loops take turns
 in each round, and the figures are medians. Where the peers are not installed, only the bare loop runs beside it.
@@ -11,12 +11,15 @@ import statistics
 import sys
 import tempfile
 import time
+from contextlib import AsyncExitStack, ExitStack
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
 sys.path += [str(Path(__file__).parent.parent / folder) for folder in ("tests", "tests/service")]
 
 import httpx2
+from gauges import releases
 from instant import TOOLS, provider
 
 from harness import Service
@@ -35,16 +38,17 @@ async def seconds(run, tasks, steps):
     return time.perf_counter() - began
 
 
-async def compare(url, service):
-    async with AsyncClient(service.status["url"], service.home.token()) as client:
+async def through(client, prompt):
+    return (await client.run(prompt, profile="shop")).answer
 
-        async def tuppence(prompt):
-            return (await client.run(prompt, profile="shop")).answer
 
+async def compare(url, services):
+    async with AsyncExitStack() as stack:
         makers = {"Bare openai loop": bare} | (PEERS if find_spec("pydantic_ai") else {})
-        loops = {name: make(url, "none", "openai-chat") for name, make in makers.items()} | {
-            "Tuppence": tuppence
-        }
+        loops = {name: make(url, "none", "openai-chat") for name, make in makers.items()}
+        for name, service in services.items():
+            client = AsyncClient(service.status["url"], service.home.token())
+            loops[name] = partial(through, await stack.enter_async_context(client))
         rows = {name: [] for name in loops}
         for run in loops.values():
             await seconds(run, 4, 5)
@@ -74,19 +78,21 @@ def proxy_overhead(url, service):
             assert service.http.post("/v1/nowhere", json=body).status_code == 404
             refused.append(1000 * (time.perf_counter() - began))
     straight, proxied, floor = map(statistics.median, (*times.values(), refused))
-    print(f"\nThe compatible endpoint adds {proxied - straight:.1f} ms to a call of {straight:.1f} ms.")
-    print(f"A request that Serve carries to the API and back, with no work, takes {floor:.1f} ms.")
+    print(f"The compatible endpoint adds {proxied - straight:.1f} ms to a call of {straight:.1f} ms.")
+    print(f"A request to the API that needs no work takes {floor:.1f} ms.")
 
 
 def main():
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        provider() as (url, config),
-        Service(Path(folder), config, TOOLS) as service,
-    ):
-        asyncio.run(compare(url, service.up()))
-        proxy_overhead(url, service)
-        service.home.log.unlink()
+    with provider() as (url, config), ExitStack() as stack:
+        services = {}
+        for name, programs in releases().items():
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            services[name] = stack.enter_context(Service(folder, config, TOOLS, programs)).up()
+        asyncio.run(compare(url, services))
+        for name, service in services.items():
+            print(f"\n{name}")
+            proxy_overhead(url, service)
+            service.home.log.unlink()
 
 
 if __name__ == "__main__":

@@ -32,7 +32,8 @@ def eventually(condition, timeout_s=60):
 
 
 class Service:
-    def __init__(self, folder, config, tools=SHOP_TOOLS):
+    def __init__(self, folder, config, tools=SHOP_TOOLS, programs=BIN):
+        self.programs = programs
         self.folder = folder
         self.home = Home(folder / "home")
         self.port = free_port()
@@ -80,7 +81,7 @@ class Service:
         )
 
     def cli(self, *arguments, **options):
-        return self.run(BIN / "tuppence", *arguments, **options)
+        return self.run(self.programs / "tuppence", *arguments, **options)
 
     def cli_json(self, *arguments):
         result = self.cli(*arguments, "--json")
