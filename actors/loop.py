@@ -55,7 +55,7 @@ class Loop(Host):
     def __init__(self, settings: Settings) -> None:
         restore_user_home()
         peers = Peers(
-            LedgerLink(settings.home),
+            LedgerLink(),
             remote(LedgerService, LEDGER),
             remote(Router, ROUTER),
             remote(Dispatcher, SUPERVISOR),

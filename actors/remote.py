@@ -3,12 +3,14 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar, cast
 
 import ray
 from ray.exceptions import RayActorError, RayError, RayTaskError
 
+from tuppence.actors.shortcut import NoShortcut, Shortcut
 from tuppence.core.errors import TuppenceError, Unavailable
 from tuppence.service.config import loop_name
 
@@ -30,6 +32,7 @@ class _Remote:
         self._name = name
         self._patience_s = patience_s
         self._handle: Any = None
+        self._shortcut = Shortcut(name)
 
     def __getattr__(self, method: str) -> Callable[..., Awaitable[Any]]:
         return partial(self._call, method)
@@ -38,6 +41,9 @@ class _Remote:
         deadline = None
         while True:
             sent_at = time.monotonic()
+            if self._patience_s:  # Otherwise the call is to be sent only once.
+                with suppress(NoShortcut):
+                    return await self._shortcut.call(method, *arguments)
             try:
                 if handle := self._handle or await self._look_up():
                     return await handle.call.remote(method, *arguments)

@@ -11,7 +11,10 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+import ray
+
 from tuppence.actors.settings_socket import LOG, latest, shared_file
+from tuppence.actors.shortcut import Shortcut, listen
 from tuppence.service.logs import log_to_stderr
 
 
@@ -21,6 +24,9 @@ class Shell:
         cls = resolve_name(class_path)
         self._address = cls.settings_address = address
         self._actor = cls(latest(address))
+        Shortcut.folder = address.parent
+        name = ray.get_runtime_context().get_actor_name() or ""
+        self._listening = asyncio.create_task(listen(address.parent / name, self.call))
         gc.freeze()  # Garbage collection then skips the imported libraries.
 
     async def call(self, method: str, *arguments: object) -> Any:

@@ -19,6 +19,8 @@ import psutil
 
 from console import fill
 from tuppence.actors.environment import own_cluster_environment
+from tuppence.actors.settings_socket import serving
+from tuppence.actors.shortcut import Shortcut
 from tuppence.config.home import Home
 from tuppence.config.resolver import load_settings
 from tuppence.core.calls import Usage
@@ -48,15 +50,16 @@ async def take_steps(link, task_id, epoch, steps):
         assert isinstance(receipt.hold, Granted)
 
 
-async def measure(home, actor, process):
+async def measure(process):
     from tuppence.actors.ledger import LedgerLink
+    from tuppence.actors.remote import LEDGER, remote
 
-    link, cells = LedgerLink(home), []
+    ledger, link, cells = remote(object, LEDGER), LedgerLink(), []
     for tasks, steps in ((1, 50), *CASES):
         epochs = {}
         for task_id in (f"new{next(_ids)}" for _ in range(tasks)):
             plan = Planned("general", steps, 10**9, False, False, "")
-            await actor.submit.remote(task_id, TaskRequest(prompt="Count the stock."), plan, None)
+            await ledger.submit(task_id, TaskRequest(prompt="Count the stock."), plan, None)
             epochs[task_id] = (await link.claim(task_id, "loop")).epoch
         began, used = time.perf_counter(), sum(process.cpu_times()[:2])
         await asyncio.gather(*(take_steps(link, *each, steps) for each in epochs.items()))
@@ -76,16 +79,19 @@ def main(folder):
     # Ray reads some of those variables when it is imported.
     import ray
 
-    from tuppence.actors.ledger import Ledger
+    from tuppence.actors.group import CLASSES
     from tuppence.actors.remote import LEDGER, NAMESPACE
+    from tuppence.actors.shell import Shell
 
     rounds = {name: [] for name in homes}
     with ray.init(address="local", namespace=NAMESPACE, include_dashboard=False, logging_level="WARNING"):
         for name, home in [*homes.items()] * ROUNDS:
-            actor = ray.remote(Ledger).options(name=LEDGER).remote(load_settings(home, config))
-            process = psutil.Process(ray.get(actor.__ray_call__.remote(lambda _: os.getpid())))
-            rounds[name].append(asyncio.run(measure(home, actor, process)))
-            ray.kill(actor)
+            with serving(load_settings(home, config), {}) as source:
+                Shortcut.folder = source.address.parent
+                actor = ray.remote(Shell).options(name=LEDGER).remote(CLASSES[LEDGER], source.address)
+                process = psutil.Process(ray.get(actor.__ray_call__.remote(lambda _: os.getpid())))
+                rounds[name].append(asyncio.run(measure(process)))
+                ray.kill(actor)
     print("| The ledger | A commit, one task | Commits a second, 64 tasks | Its processor time for each |")
     print("|---|---|---|---|")
     for name, figures in rounds.items():

@@ -100,7 +100,7 @@ def _backend(settings: Settings) -> Backend:
         router,
         remote(ToolboxService, TOOLBOX),
         remote(LoopPort, loop_name(0)),
-        Proxy(settings, db, LedgerLink(settings.home), router, HealthCache(breakers, semaphore), LocalLink()),
+        Proxy(settings, db, LedgerLink(), router, HealthCache(breakers, semaphore), LocalLink()),
         lambda: [Replicas(**each) for each in local_replicas()],
         silent_actors(settings.config.server.loops),
     )

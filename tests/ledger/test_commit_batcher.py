@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import pytest
 
-from tuppence.actors.shortcut import Shortcut, listen
 from tuppence.core.errors import NotFound
 from tuppence.core.holds import Granted, Refused
 from tuppence.core.journal.events import Decided
@@ -55,23 +54,3 @@ async def test_a_bad_commit_fails_no_other(office):
     replies = await asyncio.gather(*map(gatherer.commit, commits), return_exceptions=True)
     assert isinstance(replies[1], NotFound)
     assert office.today == (0, 0, 30)
-
-
-async def test_the_socket_gives_none_for_any_failure_and_never_an_earlier_calls_reply(tmp_path_factory):
-    path, release = tmp_path_factory.mktemp("s") / "sock", asyncio.Event()
-    shortcut = Shortcut(path)
-
-    async def answer(request):
-        if request == b"slow":
-            await release.wait()
-        return request.decode("ascii").upper().encode()
-
-    assert await shortcut.call(b"nobody listens") is None
-    server = await listen(path, answer)
-    assert await shortcut.call(b"x" * 1_000_000) == b"X" * 1_000_000
-    assert await shortcut.call(b"\xff") is None
-    with pytest.raises(TimeoutError):
-        await asyncio.wait_for(shortcut.call(b"slow"), 0.05)
-    release.set()
-    assert await shortcut.call(b"next") == b"NEXT"
-    server.close()

@@ -42,10 +42,6 @@ class Home:
         return self.path / "service.lock"
 
     @property
-    def socket(self) -> Path:
-        return self.path / "service.sock"
-
-    @property
     def record(self) -> Path:
         return self.path / "service.json"
 
