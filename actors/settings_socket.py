@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from tuppence.config.home import runtime_folder
 from tuppence.config.settings import Settings
 
 TIMEOUT_S = 30
@@ -39,8 +40,7 @@ def serving(settings: Settings, files: Mapping[bytes, int]) -> Iterator[Settings
             elif wanted in files:
                 socket.send_fds(self.request, [wanted], [files[wanted]])
 
-    # Only its owner can enter the folder, and /tmp keeps the socket's path short enough.
-    with TemporaryDirectory(prefix="tuppence-", dir="/tmp") as folder:
+    with TemporaryDirectory(dir=runtime_folder()) as folder:
         source = SettingsSource(settings, Path(folder, "settings"))
         with socketserver.ThreadingUnixStreamServer(str(source.address), Handler) as server:
             threading.Thread(target=server.serve_forever, args=(1,), daemon=True).start()

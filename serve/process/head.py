@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from tuppence.config.home import Home
+from tuppence.config.home import Home, runtime_folder
 from tuppence.config.settings import Settings
 from tuppence.core.errors import Unavailable
 from tuppence.service.ports import claim_port
@@ -76,11 +76,11 @@ def remove_folder(link: Path) -> None:
 
 
 def _new_folder(home: Home) -> Path:
-    """In /tmp, which keeps sockets' paths short enough. A run that ended badly keeps its logs through the next."""
+    """A run that ended badly keeps its logs through the next."""
     if home.ray_logs.is_symlink():
         remove_folder(previous := home.ray_logs.with_suffix(".old"))
         home.ray_logs.rename(previous)
-    folder = Path(tempfile.mkdtemp(prefix="ray-", dir="/tmp"))
+    folder = Path(tempfile.mkdtemp(prefix="", dir=runtime_folder()))
     home.ray_logs.symlink_to(folder)
     return folder
 

@@ -1,9 +1,11 @@
+import tempfile
 from decimal import Decimal
 from itertools import pairwise
 
 import pytest
 
 from rig import KEY, calls_then, keeps_working, until
+from tuppence.config.home import runtime_folder
 from tuppence.core.errors import InvalidRequest, Overloaded
 from tuppence.testing import Call, Hang, Say, script, text_of_tokens
 
@@ -175,3 +177,12 @@ async def test_tasks_past_the_running_limit_queue_and_past_the_queue_are_refused
     sim.respond = "Yes."
     await rig.cancel(first)
     assert (await rig.wait(third)).status == "done" and len(sim.requests) == 2
+
+
+async def test_a_workspace_of_tmp_does_not_show_the_services_sockets(rig, sim):
+    with tempfile.NamedTemporaryFile("w", dir=runtime_folder()) as file:
+        print("private", file=file, flush=True)
+        sim.respond = calls_then("I could not read it.", Call("Read", {"file_path": file.name}))
+        await rig.start().run(workspace="/tmp")
+    [result] = sim.requests[1].tool_results
+    assert "protected" in result and "private\n" not in result

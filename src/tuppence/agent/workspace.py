@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tuppence.agent.session import DISK_PAUSE_S, Session
+from tuppence.config.home import runtime_folder
 from tuppence.config.settings import Settings
 from tuppence.core.calls import Loading
 from tuppence.core.journal.state import TaskState
@@ -20,6 +21,7 @@ async def open_workspace(task: Session) -> ToolContext:
     settings = task.settings
     protected = (
         settings.home.path,
+        runtime_folder(),
         *([settings.path] if settings.path else []),
         *settings.config.tools.python,
         *settings.config.refine.python,

@@ -4,9 +4,10 @@ import os
 import socket
 from contextlib import ExitStack, suppress
 from itertools import chain, count
-from pathlib import Path
 
 from filelock import FileLock
+
+from tuppence.config.home import runtime_folder
 
 SPARE_PORTS = range(20_000, 32_768)
 """Above Ray's workers' ports, and below those that the system hands out, one of which Ray may take as it starts."""
@@ -39,7 +40,7 @@ def free_port() -> int:
 
 def claim_port(claims: ExitStack, *preferred: int) -> int:
     """A free port, which no other service will choose until `claims` closes. Ray binds it only seconds later."""
-    folder = Path(f"/tmp/tuppence-ports-{os.getuid()}")
+    folder = runtime_folder() / "ports"
     folder.mkdir(mode=0o700, exist_ok=True)
     for port in chain(preferred, iter(free_port, None)):
         with suppress(TimeoutError):

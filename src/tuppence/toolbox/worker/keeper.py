@@ -18,6 +18,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from tuppence.config.home import runtime_folder
 from tuppence.config.loader import config_error
 from tuppence.config.settings import Settings
 from tuppence.core.errors import ConfigError
@@ -50,8 +51,7 @@ def running_worker(settings: Settings) -> Iterator[Settings]:
     if not (settings.config.tools.python or settings.config.refine.python):
         yield settings
         return
-    # Only its owner can enter the folder, and /tmp keeps the socket's path short enough.
-    with TemporaryDirectory(prefix="tuppence-", dir="/tmp") as name, ExitStack() as stack:
+    with TemporaryDirectory(dir=runtime_folder()) as name, ExitStack() as stack:
         folder = Path(name)
         stack.callback(os.close, held := os.open(folder, os.O_RDONLY))
         fcntl.flock(held, fcntl.LOCK_SH)  # systemd's cleaner of /tmp skips a locked folder.
