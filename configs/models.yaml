@@ -1,4 +1,5 @@
 # Providers and models that work with only a key. A model whose key is not set is skipped.
+# other_models.yaml has those of the other providers.
 
 providers:                  # where models are served, by name
   anthropic:
@@ -9,6 +10,15 @@ providers:                  # where models are served, by name
     {api: openai-chat, base_url: "https://openrouter.ai/api/v1", api_key_env: OPENROUTER_API_KEY}
   deepseek:
     {api: openai-chat, base_url: "https://api.deepseek.com", api_key_env: DEEPSEEK_API_KEY}
+  gemini:
+    {api: openai-chat, base_url: "https://generativelanguage.googleapis.com/v1beta/openai",
+     api_key_env: GEMINI_API_KEY}
+  mistral:
+    {api: openai-chat, base_url: "https://api.mistral.ai/v1", api_key_env: MISTRAL_API_KEY}
+  groq:
+    {api: openai-chat, base_url: "https://api.groq.com/openai/v1", api_key_env: GROQ_API_KEY}
+  xai:
+    {api: openai-chat, base_url: "https://api.x.ai/v1", api_key_env: XAI_API_KEY}
   dashscope:
     {api: openai-chat, base_url: "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
      api_key_env: DASHSCOPE_API_KEY}

@@ -12,6 +12,14 @@ overrides:
     context_tokens: 1000000
     usd_per_mtok: {input: 4, output: 20, cache_read: 0.20, cache_write: 5}
 
+# Retired names that their seller still answers, with another model and at its price.
+redirected:
+  x-ai:
+    grok-4-1-fast*: grok-4.3
+    grok-4-fast*: grok-4.3
+    grok-3-mini*: grok-4.3
+    grok-code-fast*: grok-build-0.1
+
 # When these and the version of genai-prices were last brought up to date.
 checked: 2026-12-25
 stale_after_days: 90
@@ -31,3 +39,5 @@ retired:
   gpt-5-mini*: 2026-12-11
   gpt-5-nano*: 2026-12-11
   o3: 2026-12-11
+  gemini-2-5-pro: 2026-12-01
+  gemini-2-5-flash: 2026-12-01

@@ -1,5 +1,6 @@
 # Laid over Tuppence's defaults. Relative paths are relative to this file.
 # With ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENROUTER_API_KEY set, nothing else is needed.
+# If none of them is, GEMINI_API_KEY, DEEPSEEK_API_KEY, MISTRAL_API_KEY, GROQ_API_KEY or XAI_API_KEY will do.
 
 budget:
   daily_usd: 2.00

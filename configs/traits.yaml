@@ -11,12 +11,85 @@ dialects:
   openai: [api.openai.com]
   openrouter: [openrouter.ai]
   deepseek: [api.deepseek.com]
+  gemini: [generativelanguage.googleapis.com]
+  mistral: [api.mistral.ai]
+  groq: [api.groq.com]
+  xai: [api.x.ai]
   dashscope: [dashscope-intl.aliyuncs.com, dashscope.aliyuncs.com]
   ollama: []
   llamacpp: []
   vllm: []
 
 in_turn: [ollama]                    # by default these answer one request at a time
+
+# For every provider, in any letter case. A reply that ends for another reason is a fault, and is asked for again.
+finish_reasons:
+  end: [stop, tool_calls, function_call, end_turn, tool_use, stop_sequence, eos, eos_token, complete]
+  length: [length, max_tokens, max_output_tokens, model_length, model_context_window_exceeded,
+           pause_turn, server_timeout, compaction]
+  refusal: [content_filter, refusal, safety, sensitive, recitation, prohibited_content, blocklist, spii,
+            guardrail_intervened]
+  bad_calls: [schema_enforcement_failed, function_call_filter, malformed_function_call, unexpected_tool_call]
+
+# For every provider, since gateways pass errors on. Only `refusal` and `no_credit` overrule a status of 401, 403, 429
+# or 5xx. A phrase in a provider's own `errors` overrules any status.
+errors:
+  refusal:
+    - flagged_input                  # OpenRouter
+    - requires moderation
+    - input was flagged
+    - prompt was flagged             # OpenAI
+    - content_policy_violation
+    - content_filter                 # Azure
+    - data_inspection_failed         # DashScope
+    - datainspectionfailed
+    - content exists risk            # DeepSeek
+    - violates usage guidelines      # xAI
+  bad_call: [tool_use_failed, output_parse_failed]   # Groq
+  no_credit:
+    - insufficient_quota             # OpenAI
+    - credit_balance_exhausted
+    - spend_limit
+    - billing_error                  # Anthropic
+    - credit balance is too low
+    - usage limits
+    - insufficient credits           # OpenRouter
+    - key limit exceeded
+    - budget limit exceeded
+    - insufficient balance           # DeepSeek
+    - arrearage                      # DashScope
+    - credits are depleted           # Gemini
+    - spending cap
+    - all available credits          # xAI
+    - have any credits
+  bad_key:                           # under status 400
+    - api key not valid              # Gemini
+    - pass a valid api key
+    - api key expired
+    - incorrect api key              # xAI
+  too_long:
+    - context_length_exceeded        # OpenAI
+    - context window
+    - tokens exceed the configured limit
+    - reduce the length of the messages
+    - prompt is too long             # Anthropic
+    - exceed context limit
+    - input is too long
+    - exceeds the maximum number of tokens   # Gemini
+    - maximum prompt length          # xAI
+    - range of input length          # DashScope
+    - maximum context length         # vLLM, DeepSeek, Mistral, OpenRouter
+    - maximum model length
+    - max_model_len
+    - context length is only
+    - maximum input length
+    - max input length
+    - model's context length         # SGLang
+    - exceeds the maximum allowed length
+    - context size                   # llama.cpp
+    - exceeds the context length     # Ollama
+    - exceeded model token limit     # Moonshot
+  malformed: [unfinished_reply]      # a finish reason that is not listed above
 
 rules:
   - when: {}
@@ -77,7 +150,9 @@ rules:
       count_tokens: true
       surcharges: &dearer_tiers {service_tier: {priority: 2, fast: 2, ultrafast: 6}}
   - when: {api: openai-chat}
-    set: {replay_fields: [reasoning_content, reasoning_details], surcharges: *dearer_tiers}
+    set: {thinking_tags: [think], surcharges: *dearer_tiers}
+  - when: {models: ["*claude-*", "*gpt-[4-9]*"]}
+    set: {thinking_tags: []}         # in their text, a tag is text
   - when: {models: ["*gpt-4o-mini*"]}
     set: {image_tokens: 50000}
   - when: {models: ["gpt-*", "o[134]*"]}
@@ -100,6 +175,17 @@ rules:
     set: {thinking_off: {reasoning: {effort: none}}, must_think: false}
   - when: {api: openai-chat, models: *may_rest}
     set: {thinking_off: {reasoning_effort: none}, must_think: false}
+  - when: {api: openai-responses, models: ["gpt-[5-9]*-codex*"]}
+    set: {thinking_off: {reasoning: {effort: low}, include: [reasoning.encrypted_content]}, must_think: true}
+  - when: {api: openai-responses, models: ["gpt-[5-9]*-pro*"]}
+    set:                             # these refuse the lower efforts
+      efforts: {medium: 8192, high: 32768}
+      thinking_off: {reasoning: {effort: $effort}, include: [reasoning.encrypted_content]}
+      must_think: true
+  - when: {api: openai-chat, models: ["gpt-[5-9]*-pro*"]}
+    set: {efforts: {medium: 8192, high: 32768}, thinking_off: {reasoning_effort: $effort}, must_think: true}
+  - when: {models: ["gpt-5-pro*"]}
+    set: {efforts: {high: 32768}}
   - when: {dialect: openai}
     set: {price_tables: [openai]}
   - when: {dialect: openai, api: openai-responses}
@@ -123,7 +209,7 @@ rules:
       count_tokens: false
       body: {provider: {max_price: {prompt: $input_price, completion: $output_price}}}
   - when: {dialect: openrouter, api: openai-chat}
-    set: {output_field: max_tokens, replay_fields: [reasoning_details]}
+    set: {output_field: max_tokens}
   - when: {dialect: openrouter, models: ["anthropic/*", "openai/gpt-[5-9]*"]}
     set:
       thinking_on: {reasoning: {effort: $effort}}
@@ -136,12 +222,74 @@ rules:
 
   - when: {dialect: deepseek}
     set: {price_tables: [deepseek], count_tokens: false}
+  - when: {dialect: deepseek, models: ["deepseek-flash*", "deepseek-v[4-9]*"]}
+    set: {max_output_tokens: 384000}
   - when: {dialect: deepseek, api: openai-chat}
     set:                             # ignores max_completion_tokens
       thinking_on: {thinking: {type: enabled}}
       thinking_off: {thinking: {type: disabled}}
       assistant_defaults: {reasoning_content: ""}
 
+  - when: {dialect: gemini}
+    set: {price_tables: [google], count_tokens: false}
+  - when: {dialect: gemini, api: openai-chat}
+    set:                             # it refuses a call without a signature, and documents this one for calls not its own
+      call_defaults: {extra_content: {google: {thought_signature: skip_thought_signature_validator}}}
+      thinking_tags: [thought, think]
+  - when: {dialect: gemini, api: openai-chat, models: ["*gemini-*"]}
+    set:                             # max_tokens covers thinking, which cannot be turned off
+      thinking_on: {reasoning_effort: $effort}
+      thinking_off: {reasoning_effort: low}
+      must_think: true
+      context_tokens: 1048576
+      max_output_tokens: 65536
+  - when: {dialect: gemini, api: openai-chat, models: ["*gemini-*-flash-lite*"]}
+    set: {thinking_off: {}}          # their default is the least that they can do
+
+  - when: {api: openai-chat, models: ["*mistral*", "*ministral*", "*magistral*", "*codestral*", "*devstral*"]}
+    set: {reply_before_user: Noted.}   # at any host, since the rule is their tokenizer's
+  - when: {dialect: mistral}
+    set:                             # it refuses fields that it does not know, and always streams its usage
+      price_tables: [mistral]
+      refused_fields: [stream_options]
+      reply_before_user: Noted.
+  - when:
+      dialect: mistral
+      models: [mistral-small-latest, "mistral-small-2[6-9]*", mistral-medium-latest, "mistral-medium-3-5*",
+               "mistral-medium-2[6-9]*", "mistral-large-4*"]
+    set:                             # it has no level between the two, and other models refuse the field
+      thinking_on: {reasoning_effort: high}
+      thinking_off: {reasoning_effort: none}
+      max_output_tokens: 65536
+
+  - when: {dialect: groq}
+    set: {price_tables: [groq], count_tokens: false}
+  - when: {dialect: groq, api: openai-chat}
+    set: {output_field: max_completion_tokens, replay_fields: [reasoning]}   # it refuses its own other fields
+  - when: {dialect: groq, api: openai-chat, models: ["openai/gpt-oss*"]}
+    set:
+      thinking_on: {reasoning_effort: $effort}
+      thinking_off: {reasoning_effort: low}
+      must_think: true
+      max_output_tokens: 65536
+
+  - when: {dialect: xai}
+    set:                             # its limit covers neither thinking nor tool calls
+      price_tables: [x-ai]
+      count_tokens: false
+      unbounded_tokens: 32768
+  - when: {dialect: xai, api: openai-chat}
+    set: {output_field: max_completion_tokens}
+  - when: {dialect: xai, models: ["*-non-reasoning*"]}
+    set: {unbounded_tokens: 8192}
+  - when: {dialect: xai, api: openai-chat, models: ["grok-4.3*"]}
+    set: {body: {reasoning_effort: none}, unbounded_tokens: 8192}
+  - when: {dialect: xai, api: openai-chat, models: ["grok-4.[5-9]*"]}
+    set: {body: {reasoning_effort: low}}
+
+  - when: {dialect: dashscope}
+    set:                             # its insufficient_quota is a limit on tokens a minute
+      errors: {no_credit: [free allocated quota, free quota, free tier], busy: [insufficient_quota]}
   - when: {dialect: dashscope, api: openai-chat}
     set:                             # max_tokens leaves thinking out, so the limit is split between the two
       thinking_on: {enable_thinking: true, thinking_budget: $thinking_tokens}
@@ -150,13 +298,19 @@ rules:
       cache_mark: {cache_control: {type: ephemeral}}
 
   - when: {dialect: ollama}
-    set:                             # silently cuts a longer prompt
+    set:
       context_tokens: 4096
+      cuts_long_prompts: true
       thinking_on: null
       thinking_off: {}
       must_think: false
   - when: {dialect: ollama, api: openai-chat}
-    set: {output_field: max_tokens}  # ignores max_completion_tokens
+    set:
+      output_field: max_tokens       # ignores max_completion_tokens
+      thinking_on: {}                # a model that cannot think refuses any effort but none
+      thinking_off: {reasoning_effort: none}
+  - when: {dialect: ollama, api: openai-chat, models: ["gpt-oss*"]}
+    set: {thinking_off: {reasoning_effort: low}, must_think: true}
   - when: {dialect: llamacpp}
     set:
       thinking_on: {chat_template_kwargs: {enable_thinking: true}}

@@ -1,10 +1,12 @@
 import random
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from fnmatch import fnmatchcase
 
 import genai_prices
 import pytest
 
+from tuppence.config.loader import packaged
 from tuppence.config.price_lookup import listed_names, look_up
 from tuppence.core.calls import Usage
 from tuppence.core.errors import ConfigError
@@ -59,7 +61,7 @@ def test_published_prices(model, usage, usd):
 def test_prices_agree_with_genai_prices_at_any_length_and_time(table):
     rng = random.Random(table)
     names = listed_names([table])
-    compared = 0
+    compared, redirected = 0, packaged("prices")["redirected"].get(table, ())
     for name in rng.choices(names, k=200):
         if (listing := look_up(name, [table])) is None:
             continue
@@ -75,7 +77,7 @@ def test_prices_agree_with_genai_prices_at_any_length_and_time(table):
             expected = genai_prices.calc_price(theirs, name, provider_id=table, genai_request_timestamp=when)
         except LookupError:
             continue
-        if expected.model.id != name:
+        if expected.model.id != name or any(fnmatchcase(name, pattern) for pattern in redirected):
             continue
         ours = listing.price.rates(usage.prompt, when).cost_nanousd(usage)
         # Each rate is rounded up to a picodollar a token.

@@ -3,11 +3,13 @@ import json
 import pytest
 
 from tuppence.config.home import Home
-from tuppence.config.resolver import load_settings
+from tuppence.config.loader import load_config
+from tuppence.config.resolver import load_settings, resolve_model
 from tuppence.core.calls import Prompt
 from tuppence.core.messages import UserMessage
 from tuppence.providers.base import Attempt
 from tuppence.providers.client import HttpProvider
+from tuppence.providers.config import ModelConfig, ProviderConfig
 from tuppence.testing import SimulatedProvider
 
 HELLO = Prompt("Be brief.", (UserMessage("Hello."),))
@@ -33,6 +35,20 @@ def api(request):
 def sim():
     with SimulatedProvider() as sim:
         yield sim
+
+
+@pytest.fixture(scope="session")
+def model_at():
+    """A model with its traits, for tests that send nothing."""
+    defaults = load_config(None, {})
+
+    def model_at(api="openai-chat", **provider):
+        host = ProviderConfig(api=api, base_url="http://127.0.0.1:9/v1", **provider)
+        small = ModelConfig(provider="host", usd_per_mtok=0)
+        config = defaults.model_copy(update={"providers": {"host": host}, "models": {"small": small}})
+        return resolve_model("small", config, {})
+
+    return model_at
 
 
 @pytest.fixture

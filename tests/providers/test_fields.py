@@ -11,6 +11,7 @@ from tuppence.providers.base import Attempt
 from tuppence.providers.fields import trait_fields
 
 LIMIT = {"max_tokens": 8192}
+NEW_LIMIT = {"max_completion_tokens": 8192}
 LOW = {"output_config": {"effort": "low"}}
 ADAPTIVE = {"thinking": {"type": "adaptive"}, "output_config": {"effort": "medium"}}
 BUDGETED = {"thinking": {"type": "enabled", "budget_tokens": 4096}}
@@ -24,6 +25,10 @@ ROUTED = LIMIT | {"provider": {"max_price": {"prompt": 3, "completion": 15}}}
 
 def effort(level):
     return {"reasoning": {"effort": level}}
+
+
+def level(name):
+    return {"reasoning_effort": name}
 
 
 def template(thinks):
@@ -101,7 +106,25 @@ FAMILIES = [
         {"enable_thinking": True, "thinking_budget": 4096, "max_tokens": 4096},
         LIMIT | {"enable_thinking": False},
     ),
-    ("ollama", None, "qwen3:8b gpt-oss:20b gpt-6-lookalike", LIMIT, {}, {}),
+    ("openai", None, "gpt-5.3-codex", RESPONSES | ENCRYPTED, effort("medium"), effort("low")),
+    ("openai", None, "gpt-5.2-pro gpt-5.5-pro", RESPONSES | ENCRYPTED, effort("medium"), effort("medium")),
+    ("openai", None, "gpt-5-pro", RESPONSES | ENCRYPTED, effort("high"), effort("high")),
+    ("openai", "openai-chat", "gpt-5.5-pro", CHAT, level("medium"), level("medium")),
+    ("gemini", None, "gemini-3.8-flash gemini-3.1-pro-preview", LIMIT, level("medium"), level("low")),
+    ("gemini", None, "gemini-3.5-flash-lite", LIMIT, level("medium"), {}),
+    ("gemini", None, "gemma-4-31b-it", LIMIT, {}, {}),
+    (
+        *("mistral", None, "mistral-small-2603 mistral-medium-3-5 mistral-large-4-0", LIMIT),
+        *(level("high"), level("none")),
+    ),
+    ("mistral", None, "mistral-large-2512 codestral-latest", LIMIT, {}, {}),
+    ("groq", None, "openai/gpt-oss-20b", NEW_LIMIT, level("medium"), level("low")),
+    ("groq", None, "llama-3.3-70b-versatile", NEW_LIMIT, {}, {}),
+    ("xai", None, "grok-4.3", NEW_LIMIT | level("none"), {}, {}),
+    ("xai", None, "grok-4.7", NEW_LIMIT | level("low"), {}, {}),
+    ("xai", None, "grok-4.20-0309-non-reasoning", NEW_LIMIT, {}, {}),
+    ("ollama", None, "qwen3:8b gpt-6-lookalike", LIMIT, {}, level("none")),
+    ("ollama", None, "gpt-oss:20b", LIMIT, {}, level("low")),
     ("ollama", "openai-responses", "qwen3:8b", {"max_output_tokens": 8192, "store": False}, {}, {}),
     ("vllm", None, "Qwen/Qwen3-8B", LIMIT, template(True), template(False)),
 ]

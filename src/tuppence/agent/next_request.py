@@ -59,7 +59,7 @@ def next_request(task: _Task, model: Model) -> tuple[ModelRequest, str]:
     if state.request.thread:
         prompt = replace(prompt, cache=True)
     if continues and (anchor := state.anchor) and anchor.usage.prompt:
-        size = bounds.measure_growth(anchor.usage, history[anchor.index], history[anchor.index + 1 :])
+        size = bounds.measure_growth(anchor.usage, history[anchor.index], history[anchor.index + 1 :], model)
     else:
         size = bounds.measure(prompt, model)
     output = _output(task, model, bool(tools))

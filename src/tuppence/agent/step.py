@@ -17,7 +17,7 @@ from tuppence.core.holds import Refused
 from tuppence.core.journal.events import Decided, Replied, Routed, SegmentOpened
 from tuppence.core.messages import replayable
 from tuppence.features.compaction.hooks import compact_after_error
-from tuppence.features.guards.hooks import REPETITION, discard
+from tuppence.features.guards.hooks import BAD_CALL, REPETITION, discard
 from tuppence.features.routing.hooks import route_for
 from tuppence.gateway import bounds
 from tuppence.gateway.retry import HOPELESS
@@ -59,6 +59,10 @@ async def take_step(task: RunningTask) -> Halt | None:
             return outcome
         if isinstance(outcome, Failure) and outcome.cause == REPETITION:
             return discard(task, REPETITION, outcome.detail)
+        if isinstance(outcome, Failure) and outcome.cause == BAD_CALL:
+            return discard(task, BAD_CALL, task.scrub(outcome.detail))
+        if isinstance(outcome, Failure) and outcome.cause == "refusal":
+            return Halt("needs_human", explain(task, model, outcome))
         if (
             isinstance(outcome, Failure)
             and outcome.cause == "too_long"

@@ -11,6 +11,7 @@ import yaml
 from pydantic import ValidationError
 
 from tuppence.config.keys import declared_defaults, sibling_keys
+from tuppence.config.other_models import named_models, with_keyed
 from tuppence.config.schema import Config
 from tuppence.core.errors import ConfigError, describe_invalid, suggest
 from tuppence.core.messages import Json
@@ -21,9 +22,8 @@ DATA = ("kinds", "models", "profiles", "phrases", "presets")
 """The files in configs/ that hold the defaults which are too long to stand beside their keys."""
 MAX_CONFIG_BYTES = 1_000_000
 BASE_URL_VARIABLES = {
-    "anthropic": "ANTHROPIC_BASE_URL",
-    "openai": "OPENAI_BASE_URL",
-    "openrouter": "OPENROUTER_BASE_URL",
+    name: f"{name.upper()}_BASE_URL"
+    for name in ("anthropic", "openai", "openrouter", "gemini", "deepseek", "mistral", "groq", "xai")
 }
 """The variables by which these providers' own tools are pointed elsewhere."""
 
@@ -72,10 +72,11 @@ def load_config(path: Path | None, env: Mapping[str, str] = os.environ) -> Confi
     moved = {
         name: {"base_url": env[variable]}
         for name, variable in BASE_URL_VARIABLES.items()
-        if env.get(variable)
+        if env.get(variable) and _host(env[variable]) != _host(defaults["providers"][name]["base_url"])
     }
     written = read_config(path)
-    merged = merge(merge(defaults, {"providers": moved}), written)
+    named = named_models(packaged("other_models"), written)
+    merged = merge(merge(defaults, {"providers": moved, "models": named}), written)
     if written.get("tiers") is not None:
         merged["tiers"] = written["tiers"]
     if isinstance(written.get("profiles"), dict):
@@ -88,7 +89,12 @@ def load_config(path: Path | None, env: Mapping[str, str] = os.environ) -> Confi
         if (base := profile.extends) and base not in defaults["profiles"]:
             problem = f"there is no packaged profile {base!r}; {suggest(base, defaults['profiles'])}"
             raise config_error(path, f"profiles.{name}.extends: {problem}")
-    return config
+    return config if written.get("tiers") is not None else with_keyed(config, packaged("other_models"), env)
+
+
+def _host(url: str) -> list[str]:
+    """With its scheme. At the provider's own host the packaged path is kept, since its SDK's may be another."""
+    return url.split("/")[:3]
 
 
 def own_profiles(config: Config) -> dict[str, ProfileConfig]:

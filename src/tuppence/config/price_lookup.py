@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from fnmatch import fnmatchcase
 
 from genai_prices import types as table
 from genai_prices.data_snapshot import get_snapshot
@@ -40,6 +41,8 @@ def look_up(model_id: str, tables: Sequence[str]) -> ListedPrice | None:
                 return ListedPrice(stated_price(override.usd_per_mtok), override.context_tokens)
         for model in _models(tables):
             if name == model.id.lower() or name in _exact_names(model.match):
+                if successor := _successor(model.id, tables):
+                    return look_up(successor, tables)
                 price = _convert(model.prices)
                 # Tables hold no rates for a model whose price they do not know, or that is not sold by the token.
                 if price.is_free:
@@ -59,6 +62,12 @@ def table_at(base_url: str) -> tuple[str, ...]:
 
 def listed_names(tables: Sequence[str]) -> list[str]:
     return [*(override.id for override in _overrides(tables)), *(model.id for model in _models(tables))]
+
+
+def _successor(model_id: str, tables: Sequence[str]) -> str | None:
+    redirected: dict[str, dict[str, str]] = packaged("prices")["redirected"]
+    pairs = (pair for name in tables for pair in redirected.get(name, {}).items())
+    return next((successor for pattern, successor in pairs if fnmatchcase(model_id, pattern)), None)
 
 
 def _overrides(tables: Sequence[str]) -> list[PriceOverride]:

@@ -101,6 +101,8 @@ Cause: TypeAlias = Literal[
     "bad_key",
     "bad_request",
     "too_long",
+    "refusal",  # By the provider's filter.
+    "bad_call",  # The model wrote a tool call that the provider could not read.
     "barred",  # Not sent, because of a breaker or a shared back-off.
     "repetition",  # Cut short by us.
 ]
@@ -120,6 +122,8 @@ class Failure:
     """A 429: the provider is well, and wants fewer calls."""
     status: int | None = field(default=None, compare=False)
     """Of an HTTP error."""
+    excess_tokens: int = 0
+    """By how much the prompt and the output limit together were too long, where the provider says."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,9 @@
 import json
 import re
 from collections.abc import Iterable
+from typing import TypeVar
+
+T = TypeVar("T")
 
 MIN_SECRET_CHARS = 8
 """A shorter key is a placeholder such as `x`, and hiding it would wreck ordinary text."""
@@ -13,6 +16,16 @@ _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 def well_formed(text: str) -> str:
     """Join surrogate pairs that a stream split, and replace lone ones, which UTF-8 cannot carry."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def mended(value: T) -> T:
+    """A JSON value with each of its strings well formed. Raises `ValueError` for a number that JSON cannot hold."""
+    text = json.dumps(value, ensure_ascii=False, allow_nan=False)
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        value = json.loads(well_formed(text))
+    return value
 
 
 def redact(text: str, secrets: Iterable[str]) -> str:

@@ -104,8 +104,8 @@ def scratch_config(setup: DrillConfig, base_urls: Mapping[str, str]) -> Json:
             "max_output_tokens": model.max_output_tokens,
             "usd_per_mtok": {part: f"{usd:f}" for part, usd in simulated.usd_per_mtok.items()},
             "tools": model.tools,
-            # They follow from the provider's address, which the copy has lost.
-            "traits": model.traits.model_dump(mode="json"),
+            # They follow from the provider's address, which the copy has lost. The simulator needs `stream_options`.
+            "traits": model.traits.model_dump(mode="json") | {"refused_fields": []},
         }
     return config.model_dump(mode="json", include=KEPT) | {
         "server": config.server.model_dump(mode="json"),

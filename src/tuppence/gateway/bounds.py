@@ -1,7 +1,7 @@
 """Bounding a model call: its prompt's size, its worst-case cost, and its true cost afterwards."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from math import ceil, prod
@@ -11,6 +11,7 @@ from tuppence.core.calls import Bill, Prompt, Usage
 from tuppence.core.holds import HoldRequest, Role
 from tuppence.core.messages import AssistantMessage, Message, ToolResult
 from tuppence.core.prices import pico_to_nano
+from tuppence.providers.window import cautious_tokens
 
 FRAMING_TOKENS = 32
 """For the markup that a chat template puts around one message, call or tool."""
@@ -41,24 +42,26 @@ class Output:
 
 def measure(prompt: Prompt, model: Model) -> Size:
     """No token is shorter than a byte, so a prompt's UTF-8 size bounds its length."""
-    size = len(prompt.system.encode()) + _size(prompt.messages, native=True)
-    size += sum(
-        len(f"{t.name}{t.description}{json.dumps(t.parameters)}".encode()) + FRAMING_TOKENS
-        for t in prompt.tools
-    )
+    tools = (f"{t.name}{t.description}{json.dumps(t.parameters)}" for t in prompt.tools)
+    texts = [*_texts(prompt.messages, native=True), *tools]
+    size = _bytes(prompt.system) + _framed(texts)
     allowance = model.traits.allowance_tokens + (model.traits.tool_allowance_tokens if prompt.tools else 0)
-    return Size(size + allowance, size // BYTES_PER_TOKEN)
+    return Size(size + allowance, _estimate([prompt.system, *texts], size, model))
 
 
-def measure_growth(counted: Usage, reply: Message, appended: Iterable[Message]) -> Size:
+def measure_growth(
+    counted: Usage, reply: Message, appended: Iterable[Message], model: Model | None = None
+) -> Size:
     """A tighter size, for a prompt that extends one which the provider has counted by a reply and more messages."""
-    added = _size(appended)
-    bound = counted.prompt + max(counted.output + FRAMING_TOKENS, _size([reply])) + added
-    return Size(bound, counted.prompt + counted.output + added // BYTES_PER_TOKEN)
+    added = _framed(texts := [*_texts(appended)])
+    # Nothing says how a Chat host counts what it attached to the reply, and is sent back.
+    is_chat = bool(model and model.endpoint and model.endpoint.api == "openai-chat")
+    bound = counted.prompt + max(counted.output + FRAMING_TOKENS, _framed(_texts([reply], is_chat))) + added
+    return Size(bound, counted.prompt + counted.output + _estimate(texts, added, model))
 
 
 def estimate_tokens(messages: Iterable[Message]) -> int:
-    return _size(messages) // BYTES_PER_TOKEN
+    return _framed(_texts(messages)) // BYTES_PER_TOKEN
 
 
 def from_count(tokens: int) -> Size:
@@ -78,7 +81,9 @@ def worst_case(
         attempt_id=attempt_id,
         role=role,
         model=model.name,
-        fixed_picousd=ceil(size.bound * rates.input * traits.hold_factor),
+        fixed_picousd=ceil(
+            (size.bound * rates.input + traits.unbounded_tokens * rates.output) * traits.hold_factor
+        ),
         output_rate=ceil(rates.output * traits.hold_factor),
         max_output_tokens=most,
         min_output_tokens=min(floor, most),
@@ -114,12 +119,26 @@ def typical_cost(model: Model, utc: datetime) -> int:
     return model.price.rates(0, utc).cost_nanousd(Usage(input=4000, output=1000))
 
 
-def _size(messages: Iterable[Message], native: bool = False) -> int:
-    size = 0
+def _estimate(texts: list[str], size: int, model: Model | None) -> int:
+    """Where nobody else would refuse a prompt that is too long, too high an estimate is the lesser harm."""
+    if model and model.traits.cuts_long_prompts:
+        return sum(cautious_tokens(text) + FRAMING_TOKENS // BYTES_PER_TOKEN for text in texts)
+    return size // BYTES_PER_TOKEN
+
+
+def _texts(messages: Iterable[Message], native: bool = False) -> Iterator[str]:
     for message in messages:
-        texts = [message.call_id + message.content] if isinstance(message, ToolResult) else [message.text]
+        yield message.call_id + message.content if isinstance(message, ToolResult) else message.text
         if isinstance(message, AssistantMessage):
-            texts += [call.id + call.name + call.arguments for call in message.tool_calls]
-            texts += [json.dumps(message.native, ensure_ascii=False)] if native and message.native else []
-        size += sum(len(text.encode()) + FRAMING_TOKENS for text in texts)
-    return size
+            yield from (call.id + call.name + call.arguments for call in message.tool_calls)
+            if native and message.native:
+                yield json.dumps(message.native, ensure_ascii=False)
+
+
+def _framed(texts: Iterable[str]) -> int:
+    return sum(_bytes(text) + FRAMING_TOKENS for text in texts)
+
+
+def _bytes(text: str) -> int:
+    """Half of a surrogate pair is as long as the character that replaces it."""
+    return len(text.encode(errors="surrogatepass"))

@@ -9,6 +9,7 @@ HOPELESS: dict[Cause, str] = {
     "bad_key": "the key was refused",
     "bad_request": "the request was refused",
     "too_long": "the conversation is too long for the model",
+    "refusal": "its provider's filter refused the request",
 }
 """Causes that no retry can mend."""
 TRANSIENT: tuple[Cause, ...] = ("busy", "unreachable", "timeout", "malformed")

@@ -7,15 +7,9 @@ from tuppence.core.calls import Bill, Reply, Stop
 from tuppence.core.messages import AssistantMessage, Json, Message, ToolCall, ToolResult
 from tuppence.providers.base import Attempt, Wire
 from tuppence.providers.fields import arguments_object, cache_marks
+from tuppence.providers.stops import stop_for, unfinished
 from tuppence.providers.usage import anthropic_bill
 
-_STOPS: dict[str, Stop] = {
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "pause_turn": "length",
-    "refusal": "refusal",
-    "schema_enforcement_failed": "bad_calls",
-}
 _DELTA_FIELDS = ("text", "thinking", "signature", "partial_json")
 
 
@@ -55,14 +49,15 @@ def _blocks(message: Message) -> list[Json]:
 
 
 class MessagesReader:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, attempt: Attempt | None = None) -> None:
+        self.model = model
         self.error: Json | None = None
         self.begun: Bill | None = None
         self._blocks: dict[int, Json] = {}
         self._pieces: dict[tuple[int, str], list[str]] = {}
         self._usage: Json = {}
         self._final_usage = False
-        self._stop: str | None = None
+        self._stop: Stop | None = None
 
     def feed(self, event: Json) -> str:
         match event.get("type"):
@@ -82,8 +77,8 @@ class MessagesReader:
                     name: value for name, value in (event.get("usage") or {}).items() if value is not None
                 }
                 self._usage = self._usage | counts
-                self._stop = event["delta"].get("stop_reason") or self._stop
-                self._final_usage = self._stop is not None and "output_tokens" in counts
+                self._note_finish(event["delta"].get("stop_reason"))
+                self._final_usage = bool(self._stop or self.error) and "output_tokens" in counts
             case "error":
                 self.error = event.get("error") or event
         return ""
@@ -92,7 +87,10 @@ class MessagesReader:
         self.error = body.get("error")
         self._blocks = dict(enumerate(body.get("content") or ()))
         self._usage, self._final_usage = body.get("usage") or {}, True
-        self._stop = body.get("stop_reason")
+        self._note_finish(body.get("stop_reason"))
+
+    def end(self) -> None:
+        """This protocol ends with an event of its own."""
 
     def bill(self) -> Bill | None:
         return anthropic_bill(self._usage) if self._final_usage else None
@@ -117,7 +115,12 @@ class MessagesReader:
                 native.append(block)
         thinks = any("thinking" in block["type"] for block in native)
         message = AssistantMessage("".join(texts), tuple(calls), tuple(native) if thinks else ())
-        return Reply(message, _STOPS.get(self._stop, "end"), self.bill())
+        return Reply(message, self._stop, self.bill())
+
+    def _note_finish(self, reason: str | None) -> None:
+        if reason:
+            self._stop = stop_for(reason, self.model.traits)
+            self.error = self.error or (None if self._stop else unfinished(reason))
 
 
 WIRE = Wire("/v1/messages", "/v1/messages/count_tokens", render, {"stream": True}, MessagesReader)

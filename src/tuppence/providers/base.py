@@ -39,6 +39,7 @@ class Provider(Protocol):
 class ReplyReader(Protocol):
     """Builds one reply from a stream's events, or from a whole body."""
 
+    model: Model
     error: Json | None
     """An error that arrived under status 200."""
     begun: Bill | None
@@ -49,11 +50,18 @@ class ReplyReader(Protocol):
 
     def feed_whole(self, body: Json) -> None: ...
 
+    def end(self) -> None:
+        """The server has marked the end of its stream with `[DONE]`."""
+
     def bill(self) -> Bill | None:
         """The final usage, if it has arrived."""
 
     def reply(self) -> Reply | None:
         """The reply, if it has ended properly."""
+
+
+class NewReader(Protocol):
+    def __call__(self, model: Model, attempt: Attempt | None = None) -> ReplyReader: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,4 +73,4 @@ class Wire:
     render: Callable[[Attempt], Json]
     """The model, the system prompt, the history and the tools."""
     stream_fields: Json
-    reader: Callable[[Model], ReplyReader]
+    reader: NewReader

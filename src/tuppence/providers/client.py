@@ -23,6 +23,8 @@ from tuppence.providers import anthropic_messages, openai_chat, openai_responses
 from tuppence.providers.base import Attempt, ReplyReader, Wire
 from tuppence.providers.failures import status_failure, stream_failure, transport_failure
 from tuppence.providers.fields import sampling_fields, trait_fields
+from tuppence.providers.quirks import accepted
+from tuppence.providers.window import was_cut, would_be_cut
 
 WIRES: dict[Api, Wire] = {
     "anthropic": anthropic_messages.WIRE,
@@ -44,7 +46,8 @@ class HttpProvider:
 
     async def complete(self, attempt: Attempt, on_progress: OnProgress) -> Reply | Failure:
         body = request_body(self._wire, attempt)
-        return await self.send(body, self._wire.reader(attempt.model), on_progress, {}, attempt.meter)
+        reader = self._wire.reader(attempt.model, attempt)
+        return await self._exchange(body, reader, on_progress, {}, attempt.meter)
 
     async def send(
         self,
@@ -54,7 +57,18 @@ class HttpProvider:
         headers: Mapping[str, str],
         meter: Meter,
     ) -> Reply | Failure:
-        """An error's body is left in `reader.error`."""
+        """Send a body that a caller wrote. An error's body is left in `reader.error`."""
+        refusal = would_be_cut(body, reader.model)
+        return refusal or await self._exchange(body, reader, on_progress, headers, meter)
+
+    async def _exchange(
+        self,
+        body: Json,
+        reader: ReplyReader,
+        on_progress: OnProgress,
+        headers: Mapping[str, str],
+        meter: Meter,
+    ) -> Reply | Failure:
         try:
             outcome = await self._send(body, reader, on_progress, headers)
         finally:
@@ -67,11 +81,12 @@ class HttpProvider:
     async def _send(
         self, body: Json, reader: ReplyReader, on_progress: OnProgress, headers: Mapping[str, str]
     ) -> Reply | Failure:
+        traits = reader.model.traits
         try:
-            response = await self._post(self._wire.path, body, headers)
+            response = await self._post(self._wire.path, accepted(body, traits), headers)
         except self._sdk.APIStatusError as error:
             reader.error = error.body if isinstance(error.body, dict) else None
-            failure = status_failure(error.status_code, error.body, error.response.headers)
+            failure = status_failure(error.status_code, error.body, error.response.headers, traits)
             return replace(failure, status=error.status_code)
         except (self._sdk.APIError, httpx2.HTTPError) as error:
             return transport_failure(error)
@@ -96,7 +111,11 @@ class HttpProvider:
         await self._client.close()
 
     async def _post(self, path: str, body: Json, headers: Mapping[str, str]) -> httpx2.Response:
-        content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
+        text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
+        try:
+            content = text.encode()
+        except UnicodeEncodeError:
+            content = well_formed(text).encode()
         options = {"headers": {**self._headers, **headers, "Content-Type": "application/json"}}
         response: httpx2.Response = await self._client.post(
             path, cast_to=httpx2.Response, content=content, options=options, stream=True
@@ -112,10 +131,10 @@ def request_body(wire: Wire, attempt: Attempt) -> Json:
 def outcome_of(reader: ReplyReader) -> Reply | Failure:
     """The outcome of a stream that has ended."""
     if reader.error:
-        return stream_failure(reader.error, reader.bill())
+        return stream_failure(reader.error, reader.bill(), reader.model.traits)
     if (reply := reader.reply()) is None:
         return Failure("malformed", "the reply broke off before its end", True, reader.bill())
-    return _well_formed(reply)
+    return was_cut(reply.bill, reader.model) or _well_formed(reply)
 
 
 async def read_reply(
@@ -148,7 +167,9 @@ async def _feed(response: httpx2.Response, reader: ReplyReader, on_progress: OnP
         return
     async for event in httpx2.EventSource(response, MAX_REPLY_BYTES):
         _check_size(response.num_bytes_downloaded)
-        if event.data and event.data != "[DONE]" and (text := reader.feed(json.loads(event.data))):
+        if (data := event.data.strip()) == "[DONE]":
+            reader.end()
+        elif data and (text := reader.feed(json.loads(data))):
             on_progress(TextDelta(well_formed(text)))
 
 

@@ -2,13 +2,19 @@
 
 from datetime import date
 from decimal import Decimal
-from typing import Annotated
+from typing import Annotated, Literal, TypeAlias
 
 from pydantic import BeforeValidator, Field
 
 from tuppence.config.values import Amount, ApiName, Count, Names, Positive, Seconds, Url, Variable
+from tuppence.core.calls import Stop
 from tuppence.core.messages import Json
 from tuppence.core.requests import Name, Strict
+
+WordedCause: TypeAlias = Literal[
+    "refusal", "bad_call", "no_credit", "bad_key", "too_long", "busy", "malformed"
+]
+"""The causes that an error's words can show. Of two that match, the earlier wins."""
 
 
 def _as_rates(value: object) -> object:
@@ -70,10 +76,26 @@ class Traits(Strict):
     """Whether `output_field` leaves thinking out, so that the limit is split between the two."""
     efforts: dict[str, Positive] = Field(default_factory=dict)
     """The thinking tokens that each effort level stands for. `$effort` is the nearest."""
-    replay_fields: Names = ()
-    """Fields of a Chat reply that are sent back with it."""
+    unbounded_tokens: Count = 0
+    """Output that the provider may bill past its limit. Each hold leaves room for this much."""
+    thinking_tags: Names = ()
+    """The tags in which a Chat server may leave thinking in the text."""
+    replay_fields: Names | None = None
+    """Of the fields that a provider attaches to a Chat reply, those that go back with it; null is all."""
     assistant_defaults: Json = Field(default_factory=dict)
     """Fields for each assistant message in a Chat history."""
+    call_defaults: Json = Field(default_factory=dict)
+    """Fields for the first call of a Chat reply whose calls have nothing attached, such as another model's."""
+    reply_before_user: str | None = None
+    """An assistant message to put between a tool's result and a user's message, where Chat is refused without one."""
+    refused_fields: Names = ()
+    """Fields that are taken out of every request."""
+    cuts_long_prompts: bool = False
+    """Whether the server drops part of a prompt that is too long, and says nothing."""
+    finish_reasons: dict[Stop, Names] = Field(default_factory=dict)
+    """The provider's own finish reasons, by their meaning. They come before those that traits.yaml lists for all."""
+    errors: dict[WordedCause, Names] = Field(default_factory=dict)
+    """Phrases in the provider's errors, by their cause. They come before those that traits.yaml lists for all."""
 
 
 class ProviderConfig(Strict):

@@ -9,6 +9,7 @@ from typing import Any
 
 from tuppence.config.loader import merge
 from tuppence.core.messages import Json
+from tuppence.core.text import mended
 from tuppence.providers.base import Attempt
 
 CACHED_CHARS = 1000
@@ -17,7 +18,8 @@ CACHED_CHARS = 1000
 def trait_fields(attempt: Attempt) -> Json:
     """The output limit, the thinking controls and the cache options."""
     traits = attempt.model.traits
-    thinking = traits.thinking_on if attempt.thinking_tokens and traits.thinking_on else traits.thinking_off
+    asked = traits.thinking_on if attempt.thinking_tokens else None
+    thinking = traits.thinking_off if asked is None else asked
     caching = traits.cache_body if attempt.prompt.cache else traits.one_off_body
     fields: Json = filled(merge(merge(traits.body, thinking), caching), attempt)
     apart = attempt.thinking_tokens if traits.thinking_outside_limit else 0
@@ -55,21 +57,25 @@ def cache_marks(attempt: Attempt) -> tuple[Json, Json]:
 def arguments_object(text: str) -> Json:
     """A call's arguments for replay. Providers refuse history whose arguments are not an object."""
     try:
-        arguments = json.loads(text)
-        json.dumps(arguments, allow_nan=False, ensure_ascii=False).encode()
+        arguments = mended(json.loads(text))
     except (ValueError, RecursionError):
         return {}
     return arguments if isinstance(arguments, dict) else {}
 
 
 def arguments_text(text: str) -> str:
-    return text if (_is_object if len(text) <= CACHED_CHARS else arguments_object)(text) else "{}"
+    return (_cached_text if len(text) <= CACHED_CHARS else _replayed_text)(text)
 
 
-@lru_cache(maxsize=8192)
-def _is_object(text: str) -> bool:
-    """Each step asks this again of every earlier call."""
-    return bool(arguments_object(text))
+def _replayed_text(text: str) -> str:
+    """As the model wrote them, unless they are no object or spell half of a surrogate pair."""
+    arguments = arguments_object(text)
+    is_intact = arguments and ("\\u" not in text or arguments == json.loads(text))
+    return text if is_intact else json.dumps(arguments, ensure_ascii=False)
+
+
+_cached_text = lru_cache(maxsize=8192)(_replayed_text)
+"""Each step asks this again of every earlier call."""
 
 
 def filled(value: Any, attempt: Attempt) -> Any:

@@ -59,7 +59,8 @@ def _items(message: Message, marks: bool) -> list[Json]:
 
 
 class ResponsesReader:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, attempt: Attempt | None = None) -> None:
+        self.model = model
         self.error: Json | None = None
         self.begun: Bill | None = None
         self._response: Json = {}
@@ -80,6 +81,9 @@ class ResponsesReader:
     def feed_whole(self, body: Json) -> None:
         self._response = body
         self.error = body.get("error") or self.error
+
+    def end(self) -> None:
+        """This protocol ends with an event of its own."""
 
     def bill(self) -> Bill | None:
         usage = self._response.get("usage") or {}

@@ -50,6 +50,7 @@ class Passthrough:
         self._included = [*map(str, request.body.get("include") or ()), ENCRYPTED]
         self._ending: list[Json] = []
         self._whole: Json | None = None
+        self.model = model
         self.error: Json | None = None
         self.begun: Bill | None = None
         self.least_tokens = self._spare_tokens + model.traits.min_thinking_tokens * bool(
@@ -96,6 +97,9 @@ class Passthrough:
     def feed_whole(self, body: Json) -> None:
         self._reader.feed_whole(body)
         self.error, self._whole = self._reader.error, body
+
+    def end(self) -> None:
+        self._reader.end()
 
     def bill(self) -> Bill | None:
         return self._reader.bill()

@@ -10,6 +10,7 @@ from typing import Any
 from tuppence.config.values import Api
 from tuppence.core.keys import Key
 from tuppence.core.messages import AssistantMessage, Json, Message, ToolCall, ToolResult, UserMessage
+from tuppence.core.text import mended
 from tuppence.proxy.errors import bad_request
 
 PATHS: dict[Api, str] = {
@@ -62,14 +63,13 @@ class ProxyRequest:
 
     def digest_of(self, reply: AssistantMessage) -> str:
         """Identifies a reply when it comes back as history. Clients rewrite arguments and spacing, but not ids."""
-        said = [call.id for call in reply.tool_calls] or reply.text.split()
+        said = [call.id for call in reply.tool_calls] or reply.text.rpartition("</think>")[2].split()
         return digest([self.key and self.key.id, self.opening, said])
 
 
 def read_request(api: Api, raw: bytes, key: Key | None, headers: Mapping[str, str]) -> ProxyRequest:
     try:
-        body = json.loads(raw)
-        json.dumps(body, ensure_ascii=False, allow_nan=False).encode()
+        body = mended(json.loads(raw))
     except (ValueError, RecursionError):
         raise bad_request("the body should be JSON, in UTF-8, with finite numbers") from None
     if not isinstance(body, dict) or not isinstance(body.get("model"), str):

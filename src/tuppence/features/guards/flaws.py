@@ -18,6 +18,10 @@ _FLAWS = {
     OUT_OF_ROOM: ("spent its whole limit on thinking", "Think less, then call a tool or give your answer."),
     "promise_only": ("only said what would be done", "Make the tool call now, or give your answer."),
     "echo": ("only repeated the prompt", "Do what the request asks."),
+    "bad_call": (
+        "held a tool call that the provider could not read",
+        "Nothing ran. Call a tool that you have, with arguments that match its schema, or give your answer.",
+    ),
     "leaked_call": (
         "held a tool call written as text",
         "Nothing ran. Make a real call to a tool that you have, or answer in plain words.",

@@ -9,12 +9,15 @@ from tuppence.task.model_request import ModelRequest
 from tuppence.task.verdicts import Halt, Nudge
 
 REPETITION = "repetition"
+BAD_CALL = "bad_call"
 KEPT_CHARS = 4000
 
 
 async def screen_reply(task: Context, request: ModelRequest, reply: Reply) -> Reply | str:
     """The reply, or the name of the flaw for which it is discarded."""
     message, mode = reply.message, task.config.mode("flawed_replies")
+    if reply.stop == "bad_calls" and not message.tool_calls:
+        return BAD_CALL
     # An empty reply cannot be sent back or be an answer, whatever the mode.
     blank = not message.text.strip()
     if message.tool_calls or reply.stop == "refusal" or (mode == "off" and not blank):

@@ -76,9 +76,7 @@ class _Repairer:
         if written := calls_in(message.text, self.step.tools):
             if not message.tool_calls and in_model_format(written, message.text):
                 self._sample = message.text
-            message = replace(
-                message, text="", tool_calls=message.tool_calls or tuple(dict.fromkeys(written))
-            )
+            message = AssistantMessage("", message.tool_calls or tuple(dict.fromkeys(written)))
         message = replace(message, tool_calls=without_premature_writes(message.tool_calls, self.step))
         is_chat = (endpoint := self._request.model.endpoint) is None or endpoint.api == "openai-chat"
         if written and is_chat and (text := in_model_format(message.tool_calls, self._sample)):

@@ -60,7 +60,8 @@ _TOKEN = re.compile(
     rb"|://(?:[^\s/@:]*:[^\s/@$]+|[\w-]{20,})@"
 )
 LIVE_TOKEN = re.compile(
-    rb"(?:[sr]k_live_|sk-ant-|sk-proj-|gh[pousr]_|github_pat_|xox[abp]-)[\w-]{20,}|AKIA(?!\w*EXAMPLE)[A-Z0-9]{16}\b"
+    rb"(?:[sr]k_live_|sk-ant-|sk-proj-|sk-or-v1-|gh[pousr]_|github_pat_|xox[abp]-)[\w-]{20,}|AKIA(?!\w*EXAMPLE)[A-Z0-9]{16}\b"
+    rb"|(?:gsk_|xai-)[A-Za-z0-9]{40,}|AIza[\w-]{35}|\bsk-[0-9a-f]{32}\b"
 )
 _MAY_HOLD_TOKENS = (".npmrc", ".yarnrc.yml", "pip.conf", ".git/config")
 _MAX_MODULES = 500
