@@ -64,8 +64,12 @@ async def test_whatever_is_attached_goes_back_unchanged(model):
     first = {"id": "a", "type": "function", "function": {"name": "f", "arguments": "{}", "proof": "x"}}
     second = {"id": "b", "type": "function", "function": {"name": "g", "arguments": '{"n": 1}'}}
     assert sent_back(model, reply.message) == {
-        **{"role": "assistant", "content": None, "tool_calls": [first | SIGNED, second]},
-        **{"reasoning": "Both, then.", "seal": "abc", "marks": marks},
+        "role": "assistant",
+        "content": None,
+        "tool_calls": [first | SIGNED, second],
+        "reasoning": "Both, then.",
+        "seal": "abc",
+        "marks": marks,
     }
     assert sent_back(model, portable([reply.message])[0]).keys() == {"role", "content", "tool_calls"}
 

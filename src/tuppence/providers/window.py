@@ -14,7 +14,7 @@ _IMAGE_FIELDS = ("image_url", "source")
 
 
 def cautious_tokens(text: str) -> int:
-    """An estimate that errs high in any language."""
+    """An estimate that errs high, unless the tokenizer was never trained on the text's language."""
     wide_bytes = len(text.encode(errors="surrogatepass")) - len(text.encode("ascii", "ignore"))
     return len(_ASCII_TOKEN.findall(text)) + wide_bytes // 2
 
