@@ -103,6 +103,8 @@ rules:
   - when:
       models: ["*-search*", "*deep-research*", "*:online", "sonar*", "perplexity/*", "compound*", "groq/compound*"]
     set: {searches: true}
+  - when: {dialect: ollama}
+    set: {max_images: 0}             # it may drop them in silence for a model that cannot see
 
   # Anthropic Messages
 
@@ -124,7 +126,7 @@ rules:
   - when: {models: ["*claude-*-5[-.][5-9]*", "*claude-opus-5*"]}
     set: {cache_min_tokens: 512}
   - when: {models: ["*claude-*"]}
-    set: {image_tokens: 6400}
+    set: {image_tokens: 6400, tool_image_tokens: 4800}
   - when: {models: ["*claude-haiku-4[-.]5*"]}
     set: {cache_min_tokens: 4096}
   - when: {api: anthropic, models: ["claude-sonnet-5-5*"]}
@@ -154,7 +156,7 @@ rules:
   - when: {models: ["*claude-*", "*gpt-[4-9]*"]}
     set: {thinking_tags: []}         # in their text, a tag is text
   - when: {models: ["*gpt-4o-mini*"]}
-    set: {image_tokens: 50000}
+    set: {image_tokens: 50000, tool_image_tokens: 50000}
   - when: {models: ["gpt-*", "o[134]*"]}
     set: {surcharges: {service_tier: {flex: 0.5, priority: 2, fast: 2, ultrafast: 6}}}
   - when: {models: ["gpt-6.2-sol*"]}   # its ultrafast rate holds until 2027-02-28

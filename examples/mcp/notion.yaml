@@ -1,4 +1,4 @@
-# Notion's local server, which needs Node.js. Its hosted one takes only OAuth, which Tuppence does not do.
+# Notion's local server, which needs Node.js. For its hosted one, see "Signing in" in docs/mcp.md.
 # Export an internal integration's secret as NOTION_TOKEN, give the integration some pages, then:
 #   tuppence run --config examples/mcp/notion.yaml --profile notion "What does our returns policy say?"
 # This has not been run against the live service: `tuppence doctor` checks the connection and the tools' names.

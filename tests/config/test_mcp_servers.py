@@ -1,4 +1,5 @@
 import json
+import pickle
 from pathlib import Path
 
 import pytest
@@ -110,6 +111,8 @@ def test_a_bad_section_is_refused(load, text, cause):
         ({"command": "x", "args": ["${input:key}"]}, "write ${NAME}"),
         ({"command": "x", "env": {"K": "${OPENAI_API_KEY}"}}, "OPENAI_API_KEY is never given"),
         ({"url": "http://a/${TUPPENCE_TOKEN}"}, "TUPPENCE_TOKEN is never given"),
+        ({"url": "http://a", "oauth": {"issuer": "a.example"}}, "oauth.issuer: should be an address"),
+        ({"url": "http://a", "oauth": {"client_secret": "${OPENAI_API_KEY}"}}, "is never given"),
         ({"url": f"wiki.example/?key={TOKEN}"}, "url: should be an address"),
         ({"url": "http://a", "headers": {"X-Key": f"{TOKEN}\nHost: b"}}, "headers.X-Key: holds characters"),
     ],
@@ -120,6 +123,23 @@ def test_a_bad_entry_is_skipped_with_a_warning(load, entry, cause):
     [warning] = settings.warnings
     assert warning.startswith("mcp_servers.bad is skipped: ") and cause in warning and TOKEN not in warning
     assert [*settings.mcp.servers] == ["good"]
+
+
+@pytest.mark.parametrize(
+    ("entry", "signs_in"),
+    [
+        ({}, True),
+        ({"oauth": True, "headers": {"X-Team": "7"}}, True),
+        ({"oauth": {"callbackPort": 8080}, "auth": {"CLIENT_ID": "of another client"}}, True),
+        ({"oauth": False}, False),
+        ({"oauth": {"enabled": False}}, False),
+        ({"headers": {"authorization": "Bearer x"}}, False),
+        ({"url": "https://me:word@a.example/mcp"}, False),
+    ],
+)
+def test_a_remote_server_takes_a_sign_in_unless_it_has_a_key(load, entry, signs_in):
+    settings = load(yaml.safe_dump({"mcp_servers": {"a": {"url": "https://a.example/mcp"} | entry}}))
+    assert (pickle.loads(pickle.dumps(settings.mcp)).servers["a"].oauth is not None) == signs_in
 
 
 @pytest.mark.parametrize(

@@ -143,7 +143,9 @@ async def test_no_bound_is_below_the_providers_count(sim, connect, api, model, d
             counted = sim.requests[-1].prompt_tokens
             assert counted <= min(size.bound, bounds.measure(prompt, line.model).bound)
             index, prompt = len(prompt.messages), answered(prompt, reply, text())
-            size = bounds.measure_growth(reply.bill.usage, reply.message, prompt.messages[index + 1 :])
+            size = bounds.measure_growth(
+                reply.bill.usage, reply.message, prompt.messages[index + 1 :], line.model
+            )
 
 
 async def test_tokens_are_counted_for_free_where_the_protocol_can(sim, connect, api):

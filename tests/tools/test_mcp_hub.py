@@ -1,21 +1,18 @@
 import asyncio
 import json
 import os
-import socket
 import subprocess
 import sys
-from contextlib import asynccontextmanager
 from pathlib import Path
 
 import psutil
 import pytest
-import uvicorn
 import yaml
-from sse_starlette.sse import AppStatus
 from starlette.responses import Response
 
 from harness import eventually
 from mcp_servers import notes
+from mcp_servers.loopback import gated, serving
 from tuppence.config.home import Home
 from tuppence.config.resolver import load_settings
 from tuppence.service.ports import free_port
@@ -53,39 +50,6 @@ def unruly(tmp_path):
     return unruly
 
 
-@asynccontextmanager
-async def serving(app, port):
-    AppStatus.should_exit = False
-    config = uvicorn.Config(app, log_level="critical", timeout_graceful_shutdown=0)
-    server = uvicorn.Server(config)
-    with socket.create_server(("127.0.0.1", port)) as listener:
-        running = asyncio.create_task(server._serve([listener]))
-        try:
-            yield
-        finally:
-            server.should_exit = True
-            await running
-
-
-def gated(app, gate):
-    """`gate` is given each request's headers and body, and may answer in the server's place."""
-
-    async def gated(scope, receive, send):
-        if scope["type"] != "http":
-            return await app(scope, receive, send)
-        read = [await receive()]
-        while read[-1].get("more_body"):
-            read.append(await receive())
-
-        async def again():
-            return read.pop(0) if read else await receive()
-
-        response = gate(dict(scope["headers"]), b"".join(part.get("body", b"") for part in read))
-        return await (response or app)(scope, again, send)
-
-    return gated
-
-
 async def until(hub, condition):
     async with asyncio.timeout(30):
         while not condition(listing := await hub.listing()):  # noqa: ASYNC110
@@ -119,7 +83,9 @@ async def test_tools_are_listed_called_and_followed(hub_of, transport):
         missing = await hub.call("mcp__notes__find", {"word": "stove"})
         assert missing.status == "error" and "no note holds stove" in missing.content
         picture = await hub.call("mcp__notes__picture", {})
-        assert picture.content == "A chart:\n[image/png, 5 bytes: left out, since only text is shown]"
+        assert (
+            picture.content == "A chart:\n[image/png, 5 bytes: left out, since it cannot be read as an image]"
+        )
         assert (await hub.call("mcp__notes__count", {})).status == "not_run"
         await hub.call("mcp__notes__grow", {})
         await until(hub, lambda listing: listing.version != first.version)
@@ -258,13 +224,18 @@ async def test_over_http_a_write_is_sent_again_only_if_it_was_not_taken(hub_of):
 
     url = {"url": f"http://127.0.0.1:{port}/mcp"}
     hub = hub_of(
-        {"n": url | {"headers": {"Authorization": f"Bearer {TOKEN}"}}, "stranger": url},
+        {
+            "n": url | {"headers": {"Authorization": f"Bearer {TOKEN}"}},
+            "stranger": url,
+            "wrong": url | {"headers": {"Authorization": "Bearer old"}},
+        },
         reconnect_s=60,
         max_message_bytes=100_000,
     )
     async with serving(app(), port):
         assert (await hub.listing()).problems == {
-            "stranger": "not connected: it answered HTTP 401 Unauthorized"
+            "stranger": "not connected: it needs a sign-in or a key (HTTP 401); run `tuppence mcp login stranger`",
+            "wrong": "not connected: it answered HTTP 401 Unauthorized",
         }
         huge = Response(b" " * 200_000, media_type="application/json")
         for refusal, status in [

@@ -16,6 +16,7 @@ from tuppence.features.addresses import hooks as addresses
 from tuppence.features.approvals.policy import approval
 from tuppence.features.calibration import hooks as calibration
 from tuppence.features.compaction import hooks as compaction
+from tuppence.features.compaction import image_hooks as images
 from tuppence.features.compaction import result_hooks as results
 from tuppence.features.degradation import policy as degradation
 from tuppence.features.guards import hooks as guards
@@ -63,7 +64,10 @@ PREPARE_STEP: list[Callable[[Task], Awaitable[Halt | None]]] = [set_goals, note_
 # Rendering. What these add must not change within a segment.
 
 SYSTEM_PROMPT: list[Callable[[WithTools], str]] = [lessons.top_lessons]
-BEFORE_REQUEST: list[Callable[[Task, Model], Awaitable[None]]] = [compaction.compact_if_due]
+BEFORE_REQUEST: list[Callable[[Task, Model], Awaitable[None]]] = [
+    images.limit_images,
+    compaction.compact_if_due,
+]
 BEFORE_WEAKER_MODEL: list[Callable[[Task, Model], Awaitable[None]]] = [splitting.split_task]
 
 # While streaming, sender.py runs the guard on repetition. Then, on a whole reply:

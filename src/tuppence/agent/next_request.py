@@ -16,6 +16,7 @@ from tuppence.task.context import Context, WithTools
 from tuppence.task.model_request import ModelRequest
 from tuppence.task.profiles import checks_for, checks_of, is_local, profile_of
 from tuppence.task.prompt import layout
+from tuppence.task.prompt.images import image_limit, without_images
 from tuppence.task.prompt.layers import Layers, system_prompt
 
 
@@ -55,6 +56,8 @@ def next_request(task: _Task, model: Model) -> tuple[ModelRequest, str]:
     system, tools, fingerprint = prefix.stack.system, prefix.toolset.specs, prefix.fingerprint
     continues = state.segment is not None and state.segment.fingerprint == fingerprint
     history = state.history if continues else portable(state.history)
+    if state.images and not image_limit(state, model):
+        history = without_images(history)
     prompt = layout.lay_out(system, user_message(task, state.opening, model), history, tools)
     if state.request.thread:
         prompt = replace(prompt, cache=True)

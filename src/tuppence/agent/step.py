@@ -17,6 +17,7 @@ from tuppence.core.holds import Refused
 from tuppence.core.journal.events import Decided, Replied, Routed, SegmentOpened
 from tuppence.core.messages import replayable
 from tuppence.features.compaction.hooks import compact_after_error
+from tuppence.features.compaction.image_hooks import lower_image_limit
 from tuppence.features.guards.hooks import BAD_CALL, REPETITION, discard
 from tuppence.features.routing.hooks import route_for
 from tuppence.gateway import bounds
@@ -63,10 +64,9 @@ async def take_step(task: RunningTask) -> Halt | None:
             return discard(task, BAD_CALL, task.scrub(outcome.detail))
         if isinstance(outcome, Failure) and outcome.cause == "refusal":
             return Halt("needs_human", explain(task, model, outcome))
-        if (
-            isinstance(outcome, Failure)
-            and outcome.cause == "too_long"
-            and await compact_after_error(task, model)
+        if isinstance(outcome, Failure) and (
+            (outcome.cause == "too_long" and await compact_after_error(task, model))
+            or lower_image_limit(task, model, outcome)
         ):
             models.insert(0, model)
             continue

@@ -92,8 +92,9 @@ async def run_call(task: RunningTask, intent: Intent) -> Halt | None:
     # If an earlier try began, this try's error does not show whether that one took effect.
     is_unsure = status == "error" and (outcome.raised or call.id in task.state.steps[-1].restarted)
     in_doubt = is_unsure and task.catalogue.registry.writes_outside(tool)
+    seconds = round(stats.seconds, 3)
     result = Result(
-        outcome.content, status, seconds=round(stats.seconds, 3), in_doubt=in_doubt, files=stats.files
+        outcome.content, status, seconds=seconds, in_doubt=in_doubt, files=stats.files, images=outcome.images
     )
     await finish(task, call, result, store=tool.effect != "read", ran=intent)
     return None
@@ -123,7 +124,9 @@ async def finish(
     first = state.steps[-1].results.get(state.steps[-1].duplicates.get(call.id, ""))
     name = ran.name if ran else first.tool if first else call.name
     finished = ToolFinished(call.id, name, content, result.status, shown, result.shows, result.seconds)
-    finished = replace(finished, bad_call=result.bad_call, in_doubt=in_doubt, files=result.files or {})
+    finished = replace(
+        finished, bad_call=result.bad_call, in_doubt=in_doubt, files=result.files or {}, images=result.images
+    )
     for hook in () if result.final else hooks.SHORTEN_RESULT:
         finished = hook(task, call, finished)
     if ran and name != call.name:

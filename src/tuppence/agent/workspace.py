@@ -22,6 +22,7 @@ async def open_workspace(task: Session) -> ToolContext:
     protected = (
         settings.home.path,
         runtime_folder(),
+        settings.home.sign_ins,
         *([settings.path] if settings.path else []),
         *settings.config.tools.python,
         *settings.config.refine.python,

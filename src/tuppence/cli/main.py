@@ -31,6 +31,7 @@ from tuppence.messaging.commands import alerts
 from tuppence.quotes.commands import quote
 from tuppence.replay.commands import replay
 from tuppence.toolbox.commands import app as tools
+from tuppence.tools.mcp.commands import app as mcp
 from tuppence.upkeep.commands import backup, restore
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -44,7 +45,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
 router.command()(stats)
 for command in COMMANDS:
     app.command()(command)
-for group in (keys, tools, lessons, router):
+for group in (keys, tools, mcp, lessons, router):
     app.add_typer(group)
 
 

@@ -72,6 +72,11 @@ class Home:
     def batches(self) -> Path:
         return self.path / "batches"
 
+    @property
+    def sign_ins(self) -> Path:
+        """The folder of MCP servers' OAuth tokens."""
+        return self.path / "sign-ins"
+
     def workspace(self, task_id: str) -> Path:
         return self.path / "workspaces" / task_id
 

@@ -7,13 +7,22 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal, TypeAlias
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AliasChoices,
+    AliasGenerator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+)
+from pydantic.alias_generators import to_camel
 
 from tuppence.config.loader import MAX_CONFIG_BYTES
 from tuppence.config.mcp_secrets import is_secret, secrets_in
@@ -53,6 +62,36 @@ def _as_text(value: object) -> object:
 _Word: TypeAlias = Annotated[str, BeforeValidator(_as_text), Field(pattern=r"^[^\x00]*$")]
 
 
+def _as_words(value: object) -> object:
+    return value.split() if isinstance(value, str) else value
+
+
+class OAuthEntry(BaseModel):
+    model_config = ConfigDict(
+        defer_build=True,
+        frozen=True,
+        alias_generator=AliasGenerator(validation_alias=lambda name: AliasChoices(name, to_camel(name))),
+    )
+
+    scopes: Annotated[tuple[str, ...] | None, BeforeValidator(_as_words)] = None
+    """The rights to ask for; null is those that the server suggests."""
+    client_id: _Word = ""
+    """Of an app that you have registered. Without one, Tuppence registers itself."""
+    client_secret: _Word = Field(default="", repr=False)
+    """That app's secret, if it has one."""
+    issuer: _Word = ""
+    """Where that app is registered. Its secret goes nowhere else."""
+    redirect_uri: _Word = "http://127.0.0.1:8419/callback"
+    """That app's redirect address."""
+
+
+def _on_or_off(value: object) -> object:
+    """Other clients write `true`, `false` or `{enabled: false}`."""
+    if value is False or (isinstance(value, dict) and value.get("enabled") is False):
+        return None
+    return {} if value is True else value
+
+
 class ServerEntry(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
@@ -70,6 +109,8 @@ class ServerEntry(BaseModel):
     """The address of a remote server."""
     headers: dict[str, _Word] = {}
     """HTTP headers that are sent with each request to a remote server."""
+    oauth: Annotated[OAuthEntry | None, BeforeValidator(_on_or_off)] = Field(default_factory=OAuthEntry)
+    """How to sign in to a remote server that has no `Authorization` header. Most need nothing here."""
     timeout_s: Seconds | None = None
     """The time limit of one call; null is `mcp.timeout_s`."""
     effect: _Effect | None = None
@@ -99,6 +140,8 @@ class McpServer:
     only: tuple[str, ...]
     without: tuple[str, ...]
     ignored_keys: tuple[str, ...]
+    oauth: OAuthEntry | None = None
+    """None for a server that takes no sign-in."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,6 +173,7 @@ def read_servers(config: Config, folder: Path, env: Mapping[str, str]) -> McpSet
                 server = _server(name, label, fields, folder, variables, config.mcp.timeout_s)
                 setup.servers[name] = server
                 found = secrets_in((server.env, server.headers), (*server.argv, server.url))
+                found += [server.oauth.client_secret] if server.oauth and server.oauth.client_secret else []
                 setup.secrets.update({f"mcp_servers.{name}.{n}": value for n, value in enumerate(found)})
         except ValidationError as error:
             setup.skipped[name] = describe_invalid(error.errors()[0]).replace("a valid tuple", "a list")
@@ -218,7 +262,7 @@ def _enabled_fields(entry: object) -> Json | None:
     if disabled in ("true", "yes", "1") or enabled in ("false", "no", "0"):
         return None
     # Other clients' keys are ignored, but a misspelt `effect` must not leave a tool unguarded.
-    for key in fields.keys() - known - {"timeout"}:
+    for key in fields.keys() - known - {"timeout", "auth"}:
         if _folded(key) in ("costusd", "onceper", "repeatable", "polling", "idempotent"):
             raise ValueError(
                 f"{key}: goes under tools.options, by a tool's name or a pattern such as mcp__NAME__*"
@@ -274,11 +318,19 @@ def _server(
         without=entry.without,
         ignored_keys=tuple(sorted(fields.keys() - ServerEntry.model_fields.keys())),
     )
+    if entry.oauth and transport != "stdio" and not _has_credentials(server):
+        texts = {key: expand(value).strip() for key, value in entry.oauth if isinstance(value, str)}
+        server = replace(server, oauth=entry.oauth.model_copy(update=texts))
     if missing := [*dict.fromkeys(variables.missing)]:
         raise ValueError(f"{' and '.join(missing)} {'is' if len(missing) == 1 else 'are'} not set")
     if transport != "stdio":
         _check_address(server)
     return server
+
+
+def _has_credentials(server: McpServer) -> bool:
+    has_password = re.match(r"\w+://[^/?#]*@", server.url) is not None
+    return has_password or any(header.lower() == "authorization" for header in server.headers)
 
 
 def _transport(entry: ServerEntry) -> Transport:
@@ -305,13 +357,19 @@ def _expand_home(word: str) -> str:
 
 def _check_address(server: McpServer) -> None:
     # The errors quote no value, since it may hold a key.
-    try:
-        parts = urlsplit(server.url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable:
+    if not _is_address(server.url):
         raise ValueError("url: should be an address such as https://example.com/mcp")
+    for key in ("issuer", "redirect_uri"):
+        if (address := getattr(server.oauth, key, "")) and ("{" in address or not _is_address(address)):
+            raise ValueError(f"oauth.{key}: should be an address that starts with https:// or http://")
     for header, value in server.headers.items():
         if not ((header + value).isascii() and (header + value).isprintable()):
             raise ValueError(f"headers.{header[:100]}: holds characters that a header cannot; copy it again")
+
+
+def _is_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False

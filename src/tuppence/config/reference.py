@@ -30,7 +30,7 @@ MAIN_KEYS = {
     "policies": "",
     "loop": "answer_tokens thinking_tokens",
     "tools": "python options polling timeout_s bash_timeout_s bash_sandbox bash_network",
-    "mcp_servers": "NAME.command NAME.args NAME.env NAME.url NAME.headers NAME.effects NAME.only",
+    "mcp_servers": "NAME.command NAME.args NAME.env NAME.url NAME.headers NAME.oauth NAME.effects NAME.only",
     "skills": "folders",
     "web": "allow_private",
     "approvals": "timeout_s",

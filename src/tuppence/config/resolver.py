@@ -82,6 +82,16 @@ def load_settings(home: Home, path: Path | None, env: Mapping[str, str] = os.env
     return Settings(home, path, config, usable, tiers, tuple(warnings), secrets, sizing, mcp)
 
 
+def mcp_settings(home: Home, path: Path | None) -> Settings:
+    """With no models, for a command that needs only the MCP servers."""
+    config = load_config(path, os.environ)
+    try:
+        mcp = read_servers(config, folder_of(path), os.environ)
+    except ValueError as error:
+        raise config_error(path, str(error)) from None
+    return Settings(home, path, config, {}, {}, (), mcp.secrets, mcp=mcp)
+
+
 def _missing_key(name: str, config: Config, keys: Mapping[str, str]) -> str | None:
     if name == EMBEDDED:
         return None

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Container, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any, TypeAlias
 
@@ -29,8 +29,17 @@ class ToolCall:
 
 
 @dataclass(frozen=True, slots=True)
+class Image:
+    media_type: str
+    width: int
+    height: int
+    base64: str = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
 class UserMessage:
     text: str
+    images: tuple[Image, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +55,8 @@ class ToolResult:
     call_id: str
     content: str
     is_error: bool = False
+    images: tuple[Image, ...] = ()
+    """`content` has a line for each."""
 
 
 Message: TypeAlias = UserMessage | AssistantMessage | ToolResult

@@ -13,8 +13,8 @@ from tuppence.config.settings import Settings
 from tuppence.core.text import count, shorten
 from tuppence.doctor.findings import Diagnosis
 from tuppence.tools.builtin.shell.sandbox import sandbox_problem
-from tuppence.tools.mcp.hub import McpHub
-from tuppence.tools.mcp.tool_list import NOT_CONNECTED, Listing, log_of
+from tuppence.tools.mcp.hub import listed_once
+from tuppence.tools.mcp.tool_list import LOG_IN, NOT_CONNECTED, Listing, log_of
 from tuppence.tools.skills import load_skills
 
 
@@ -42,24 +42,19 @@ def mcp(settings: Settings) -> Iterator[Diagnosis]:
             yield Diagnosis("mcp", "problem", f"{name} is skipped: {problem}", fix)
     if settings.mcp.servers:
         settings.home.create()  # For their logs.
-        listing = asyncio.run(_listed_once(settings))
+        listing = asyncio.run(listed_once(settings))
         yield from (_mcp_server(server, listing, settings) for server in settings.mcp.servers.values())
-
-
-async def _listed_once(settings: Settings) -> Listing:
-    hub = McpHub(settings)
-    try:
-        return await hub.listing()
-    finally:
-        await hub.close()
 
 
 def _mcp_server(server: McpServer, listing: Listing, settings: Settings) -> Diagnosis:
     problem = listing.problems.get(server.name, "")
+    if LOG_IN in problem:
+        cause, _, fix = problem.partition("; ")
+        return Diagnosis("mcp", "problem", f"{server.name} is {cause}", fix)
     if problem.startswith(NOT_CONNECTED):
         fixes = {
             "cannot be started": "install it, or correct its command",
-            "HTTP 401": "give it a valid token in its headers; signing in by OAuth is not supported",
+            "HTTP 401": "give it a valid token in its headers",
             "HTTP 403": "give it a token with the rights that it needs",
             "has not answered": "raise mcp.connect_timeout_s, or install it first if it downloads itself",
         }

@@ -1,7 +1,7 @@
 """Bounding a model call: its prompt's size, its worst-case cost, and its true cost afterwards."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from math import ceil, prod
@@ -15,8 +15,12 @@ from tuppence.providers.window import cautious_tokens
 
 FRAMING_TOKENS = 32
 """For the markup that a chat template puts around one message, call or tool."""
+IMAGE_FRAMING_TOKENS = 160
+"""For the message in which the Chat protocol carries an image, with its words."""
 BYTES_PER_TOKEN = 4
 """Typical, so good for an estimate and never for a bound."""
+PIXELS_PER_TOKEN = 750
+"""Likewise, of an image."""
 COUNT_MARGIN = 1.05
 """A provider's count of a prompt is, by its own account, an estimate."""
 
@@ -46,22 +50,29 @@ def measure(prompt: Prompt, model: Model) -> Size:
     texts = [*_texts(prompt.messages, native=True), *tools]
     size = _bytes(prompt.system) + _framed(texts)
     allowance = model.traits.allowance_tokens + (model.traits.tool_allowance_tokens if prompt.tools else 0)
-    return Size(size + allowance, _estimate([prompt.system, *texts], size, model))
+    images = _images_size(prompt.messages, model)
+    estimate = _estimate([prompt.system, *texts], size, model)
+    return Size(size + allowance + images.bound, estimate + images.estimate)
 
 
-def measure_growth(
-    counted: Usage, reply: Message, appended: Iterable[Message], model: Model | None = None
-) -> Size:
+def measure_growth(counted: Usage, reply: Message, appended: Sequence[Message], model: Model) -> Size:
     """A tighter size, for a prompt that extends one which the provider has counted by a reply and more messages."""
-    added = _framed(texts := [*_texts(appended)])
+    added, images = _framed(texts := [*_texts(appended)]), _images_size(appended, model)
     # Nothing says how a Chat host counts what it attached to the reply, and is sent back.
-    is_chat = bool(model and model.endpoint and model.endpoint.api == "openai-chat")
-    bound = counted.prompt + max(counted.output + FRAMING_TOKENS, _framed(_texts([reply], is_chat))) + added
-    return Size(bound, counted.prompt + counted.output + _estimate(texts, added, model))
+    is_chat = bool(model.endpoint and model.endpoint.api == "openai-chat")
+    replied = max(counted.output + FRAMING_TOKENS, _framed(_texts([reply], is_chat)))
+    estimate = counted.output + _estimate(texts, added, model) + images.estimate
+    return Size(counted.prompt + replied + added + images.bound, counted.prompt + estimate)
 
 
 def estimate_tokens(messages: Iterable[Message]) -> int:
+    """Of their text, which is all that some models are sent."""
     return _framed(_texts(messages)) // BYTES_PER_TOKEN
+
+
+def estimate_image_tokens(message: Message) -> int:
+    images = () if isinstance(message, AssistantMessage) else message.images
+    return sum(image.width * image.height // PIXELS_PER_TOKEN for image in images)
 
 
 def from_count(tokens: int) -> Size:
@@ -119,9 +130,17 @@ def typical_cost(model: Model, utc: datetime) -> int:
     return model.price.rates(0, utc).cost_nanousd(Usage(input=4000, output=1000))
 
 
-def _estimate(texts: list[str], size: int, model: Model | None) -> int:
+def _images_size(messages: Iterable[Message], model: Model) -> Size:
+    shown = [message for message in messages if not isinstance(message, AssistantMessage) and message.images]
+    bound = sum(len(message.images) for message in shown) * (
+        model.traits.tool_image_tokens + IMAGE_FRAMING_TOKENS
+    )
+    return Size(bound, min(bound, sum(map(estimate_image_tokens, shown))))
+
+
+def _estimate(texts: list[str], size: int, model: Model) -> int:
     """Where nobody else would refuse a prompt that is too long, too high an estimate is the lesser harm."""
-    if model and model.traits.cuts_long_prompts:
+    if model.traits.cuts_long_prompts:
         return sum(cautious_tokens(text) + FRAMING_TOKENS // BYTES_PER_TOKEN for text in texts)
     return size // BYTES_PER_TOKEN
 

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from dataclasses import dataclass
 
 from tuppence.core.money import show_nanousd
 from tuppence.core.text import shorten
@@ -19,6 +20,17 @@ def alert(db: sqlite3.Connection, kind: str, message: str, now: float) -> None:
     query = "SELECT 1 FROM alerts WHERE at > ? AND kind = ? AND message = ?"
     if not db.execute(query, (now - QUIET_S, kind, message)).fetchone():
         _insert(db, kind, message, now)
+
+
+@dataclass(frozen=True, slots=True)
+class RaiseAlert:
+    """A change, for an alert that no task's commit carries."""
+
+    kind: str
+    message: str
+
+    def apply(self, db: sqlite3.Connection, now: float) -> None:
+        alert(db, self.kind, self.message, now)
 
 
 def alert_spending(db: sqlite3.Connection, account: Account, before: int, spent: int, now: float) -> None:

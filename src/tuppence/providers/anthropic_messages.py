@@ -7,6 +7,7 @@ from tuppence.core.calls import Bill, Reply, Stop
 from tuppence.core.messages import AssistantMessage, Json, Message, ToolCall, ToolResult
 from tuppence.providers.base import Attempt, Wire
 from tuppence.providers.fields import arguments_object, cache_marks
+from tuppence.providers.images import anthropic_result
 from tuppence.providers.stops import stop_for, unfinished
 from tuppence.providers.usage import anthropic_bill
 
@@ -33,6 +34,8 @@ def render(attempt: Attempt) -> Json:
 
 
 def _blocks(message: Message) -> list[Json]:
+    if isinstance(message, ToolResult) and message.images:
+        return [anthropic_result(message)]
     if isinstance(message, ToolResult):
         error = {"is_error": True} if message.is_error else {}
         return [{"type": "tool_result", "tool_use_id": message.call_id, "content": message.content, **error}]

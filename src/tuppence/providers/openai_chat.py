@@ -9,6 +9,7 @@ from tuppence.providers.base import Attempt, Wire
 from tuppence.providers.call_pieces import CallPieces
 from tuppence.providers.field_pieces import joined, joined_fields
 from tuppence.providers.fields import arguments_text, cache_marks
+from tuppence.providers.images import chat_parts, with_images_apart
 from tuppence.providers.stops import stop_for, unfinished
 from tuppence.providers.think_tags import ThinkTags
 from tuppence.providers.usage import openai_bill
@@ -22,15 +23,15 @@ _OWN_FIELDS = frozenset(
 def render(attempt: Attempt) -> Json:
     prompt, (mark, last_mark) = attempt.prompt, cache_marks(attempt)
     messages: list[Json] = [{"role": "system", "content": prompt.system}]
-    messages += [_message(message, attempt.model) for message in prompt.messages]
+    messages += [_message(message, attempt.model) for message in with_images_apart(prompt.messages)]
     if mark:
         # Only a list of parts can carry a mark. All take that form, so that none changes as the mark moves on.
         for message in messages:
-            if message["role"] != "assistant":
+            if message["role"] != "assistant" and isinstance(message["content"], str):
                 message["content"] = [{"type": "text", "text": message["content"]}]
         for message in messages[:2]:
             message["content"][0] |= mark
-        messages[-1]["content"][0] |= last_mark
+        messages[-1]["content"][-1] |= last_mark
     body: Json = {"model": attempt.model.id}
     if prompt.tools:
         body["tools"] = [
@@ -51,7 +52,8 @@ def _message(message: Message, model: Model) -> Json:
     if isinstance(message, ToolResult):
         return {"role": "tool", "tool_call_id": message.call_id, "content": message.content}
     if not isinstance(message, AssistantMessage):
-        return {"role": "user", "content": message.text}
+        parts = [*chat_parts(message.images), {"type": "text", "text": message.text}]
+        return {"role": "user", "content": parts if message.images else message.text}
     # `native` holds the message's own fields, and then those of its calls and its content as it was written.
     native: tuple[Json, ...] = (*message.native, {}, {})
     fields, kept = native[:2]

@@ -5,6 +5,7 @@ from tuppence.core.calls import Bill, Reply, Stop
 from tuppence.core.messages import AssistantMessage, Json, Message, ToolCall, ToolResult
 from tuppence.providers.base import Attempt, Wire
 from tuppence.providers.fields import arguments_text, cache_marks
+from tuppence.providers.images import responses_parts
 from tuppence.providers.usage import openai_bill
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
@@ -40,7 +41,8 @@ def _text(text: str) -> Json:
 
 def _items(message: Message, marks: bool) -> list[Json]:
     if isinstance(message, ToolResult):
-        output = [_text(message.content)] if marks else message.content
+        parts = [*responses_parts(message.images), _text(message.content)]
+        output = parts if marks or message.images else message.content
         return [{"type": "function_call_output", "call_id": message.call_id, "output": output}]
     if not isinstance(message, AssistantMessage):
         return [{"role": "user", "content": [_text(message.text)]}]

@@ -88,6 +88,8 @@ def describe(event: Event) -> str | None:
             return f"was given {', '.join(key.replace(':', ' ', 1) for key in data['shows'])}"
         case "compacted":
             return f"compacted its first {count(data['steps'], 'step')}: {data['reason']}"
+        case "images_limited":
+            return str(data["reason"])
         case "delegated":
             return f"started subagent {data['task_id']} ({data['agent']}): {data['goal']}"
         case "goals" if data["goals"]:

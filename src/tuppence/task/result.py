@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from tuppence.core.journal.events import ToolStatus
 from tuppence.core.journal.state import TaskState
+from tuppence.core.messages import Image
 
 
 class Result(NamedTuple):
@@ -18,6 +19,7 @@ class Result(NamedTuple):
     bad_call: bool = False
     in_doubt: bool = False
     files: dict[str, str] | None = None
+    images: tuple[Image, ...] = ()
 
 
 def result_id(state: TaskState, call_id: str) -> str:

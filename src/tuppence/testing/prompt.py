@@ -16,6 +16,9 @@ T = TypeVar("T")
 MARK_FIELDS = ("cache_control", "prompt_cache_breakpoint")
 MARK_TTLS_S = {"5m": 300, "1h": 3600}
 MAX_MARKS = 4
+IMAGE_TYPES = ("image", "image_url", "input_image")
+IMAGE_TOKENS = 4784
+"""The most that Anthropic bills for one."""
 
 
 class RejectedError(Exception):
@@ -44,10 +47,11 @@ class Block:
     """The lifetime that a `cache_control` mark asks for."""
     breakpoint: bool = False
     """Whether it has a `prompt_cache_breakpoint`."""
+    images: tuple[Json, ...] = ()
 
     @property
     def tokens(self) -> int:
-        return count_tokens(self.text)
+        return count_tokens(self.text) + IMAGE_TOKENS * len(self.images)
 
     @property
     def in_messages(self) -> bool:
@@ -122,6 +126,8 @@ def content_block(role: str, part: Json) -> Block:
     if required(part, "type", str) in ("text", "input_text", "output_text"):
         text = required(part, "text", str)
         return Block(role, "text", text, {"text": text}, **marks_of(part))
+    if part["type"] in IMAGE_TYPES:
+        return Block(role, "other", "", unmarked(part), images=(unmarked(part),), **marks_of(part))
     return Block(role, "other", compact(unmarked(part)), unmarked(part), **marks_of(part))
 
 
@@ -134,7 +140,12 @@ def result_block(result: Json, call_id: str, content: list[Json]) -> Block:
     inner = [content_block("user", part) for part in content]
     data = {"id": call_id, "content": [part.data for part in inner], "error": bool(result.get("is_error"))}
     text = "".join(part.text for part in inner)
-    return Block("user", "result", text, data, id=call_id, **marks_of(result, *content))
+    images = tuple(image for part in inner for image in part.images)
+    if images and result.get("is_error"):
+        raise RejectedError("tool_result: all content must be type `text` if `is_error` is true")
+    if images and result.get("role") == "tool":
+        raise RejectedError("images are allowed only in messages with role 'user'")
+    return Block("user", "result", text, data, id=call_id, images=images, **marks_of(result, *content))
 
 
 def turns(blocks: Iterable[Block]) -> list[list[Block]]:

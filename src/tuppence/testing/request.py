@@ -51,6 +51,11 @@ class Request:
         return [block.text for block in self.blocks if block.kind == "result"]
 
     @property
+    def images(self) -> list[Json]:
+        """Each as the protocol writes it."""
+        return [image for block in self.blocks for image in block.images]
+
+    @property
     def step(self) -> int:
         """The number of assistant turns in the history."""
         return sum(turn[0].role == "assistant" for turn in turns(self.blocks))

@@ -10,7 +10,7 @@ from tuppence.config.settings import Settings
 from tuppence.core.errors import Unavailable, suggest
 from tuppence.core.messages import Json
 from tuppence.tools.agent_tools import task_tool
-from tuppence.tools.base import Tool, ToolContext, ToolFailure, ToolLimits, ToolLoadError, ToolOutcome
+from tuppence.tools.base import Tool, ToolContext, ToolLimits, ToolLoadError, ToolOutcome
 from tuppence.tools.builtin.web import web_fetch_tool
 from tuppence.tools.mcp.offers import prefix_of
 from tuppence.tools.mcp.tool_list import Listing, RemoteTool
@@ -76,14 +76,11 @@ class CatalogueLoader:
                 self._problems.setdefault(next(owners, pattern), problem)
 
     def _as_tool(self, tool: RemoteTool) -> Tool:
-        async def run(arguments: Json, context: ToolContext) -> str:
+        async def run(arguments: Json, context: ToolContext) -> ToolOutcome:
             try:
-                outcome = await self._toolbox.call(tool.spec.name, arguments)
+                return await self._toolbox.call(tool.spec.name, arguments)
             except Unavailable as error:
-                outcome = ToolOutcome(f"The call was cut off: {error}.", "unknown")
-            if outcome.status != "ok":
-                raise ToolFailure(outcome)
-            return outcome.content
+                return ToolOutcome(f"The call was cut off: {error}.", "unknown")
 
         timeout_s, again = tool.timeout_s + MARGIN_S, tool.idempotent
         return Tool(

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from tuppence.config.settings import Settings
 from tuppence.core.messages import Json
+from tuppence.ledger.alerts import RaiseAlert
 from tuppence.ledger.service import LedgerService
 from tuppence.store.database import open_for_reading
 from tuppence.toolbox.catalogue import CatalogueLoader
@@ -36,7 +37,8 @@ class ToolboxService:
     def __init__(self, settings: Settings, ledger: LedgerService) -> None:
         self._settings = settings
         self._ledger = ledger
-        self._hub = McpHub(settings)
+        self._hub = McpHub(settings, self._alert)
+        self._alerts: set[asyncio.Task[list[None]]] = set()
         self._catalogues = CatalogueLoader(settings, self)
         self._worker = ThreadPoolExecutor(1, "search")
         self._indexed_version: str | None = None
@@ -97,6 +99,11 @@ class ToolboxService:
     async def close(self) -> None:
         await self._hub.close()
         self._worker.shutdown(wait=False)
+
+    def _alert(self, message: str) -> None:
+        log.warning("%s", message)
+        self._alerts.add(raising := asyncio.create_task(self._ledger.change(RaiseAlert("sign_in", message))))
+        raising.add_done_callback(self._alerts.discard)
 
     async def _rank(
         self, query: str, among: Collection[str], limit: int, task: str = "", latest: str = ""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from tuppence.core.messages import Json, ToolSpec
+from tuppence.core.messages import Image, Json, ToolSpec
 
 Effect: TypeAlias = Literal["read", "write", "dangerous"]
 
@@ -38,7 +38,7 @@ class ToolContext:
 @dataclass(frozen=True, slots=True)
 class Tool:
     spec: ToolSpec
-    run: Callable[[Json, ToolContext], Awaitable[str]] | None
+    run: Callable[[Json, ToolContext], Awaitable["str | ToolOutcome"]] | None
     """None for one that the loop answers from the task's own state."""
     effect: Effect = "write"
     idempotent: bool = False
@@ -91,6 +91,7 @@ class ToolOutcome:
     status: Literal["ok", "error", "broken", "not_run", "unknown", "needs_approval"] = "ok"
     raised: bool = False
     """The `error` is an uncaught exception, so the call may have had an effect."""
+    images: tuple[Image, ...] = ()
 
 
 class ToolError(Exception):

@@ -76,7 +76,8 @@ async def _attempt(tool: Tool, arguments: Json, context: ToolContext) -> ToolOut
     assert tool.run is not None
     running_call.set(context)
     try:
-        return ToolOutcome(await tool.run(arguments, context))
+        result = await tool.run(arguments, context)
+        return ToolOutcome(result) if isinstance(result, str) else result
     except (asyncio.CancelledError, GeneratorExit):
         raise
     except BaseException as error:

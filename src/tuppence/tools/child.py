@@ -63,4 +63,4 @@ def answer(handle: Callable[[Json, ToolContext, ToolLimits], str]) -> None:
         outcome = masked_and_clipped(outcome, context.secret_env, limits.max_stored_chars)
         channel.seek(0)
         channel.truncate()
-        channel.write(json.dumps({"outcome": asdict(outcome)}).encode())
+        channel.write(json.dumps({"outcome": [outcome.content, outcome.status, outcome.raised]}).encode())

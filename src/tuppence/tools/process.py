@@ -138,7 +138,7 @@ def run_module(
         )
         channel.seek(0)
         try:
-            return ToolOutcome(**json.load(channel)["outcome"]), ended
+            return ToolOutcome(*json.load(channel)["outcome"]), ended
         except (ValueError, KeyError):
             return None, ended
 

@@ -19,8 +19,11 @@ from tuppence.ledger.transactions import Transactions
 from tuppence.store.database import open_database, open_for_reading, transaction
 from tuppence.store.journal import Journal
 
-LEFT_OUT = ("tuppence.db*", "initialised", "service.*", "*.log", "models", "ray")
-"""The live database, of which a copy is added instead, and all that can be made or downloaded again."""
+LEFT_OUT = ("tuppence.db*", "initialised", "service.*", "*.log", "models", "ray", "sign-ins")
+"""The live database, of which a copy is added instead, and all that can be made or downloaded again.
+
+Sign-ins too: a server that is sent a refresh token which has since been replaced may revoke the new one.
+"""
 RESTORED = "it was restored from a backup, and may have gone further since; check before you resume it"
 
 

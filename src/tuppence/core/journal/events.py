@@ -13,7 +13,7 @@ from tuppence.core.journal.evaluation import Baseline, CheckResult, Evaluated, G
 from tuppence.core.journal.routing import Planned as Planned
 from tuppence.core.journal.routing import Routed as Routed
 from tuppence.core.journal.writes import WriteId
-from tuppence.core.messages import AssistantMessage, Json
+from tuppence.core.messages import AssistantMessage, Image, Json
 from tuppence.core.requests import TaskRequest
 from tuppence.core.views import Status
 
@@ -73,6 +73,18 @@ class Compacted:
     rewrites: tuple[tuple[int, int, str], ...] = ()
     """Results that stay, and are shown otherwise from now on: the step's number, the call's, and the text."""
     type: Literal["compacted"] = "compacted"
+
+
+@dataclass(frozen=True, slots=True)
+class ImagesLimited:
+    """Fewer images are sent from now on."""
+
+    reason: str
+    rewrites: tuple[tuple[int, int, str, int], ...] = ()
+    """Results that lose images: the step's number, the call's, its new text, and how many of its images stay."""
+    limits: dict[str, int] = field(default_factory=dict)
+    """By model: the most images to send it, since it has refused more."""
+    type: Literal["images_limited"] = "images_limited"
 
 
 @dataclass(frozen=True, slots=True)
@@ -186,6 +198,7 @@ class ToolFinished:
     """A write began, and nobody knows whether it took effect."""
     files: dict[str, str] = field(default_factory=dict)
     """The files whose content the task now knows: a digest of each, by its real path."""
+    images: tuple[Image, ...] = ()
     type: Literal["tool_result"] = "tool_result"
 
 
@@ -293,6 +306,7 @@ JournalEvent: TypeAlias = Annotated[
     | SegmentOpened
     | Briefed
     | Compacted
+    | ImagesLimited
     | Delegated
     | GoalsSet
     | Evaluated

@@ -96,6 +96,10 @@ class TaskState:
         self.visible: dict[str, int] = {}
         """What the model has in view, and the step that showed it. 0 is the first message."""
         self.compacted: ev.Compacted | None = None
+        self.images = 0
+        """How many the history holds."""
+        self.image_limits: dict[str, int] = {}
+        self.images_limited: ev.ImagesLimited | None = None
         self.degraded = 0
         """Replies discarded since the last compaction."""
         self.last_turns_route: ev.Routed | None = None
@@ -229,6 +233,8 @@ class TaskState:
                 self._brief(event)
             case ev.Compacted():
                 self._compact(event)
+            case ev.ImagesLimited():
+                self._limit_images(event)
             case ev.Delegated():
                 self.subagents[event.task_id] = event
             case GoalsSet():
@@ -274,6 +280,9 @@ class TaskState:
             case ev.Ended():
                 if event.status == "cancelled":
                     self.asked = self.resumed = None  # Taking it up again is no answer, so it asks again.
+                if event.status == "failed" and self.image_limits:
+                    self.image_limits = {}  # Sending fewer did not help, so they may not have been the cause.
+                    self._history_changed()
                 if event.deadline is not None:
                     self.outage = ((self.outage[0] if self.outage else 0) + 1, event.deadline)
                 if event.answer and event.status in ("stopped", "out_of_budget"):
@@ -340,8 +349,10 @@ class TaskState:
             self.asked = self.resumed = None
         if len(step.results) == len(step.message.tool_calls):
             # In the order asked for, whatever the order in which they finished.
-            results = (step.results[call.id] for call in step.message.tool_calls)
-            self.history += [ToolResult(r.call_id, r.shown or r.content, r.status != "ok") for r in results]
+            for result in (step.results[call.id] for call in step.message.tool_calls):
+                text = result.shown or result.content
+                self.history.append(ToolResult(result.call_id, text, result.status != "ok", result.images))
+                self.images += len(result.images)
             self.history += map(UserMessage, self._unsent)
             self._unsent.clear()
 
@@ -374,16 +385,29 @@ class TaskState:
             cut = self.index_of(event.steps)
             self.history = [UserMessage(event.text), *portable(self.history[cut:])]
             self._dropped += cut - 1
-        self.compacted, self.anchor, self.degraded = event, None, 0
-        self.segment = self.segment and replace(self.segment, fingerprint="")
+        self.compacted, self.degraded = event, 0
+        self._history_changed()
         self.visible = {key: step for key, step in self.visible.items() if not 0 < step <= event.steps}
         self._show(event.shows, event.steps)
 
-    def _rewrite(self, number: int, call_number: int, text: str) -> None:
+    def _limit_images(self, event: ev.ImagesLimited) -> None:
+        for rewrite in event.rewrites:
+            self._rewrite(*rewrite)
+        self.images_limited = event
+        self.image_limits |= event.limits
+        self._history_changed()
+
+    def _history_changed(self) -> None:
+        """The next request opens a segment."""
+        self.anchor = None
+        self.segment = self.segment and replace(self.segment, fingerprint="")
+        self.images = sum(len(message.images) for message in self.history if isinstance(message, ToolResult))
+
+    def _rewrite(self, number: int, call_number: int, text: str, images: int | None = None) -> None:
         step, index = self.all_steps[number - 1], self.index_of(number - 1) + call_number
         result, sent = step.results[step.message.tool_calls[call_number - 1].id], self.history[index]
         assert isinstance(sent, ToolResult)
-        self.history[index] = replace(sent, content=text)
+        self.history[index] = replace(sent, content=text, images=sent.images[:images])
         self._set_results(number, {result.call_id: replace(result, shown=text, shows=())})
         for key in result.shows:
             self.visible.pop(key, None)

@@ -1,9 +1,9 @@
 """The size of a task's history, and what re-reading it has cost, kept up in constant time a step."""
 
-from tuppence.core.journal.events import Compacted
+from tuppence.core.journal.events import Compacted, ImagesLimited
 from tuppence.core.journal.state import TaskState
 from tuppence.core.messages import UserMessage
-from tuppence.gateway.bounds import estimate_tokens
+from tuppence.gateway.bounds import estimate_image_tokens, estimate_tokens
 
 
 class HistorySize:
@@ -11,12 +11,16 @@ class HistorySize:
 
     def __init__(self) -> None:
         self._start(None, 0)
+        self._images: tuple[bool, ImagesLimited | None] = (False, None)
 
-    def follow(self, state: TaskState, keep_messages: int) -> None:
-        if state.compacted is not self._compacted or state.segment_from != self._segment_from:
+    def follow(self, state: TaskState, keep_messages: int, with_images: bool = False) -> None:
+        images = (with_images, state.images_limited)
+        is_same = state.compacted is self._compacted and state.segment_from == self._segment_from
+        if not is_same or images != self._images:
             self._start(state.compacted, state.segment_from)
+            self._images = images
         for message in state.history[len(self._all) - 1 :]:
-            tokens = estimate_tokens([message])
+            tokens = estimate_tokens([message]) + with_images * estimate_image_tokens(message)
             self._all.append(self._all[-1] + tokens)
             self._work.append(self._work[-1] + tokens * (not isinstance(message, UserMessage)))
         while self._counted < len(state.all_steps):

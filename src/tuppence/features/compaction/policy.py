@@ -23,6 +23,7 @@ from tuppence.features.compaction.snapshot import (
     verbatim_of,
 )
 from tuppence.gateway.bounds import BYTES_PER_TOKEN, estimate_tokens
+from tuppence.task.prompt.images import image_limit
 
 FRAME_TOKENS = 50
 """Of a snapshot with nothing in it."""
@@ -51,6 +52,10 @@ class UpcomingRequest:
     summary_rates: Rates | None = None
     """Of the model that would write a summary."""
 
+    def measure(self) -> None:
+        with_images = bool(self.state.images and image_limit(self.state, self.model))
+        self.gauge.follow(self.state, self.config.keep_messages, with_images)
+
 
 @dataclass(frozen=True, slots=True)
 class Cut:
@@ -68,7 +73,7 @@ def due(upcoming: UpcomingRequest) -> Cut | None:
     state, config = upcoming.state, upcoming.config
     if not state.all_steps or state.pending:
         return None
-    upcoming.gauge.follow(state, config.keep_messages)
+    upcoming.measure()
     tokens, window = _prompt_tokens(upcoming), upcoming.model.context_tokens
     if (excess := tokens - int(window * config.window_share)) >= 0:
         relief = int(window * MIN_RELIEF)
@@ -87,7 +92,7 @@ def forced(upcoming: UpcomingRequest) -> Cut | None:
     state, window = upcoming.state, upcoming.model.context_tokens
     if not state.all_steps or state.pending or upcoming.fixed_tokens() >= window:
         return None
-    upcoming.gauge.follow(state, upcoming.config.keep_messages)
+    upcoming.measure()
     excess = _prompt_tokens(upcoming) - int(window * upcoming.config.window_share)
     needed = max(excess, int(upcoming.gauge.tokens_from(0) * (1 - FORCED_SHARE)))
     cut = _smallest_cut(upcoming, needed, upcoming.gauge.steps)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from tuppence.core.journal.state import Step
+from tuppence.core.messages import Image
 from tuppence.core.text import shorten
 from tuppence.features.compaction.results import first_bytes
 from tuppence.tools.base import ToolError
@@ -28,7 +29,7 @@ def recall_text(steps: Sequence[Step], name: str, search: str, offset: int, max_
         return _listed(
             (hit for each, text in _everything(steps) for hit in _matches(each, text, search, 0)), room
         )
-    text = _stored(steps, name)
+    text, _ = stored(steps, name)
     if offset and offset >= len(text):
         raise ToolError(f"offset {offset} is past the end: {name} has {len(text):,} characters.")
     if search:
@@ -40,15 +41,15 @@ def recall_text(steps: Sequence[Step], name: str, search: str, offset: int, max_
     return f"{page}\n[{len(text) - end:,} more characters. Go on with offset={end}.]"
 
 
-def _stored(steps: Sequence[Step], name: str) -> str:
+def stored(steps: Sequence[Step], name: str) -> tuple[str, tuple[Image, ...]]:
     """`3.1` is a result, and `3` is the reply that asked for it."""
     if (match := _NAME.fullmatch(name)) and 0 < int(match[1]) <= len(steps):
         step = steps[int(match[1]) - 1]
         if not match[2]:
-            return _reply(step)
+            return _reply(step), ()
         calls = step.message.tool_calls
         if 0 < int(match[2]) <= len(calls) and (result := step.results.get(calls[int(match[2]) - 1].id)):
-            return result.content
+            return result.content, result.images
     raise ToolError(f"There is no result {shorten(name, 40)!r}. Give only search to look through them all.")
 
 

@@ -5,7 +5,7 @@ import json
 
 from tuppence.core.journal.events import ToolFinished
 from tuppence.core.messages import ToolCall
-from tuppence.features.compaction.recall import recall_text
+from tuppence.features.compaction.recall import recall_text, stored
 from tuppence.features.compaction.results import Recipient, presented
 from tuppence.task.context import WithTools
 from tuppence.task.result import Result
@@ -35,7 +35,8 @@ async def recall(task: WithTools, intent: Intent) -> Result:
         )
     except ToolError as error:
         return Result(str(error), "error")
-    return Result(text, "ok", final=True)
+    images = () if search or offset else stored(task.state.all_steps, name.strip())[1]
+    return Result(text, "ok", final=True, images=images)
 
 
 def _recipient(task: WithTools) -> Recipient:

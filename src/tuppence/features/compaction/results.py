@@ -82,7 +82,8 @@ def presented(
 def repeat_key(call: ToolCall, result: ToolFinished) -> str | None:
     """The same for two results of which a receipt could replace the second."""
     is_read = call.name == "Read"
-    if result.status != "ok" or len(result.content) <= (len(RECEIPT) if is_read else MIN_REPEAT_CHARS):
+    is_short = len(result.content) <= (len(RECEIPT) if is_read else MIN_REPEAT_CHARS)
+    if result.status != "ok" or is_short or result.images:
         return None
     # Read numbers its lines, so the same content is the same range, however that was asked for.
     asked = (is_read and arguments_object(call.arguments).get("file_path")) or canonical(call.arguments)

@@ -68,4 +68,5 @@ def lay_out(system: str, first: UserMessage, history: Iterable[Message], tools: 
 def fingerprint(model: Model, system: str, tools: Sequence[ToolSpec], checks: Sequence[Check]) -> str:
     """A hash of all that precedes the history and can change with the config. Caches and thinking depend on it."""
     parts = (model.name, model.id, model.endpoint, system, tuple(tools), describe_checks(checks, None))
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+    sight = "" if model.traits.max_images else " without images"
+    return hashlib.sha256(f"{parts!r}{sight}".encode()).hexdigest()[:16]

@@ -14,8 +14,10 @@ from tuppence.config.mcp_servers import McpServer
 from tuppence.config.settings import Settings
 from tuppence.core.messages import Json
 from tuppence.tools.base import ToolOutcome
+from tuppence.tools.mcp.content import mended, outcome_of_result
+from tuppence.tools.mcp.failures import describe, outcome_of_failure, sign_in_needed
 from tuppence.tools.mcp.http_transport import http_streams, statuses
-from tuppence.tools.mcp.results import describe, outcome_of_failure, outcome_of_result
+from tuppence.tools.mcp.oauth import SignIn
 from tuppence.tools.mcp.stdio_transport import ServerLog, stdio_streams
 from tuppence.tools.mcp.tool_list import log_of
 
@@ -23,10 +25,11 @@ PAUSE_S = 0.1
 
 
 class Connection:
-    def __init__(self, server: McpServer, settings: Settings, mode: str) -> None:
+    def __init__(self, server: McpServer, settings: Settings, sign_in: SignIn, mode: str) -> None:
         self.ended: str | None = None
         """Why the session ended, once it has."""
         self._server, self._settings, self._config = server, settings, settings.config.mcp
+        self._sign_in = sign_in
         self._stale = asyncio.Event()
         self._calls = 0
         self._pages: dict[str | None, list[object]] = {}
@@ -35,7 +38,7 @@ class Connection:
             mode=mode,
             client_info=types.Implementation(name="tuppence", version=version("tuppence")),
             message_handler=self._on_message,
-            middleware=[self._take_tools],
+            middleware=[self._take_tools, _mend_result],
             validate_tool_results=False,
             cache=None,
         )
@@ -83,18 +86,21 @@ class Connection:
         self._calls += 1
         try:
             async with asyncio.timeout(timeout_s):
-                return outcome_of_result(await self._client.call_tool(name, arguments))
+                result = await self._client.call_tool(name, arguments)
         except Exception as error:
             if isinstance(error, SessionNotFoundError):
                 self.end("its session expired")
             late = isinstance(error, TimeoutError) and f"it did not answer in {timeout_s:g} s"
-            cause = late or self.ended or describe(error, seen)
+            if needed := sign_in_needed(self._server.name, error):
+                self._sign_in.needed(needed)
+            cause = needed or late or self.ended or describe(self._server.name, error, seen)
             outcome = outcome_of_failure(self._server.name, error, seen, cause)
             if outcome.status != "error":
                 self._stale.set()  # Listing its tools will show whether it is still there.
             return outcome
         finally:
             self._calls -= 1
+        return await asyncio.to_thread(outcome_of_result, result)
 
     async def _all_pages(self) -> tuple[list[object], str | None]:
         listed: list[object] = []
@@ -139,6 +145,11 @@ class Connection:
     def _transport(self) -> AbstractAsyncContextManager[Any]:
         server, settings, config = self._server, self._settings, self._config
         if server.transport != "stdio":
-            return http_streams(server, config)
+            return http_streams(server, config, self._sign_in)
         log = ServerLog(log_of(server, settings.home), settings.secrets.values(), config.max_log_bytes)
         return stdio_streams(server, log, config.max_message_bytes, self.end)
+
+
+async def _mend_result(message: Any, call_next: Callable[[Any], Awaitable[Json]]) -> Json:
+    result = await call_next(message)
+    return mended(result) if message.method == "tools/call" else result

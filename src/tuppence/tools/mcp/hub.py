@@ -1,6 +1,7 @@
 """Connects to all of a service's MCP servers and dispatches calls. Imports the SDK only if there is a server."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -18,17 +19,19 @@ if TYPE_CHECKING:
 class McpHub:
     """Holds nothing that a restart would lose. Servers start on first use."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, alert: Callable[[str], None] = lambda _: None) -> None:
+        self._settings, self._alert = settings, alert
         self._links: list[ServerLink] = []
         self._starting: asyncio.Task[None] | None = None
         self._closed = False
         self._listing: Listing | None = None
 
     async def listing(self) -> Listing:
-        """All the servers' tools. Waits only for their first attempts to connect."""
+        """All the servers' tools. Waits only for their first attempts to connect, and after a sign-in."""
         if starting := self._start():
             await asyncio.wait([starting])
+        for link in self._links:
+            await link.follow_sign_in()
         if self._listing is None:
             self._listing = listing_of(o.tool for link in self._links for o in link.offers.values())
         problems = {link.server.name: problem for link in self._links if (problem := link.problem)}
@@ -51,7 +54,10 @@ class McpHub:
             from tuppence.tools.mcp.link import ServerLink
 
             servers = self._settings.mcp.servers.values()
-            self._links = [ServerLink(server, self._settings, self._invalidate_listing) for server in servers]
+            self._links = [
+                ServerLink(server, self._settings, self._invalidate_listing, self._alert)
+                for server in servers
+            ]
             self._starting = asyncio.create_task(self._wait_for([link.attempted for link in self._links]))
         return self._starting if self._starting and not self._starting.done() else None
 
@@ -63,3 +69,11 @@ class McpHub:
 
     def _invalidate_listing(self) -> None:
         self._listing = None
+
+
+async def listed_once(settings: Settings) -> Listing:
+    hub = McpHub(settings)
+    try:
+        return await hub.listing()
+    finally:
+        await hub.close()

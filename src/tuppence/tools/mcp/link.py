@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from mcp.shared.exceptions import MCPError
 
@@ -14,9 +15,10 @@ from tuppence.core.text import redact, shorten
 from tuppence.tools.base import ToolOutcome
 from tuppence.tools.config import options_for
 from tuppence.tools.mcp.connection import Connection
+from tuppence.tools.mcp.failures import REFUSED, describe, first_leaf_error, sign_in_needed
 from tuppence.tools.mcp.http_transport import statuses
+from tuppence.tools.mcp.oauth import SignIn
 from tuppence.tools.mcp.offers import OfferedTool, offers_of
-from tuppence.tools.mcp.results import REFUSED, describe, first_leaf_error
 from tuppence.tools.mcp.tool_list import NOT_CONNECTED
 
 MAX_CAUSE_CHARS = 400
@@ -25,7 +27,9 @@ CLOSE_S = 5
 
 
 class ServerLink:
-    def __init__(self, server: McpServer, settings: Settings, changed: Callable[[], None]) -> None:
+    def __init__(
+        self, server: McpServer, settings: Settings, changed: Callable[[], None], alert: Callable[[str], None]
+    ) -> None:
         self.server = server
         self.offers: dict[str, OfferedTool] = {}
         """Kept while the server is down, so that prompts do not change."""
@@ -35,6 +39,9 @@ class ServerLink:
         self._connection: Connection | None = None
         self._down_reason = f"it has not answered in {self._config.connect_timeout_s:g} s"
         self._faults: list[str] = []
+        self._sign_in = SignIn(server, settings.home, alert)
+        self._refused_stamp: int | None = None
+        """Of the stored tokens, if the last attempt failed for want of a sign-in."""
         self._reconnect_now = asyncio.Event()
         # The SDK logs what it cannot parse, and a server may have put its secrets there.
         logging.getLogger("mcp").setLevel(logging.CRITICAL)
@@ -64,7 +71,12 @@ class ServerLink:
             outcome = await connection.call(offer.tool.own_name, own_arguments, timeout_s)
             if not (outcome.status == "not_run" and connection.ended):
                 break
-        return ToolOutcome(self._redacted(outcome.content), outcome.status)
+        return replace(outcome, content=self._redacted(outcome.content))
+
+    async def follow_sign_in(self) -> None:
+        """Connects at once if someone has signed in meanwhile, so that their next task has the tools."""
+        if self._refused_stamp not in (None, self._sign_in.stamp()):
+            await self._connected(asyncio.get_running_loop().time() + self._config.connect_timeout_s)
 
     async def close(self) -> None:
         for _ in range(2):  # The second cancellation interrupts a shutdown that hangs.
@@ -102,23 +114,26 @@ class ServerLink:
         """Lasts as long as the connection. True if the server declined the older handshake."""
         seen: list[int] = []
         statuses.set(seen)
-        connection, greeted, served = None, False, False
+        connection, greeted, served, stamp = None, False, False, self._sign_in.stamp()
         try:
-            connection = Connection(self.server, self._settings, mode)
+            connection = Connection(self.server, self._settings, self._sign_in, mode)
             async with connection.opened():
                 greeted = True
                 await self._list(connection)
-                self._connection, served = connection, True
+                self._connection, self._refused_stamp, served = connection, None, True
+                self._sign_in.worked()
                 self._announce_attempt()
                 await self._keep_tools_current(connection, seen)
         except Exception as error:
-            declined = (
-                type(first_leaf_error(error)) is MCPError and not greeted and not set(seen) & set(REFUSED)
-            )
+            is_refused = bool(seen) and seen[-1] in REFUSED
+            declined = type(first_leaf_error(error)) is MCPError and not greeted and not is_refused
             if declined and mode == "legacy":
                 return True
             if not served:
-                self._drop((connection and connection.ended) or describe(error, seen))
+                if needed := sign_in_needed(self.server.name, error):
+                    self._sign_in.needed(needed)
+                self._refused_stamp = stamp if needed else None
+                self._drop((connection and connection.ended) or describe(self.server.name, error, seen))
                 self._announce_attempt()
         if self._connection:
             self._drop(self._connection.ended or "its connection broke")
@@ -132,7 +147,7 @@ class ServerLink:
                 if not connection.ended:
                     await self._list(connection)
             except Exception as error:
-                connection.end(describe(error, seen))
+                connection.end(describe(self.server.name, error, seen))
         self._drop(connection.ended)
 
     async def _list(self, connection: Connection) -> None:
@@ -150,4 +165,4 @@ class ServerLink:
         attempted.set()
 
     def _redacted(self, text: str) -> str:
-        return redact(text, self._settings.secrets.values())
+        return redact(text, (*self._settings.secrets.values(), *self._sign_in.tokens_sent))

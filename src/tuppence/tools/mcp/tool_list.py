@@ -13,6 +13,8 @@ from tuppence.tools.base import Effect
 
 NOT_CONNECTED = "not connected: "
 """The prefix of the problem that is reported for a server that is down."""
+LOG_IN = "tuppence mcp login"
+"""It stands in every problem that a sign-in mends."""
 
 
 @dataclass(frozen=True, slots=True)
