@@ -8,6 +8,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Protocol, TypeAlias
 
+import ray
 from ray import serve
 
 from tuppence.actors.environment import restore_user_home
@@ -25,8 +26,12 @@ ENVIRONMENT = {
     # A replica's processes share one machine, so they need no outward address.
     "VLLM_HOST_IP": "127.0.0.1",
     "GLOO_SOCKET_IFNAME": "lo",
-    # A forked process would keep open the pipe of `_tie_processes_to_this_one`.
-    "VLLM_WORKER_MULTIPROC_METHOD": "spawn",
+    # Ray numbers cards as nvidia-smi does. CUDA would put the fastest first.
+    "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
+    # That sampler is compiled at the start, by whatever CUDA toolkit is found, however old.
+    "VLLM_USE_FLASHINFER_SAMPLER": "0",
+    # Ray's hour for a start includes the download.
+    "RAYLLM_ENGINE_START_TIMEOUT_S": "86400",
     # As `ray.serve.llm` runs its own replicas.
     "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
     "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",
@@ -54,6 +59,8 @@ class VllmReplica:
 
     async def __init__(self, sizing: Sizing) -> None:  # type: ignore[misc]
         restore_user_home()
+        # So that a child process which uses Ray finds this cluster, and does not start another.
+        os.environ["RAY_ADDRESS"] = ray.get_runtime_context().gcs_address
         self._guard_pipe = _tie_processes_to_this_one()
         if sizing.memory and (cards := local_cards()):
             # The service may have sized it for another machine's card. Better to hear so before the download.
@@ -97,6 +104,7 @@ def _tie_processes_to_this_one() -> object:
 
     A busy vLLM worker outlives its parent, and keeps the card's memory. The guard is an orphan, because Ray
     kills an exiting worker's own children, and with them would kill the guard before the grandchildren.
+    A forked child would keep the pipe open, but inside an actor vLLM always spawns.
     """
     if os.getpgrp() != os.getpid():
         os.setpgid(0, 0)
@@ -111,8 +119,12 @@ def vllm_app(sizing: Sizing) -> serve.Application:
     deployment: Any = serve.deployment(
         VllmReplica,
         name=DEPLOYMENT,
-        # vLLM's worker takes the device from the replica's placement group.
-        ray_actor_options={"num_cpus": 0, "runtime_env": {"env_vars": ENVIRONMENT}},
+        ray_actor_options={
+            "num_cpus": 0,
+            "num_gpus": int(config.device == "gpu"),
+            "runtime_env": {"env_vars": ENVIRONMENT},
+        },
+        # Outside a placement group, `ray.serve.llm` would ask for one of its own.
         placement_group_bundles=[{config.device.upper(): 1}],
         placement_group_strategy="STRICT_PACK",
         max_ongoing_requests=sizing.max_sequences,

@@ -14,6 +14,7 @@ from starlette.exceptions import HTTPException
 from tuppence.console import routes as console_routes
 from tuppence.core.errors import InvalidRequest, TuppenceError, describe_invalid
 from tuppence.core.views import ErrorBody
+from tuppence.doctor.live import routes as doctor_routes
 from tuppence.features.lessons import routes as lesson_routes
 from tuppence.features.review import routes as review_routes
 from tuppence.features.routing import routes as router_routes
@@ -57,6 +58,7 @@ def build_app(backend: Backend) -> FastAPI:
         report_routes,
         outbox_routes,
         console_routes,
+        doctor_routes,
     ):
         app.include_router(
             module.v1,

@@ -8,6 +8,7 @@ from uuid import uuid4
 from pydantic import ValidationError
 
 from tuppence.config.gpu.memory_plan import Sizing
+from tuppence.config.gpu.requirements import unmet_requirements
 from tuppence.core.messages import Json
 
 
@@ -17,7 +18,9 @@ def llm_config(sizing: Sizing) -> Any:
     return LLMConfig.model_validate(
         {
             "model_loading_config": {"model_id": sizing.model, "model_source": sizing.model},
-            "accelerator_config": {"kind": sizing.config.device},
+            # All that this chooses is where vLLM's worker runs: as a child of the replica, on the replica's card.
+            # With `gpu` it is an actor of its own, which opens an unguarded port on every interface.
+            "accelerator_config": {"kind": "cpu"},
             "engine_kwargs": sizing.engine_args(),
         }
     )
@@ -25,6 +28,8 @@ def llm_config(sizing: Sizing) -> Any:
 
 class VllmServer:
     def __init__(self, sizing: Sizing) -> None:
+        if sizing.config.device == "gpu" and (unmet := unmet_requirements()):
+            raise RuntimeError(". ".join(map(str, unmet)))
         from ray.serve.llm import LLMServer
         from ray.serve.llm.openai_api_models import ChatCompletionRequest
 

@@ -21,6 +21,9 @@ def card(tmp_path, monkeypatch):
     (folder := tmp_path / "bin").mkdir()
     monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
 
+    monkeypatch.setenv("CC", "true")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+
     def card(script):
         (folder / "nvidia-smi").write_text(f"#!/bin/sh\n{script}\n")
         (folder / "nvidia-smi").chmod(0o755)
@@ -64,6 +67,13 @@ def test_a_card_is_offered_the_extra_with_its_downloads(doctor, card):
     )
     for text in (found["vllm"]["detail"], gpu_offer()):
         assert "4.5 GB of packages" in text and "10.0 GB for Qwen/Qwen2.5-14B-Instruct-AWQ" in text
+
+
+def test_a_card_that_vllm_cannot_use_gets_no_offer_and_is_a_problem_if_asked_for(doctor, card, capsys):
+    card("case $1 in *driver*) echo 550.54.14 ;; *) echo 'NVIDIA GeForce RTX 4060 Ti, 16380' ;; esac")
+    assert gpu_offer() is None and "cannot use yet" in capsys.readouterr().err
+    found = doctor({"vllm": {"memory_share": 0.9}})[1]["driver"]
+    assert found["state"] == "problem" and "580 or newer, and this is 550.54.14" in found["detail"]
 
 
 def test_a_model_too_big_for_the_card_is_a_problem_and_a_tiny_card_gets_no_offer(doctor, card):

@@ -15,7 +15,11 @@ ANSWER = "Tents are in stock."
 class StandInServer:
     def __init__(self, sizing):
         self._folder = Path(sizing.config.engine_args["folder"])
-        self._node = ray.get_runtime_context().get_node_id()
+        context = ray.get_runtime_context()
+        self._node = context.get_node_id()
+        # What a child process is left to find its cluster and its card by.
+        assert os.environ["RAY_ADDRESS"] == context.gcs_address
+        assert sizing.config.device == "cpu" or os.environ["CUDA_VISIBLE_DEVICES"].isdecimal()
 
     async def start(self):
         script = "trap '' TERM; sleep 600 & echo $!; wait"

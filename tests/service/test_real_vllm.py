@@ -93,6 +93,21 @@ def test_a_prompt_that_only_the_tokenizer_finds_too_long_is_refused_as_such(serv
     assert task["status"] == "failed" and "2048" in task["reason"]
 
 
+def test_the_live_checks_fail_only_on_tools_which_so_small_a_model_does_not_call(service):
+    result = service.cli("doctor", "--live", "--json")
+    print(result.stdout or result.stderr)
+    (model,) = json.loads(result.stdout)["models"]
+    found = {each["check"]: each for each in model["checks"]}
+    assert "it made no call" in found.pop("tools")["detail"] and result.returncode == 1
+    assert {name: each["state"] for name, each in found.items()} == dict.fromkeys(
+        ("answer", "cache", "limit", "usage"), "ok"
+    )
+
+
+def test_the_engines_own_output_is_in_the_services_log(service):
+    eventually(lambda: "EngineCore" in service.home.log.read_text())
+
+
 @pytest.mark.skipif(not os.environ.get("VLLM_CHECK_BENCHMARK"), reason="set VLLM_CHECK_BENCHMARK=1")
 def test_the_batching_benchmark_runs(service):
     result = service.run(sys.executable, Path(__file__).parents[2] / "benchmarks" / "vllm_batching.py")

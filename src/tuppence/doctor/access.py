@@ -31,7 +31,7 @@ def keys(settings: Settings) -> Diagnosis:
     if skipped := [name for name in missing if any(name in warning for warning in settings.warnings)]:
         detail = f"set: {shown}; the models that need {', '.join(skipped)} are skipped"
         return Diagnosis("keys", "note", detail, f"export {' and '.join(skipped)}")
-    return Diagnosis("keys", "ok", f"set: {shown} (not tried, since that would cost money)")
+    return Diagnosis("keys", "ok", f"set: {shown} (`--live` tries them, for a few cents)")
 
 
 def api_port(config: Config, home: Home) -> Diagnosis:

@@ -1,6 +1,6 @@
 """`tuppence doctor`: runs the checks on the machine and the config, and prints a fix for each fault.
 
-It starts nothing but the MCP servers, for long enough to list their tools.
+Without `--live` it starts nothing but the MCP servers, for long enough to list their tools.
 """
 
 import os
@@ -9,36 +9,50 @@ from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tuppence.cli.options import AsJson, Config
-from tuppence.cli.output import put_json, put_table
+from tuppence.cli.options import AsJson, Config, dollars
+from tuppence.cli.output import put_json, put_table, say
 from tuppence.config.home import Home
 from tuppence.core.errors import ConfigError
-from tuppence.doctor.findings import Diagnosis
+from tuppence.doctor.findings import Diagnosis, rows_of
+from tuppence.doctor.live.commands import check_live
 
 if TYPE_CHECKING:
     from tuppence.config.schema import Config as Schema
     from tuppence.config.settings import Settings
 
 
-def doctor(as_json: AsJson = False, config: Config = None) -> None:
+def doctor(
+    live: Annotated[
+        bool, typer.Option("--live", help="Try each model with real calls instead, for a few cents.")
+    ] = False,
+    model: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="With --live, only this model; repeatable.")
+    ] = None,
+    budget: Annotated[
+        str | None,
+        typer.Option(metavar="USD", callback=dollars, help="The most that --live may cost in all."),
+    ] = None,
+    as_json: AsJson = False,
+    config: Config = None,
+) -> None:
     """Check the set-up, and give a fix for each fault. Exits 1 on a problem, or 2 on a bad config.
 
     It covers the config, keys, prices, your model servers, the machine, the database, MCP servers and skills.
     """
+    if live:
+        raise typer.Exit(0 if check_live(model or [], budget, as_json) else 1)
+    if model or budget:
+        raise ConfigError("--model and --budget go with --live")
     findings = list(examine(Home.default()))
     problems = {finding.check for finding in findings if finding.state == "problem"}
     if as_json:
         put_json({"ok": not problems, "checks": [asdict(finding) for finding in findings]})
     else:
-        rows: list[tuple[str, str, str]] = []
-        for finding in findings:
-            rows.append((finding.state, finding.check, finding.detail))
-            rows += [("", "", f"Fix: {finding.fix}")] if finding.fix else []
-        put_table(rows)
+        put_table(rows_of(findings))
     if problems:
         raise typer.Exit(2 if "config" in problems else 1)
 
@@ -116,4 +130,6 @@ def gpu_offer() -> str | None:
         return None
     if [finding.state for finding in findings.values()] == ["ok", "note", "ok"]:
         return f"Found {findings['gpu'].detail}. vLLM is {findings['vllm'].detail}."
+    if findings["gpu"].state == "ok" and findings.keys() - {"gpu", "vllm", "model"}:
+        say(f"Found {findings['gpu'].detail}, which vLLM cannot use yet. `tuppence doctor` says why.")
     return None

@@ -1,5 +1,6 @@
 """One line of `tuppence doctor`."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -13,3 +14,10 @@ class Diagnosis:
     """`note`: Tuppence works, but could do better."""
     detail: str
     fix: str | None = None
+
+
+def rows_of(findings: Iterable[Diagnosis]) -> Iterator[tuple[str, str, str]]:
+    for finding in findings:
+        yield finding.state, finding.check, finding.detail
+        if finding.fix:
+            yield "", "", f"Fix: {finding.fix}"

@@ -6,6 +6,7 @@ from pathlib import Path
 from tuppence.config.gpu.cards import INSTALL_EXTRA, has_vllm, local_cards
 from tuppence.config.gpu.config import VLLM
 from tuppence.config.gpu.memory_plan import Sizing, size_for_this_machine
+from tuppence.config.gpu.requirements import unmet_requirements
 from tuppence.config.loader import packaged
 from tuppence.config.schema import Config
 from tuppence.doctor.findings import Diagnosis, State
@@ -33,6 +34,9 @@ def gpu(config: Config, path: Path | None, is_asked_for: bool = False) -> Iterat
     if needs_card and any(card.memory_gib < stated_gib for card in cards):
         detail = f"vllm.card_gb is {engine.card_gb:g}, and a card here has less"
         yield Diagnosis("gpu", "problem", detail, "set it to the smallest card's memory, or leave it out")
+    if cards and engine.device == "gpu" and not engine.server_class:
+        state = "problem" if is_needed or has_vllm() else "note"
+        yield from (Diagnosis(each.check, state, each.problem, each.fix) for each in unmet_requirements())
     sizing = None
     try:
         sizing = size_for_this_machine(config.vllm, path.parent if path else Path.cwd())

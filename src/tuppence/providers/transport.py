@@ -10,38 +10,44 @@ from contextlib import contextmanager
 import aiohttp
 import httpx2
 
+from tuppence.core.messages import Json
+
 KEEPALIVE_S = 4
 """Under the 5 s after which common servers close: a request on a closing connection is presumed spent."""
+CLOSES_UNANNOUNCED = "llama.cpp"
+"""This server promises to keep a connection, and closes it just after a stream. The next step would race that."""
 
 
 class Transport(httpx2.AsyncBaseTransport):
     def __init__(self, is_tls: bool, timeout_s: float, connect_timeout_s: float) -> None:
         self._tls = httpx2.create_ssl_context() if is_tls else True
         self._timeout = aiohttp.ClientTimeout(connect=connect_timeout_s, sock_read=timeout_s)
-        self._session: aiohttp.ClientSession | None = None
+        self._sessions: dict[bool, aiohttp.ClientSession] = {}
+        self._reuses = True
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        if self._session is None:
-            connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEPALIVE_S, ssl=self._tls)
-            self._session = aiohttp.ClientSession(
-                connector=connector,
+        if self._reuses not in self._sessions:
+            reuse: Json = {"keepalive_timeout": KEEPALIVE_S} if self._reuses else {"force_close": True}
+            self._sessions[self._reuses] = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0, ssl=self._tls, **reuse),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 timeout=self._timeout,
                 auto_decompress=False,
             )
         with _as_httpx():
-            response = await self._session.request(
+            response = await self._sessions[self._reuses].request(
                 request.method,
                 str(request.url),
                 headers=request.headers.multi_items(),
                 data=request.content,
                 allow_redirects=False,
             )
+        self._reuses &= response.headers.get("Server") != CLOSES_UNANNOUNCED
         return httpx2.Response(response.status, headers=response.raw_headers, stream=_Body(response))
 
     async def aclose(self) -> None:
-        if self._session:
-            await self._session.close()
+        for session in self._sessions.values():
+            await session.close()
 
 
 class _Body(httpx2.AsyncByteStream):

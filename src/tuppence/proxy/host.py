@@ -7,11 +7,12 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 
 from tuppence.agent.ports import LedgerPort, LocalPort
-from tuppence.config.settings import Settings
+from tuppence.config.settings import Model, Settings
 from tuppence.core.errors import TuppenceError
 from tuppence.core.messages import Json
 from tuppence.features.routing.request import RouterPort
 from tuppence.gateway.health_cache import HealthCache
+from tuppence.providers.base import Provider
 from tuppence.providers.connections import Connections
 from tuppence.proxy.allow_list import known_headers
 from tuppence.proxy.bounds import size_of
@@ -102,6 +103,9 @@ class Proxy:
             return {"input_tokens": tokens or size_of(request, model, None).estimate}
         except SHAPE_ERRORS:
             raise bad_request("the body does not follow the protocol") from None
+
+    async def provider_for(self, model: Model) -> Provider:
+        return await self._connections.to(model.endpoint) if model.endpoint else self._peers.local
 
     async def close(self) -> None:
         for job in (jobs := [*self._jobs]):

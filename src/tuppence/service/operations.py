@@ -91,9 +91,10 @@ class Operation(Generic[V]):
     params: Mapping[str, Any] = field(default_factory=dict)
     headers: Mapping[str, str] = field(default_factory=dict)
     repeatable: bool = True
+    timeout_s: float = REPLY_TIMEOUT_S
 
     def request(self, url: str, token: str) -> httpx2.Request:
-        timeout = httpx2.Timeout(REPLY_TIMEOUT_S + self.params.get("wait", 0), connect=5)
+        timeout = httpx2.Timeout(self.timeout_s + self.params.get("wait", 0), connect=5)
         return httpx2.Request(
             self.method,
             url + self.path,

@@ -1,5 +1,6 @@
 """This machine's NVIDIA cards, and whether the software to use them is installed."""
 
+import os
 import subprocess
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -15,16 +16,23 @@ class Card:
 
 
 def local_cards() -> list[Card]:
-    """Empty without a working driver. A card that shares the system's memory reports none, and is left out."""
-    query = ["nvidia-smi", "--query-gpu=name,memory.total", "--format=csv,noheader,nounits"]
+    """A card that shares the system's memory reports none, and is left out."""
+    rows = (row.rpartition(",") for row in query_cards("name,memory.total"))
+    return [Card(name.strip(), int(mib) / 1024) for name, _, mib in rows if mib.strip().isdecimal()]
+
+
+def query_cards(fields: str) -> list[str]:
+    """A row for each card that this process may use. Empty without a working driver."""
+    query = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader,nounits"]
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        if not visible.strip():
+            return []
+        query.append(f"--id={visible.replace(' ', '')}")
     try:
-        listing = subprocess.run(
-            query, capture_output=True, text=True, check=True, timeout=QUERY_TIMEOUT_S
-        ).stdout
+        listing = subprocess.run(query, capture_output=True, text=True, check=True, timeout=QUERY_TIMEOUT_S)
     except (OSError, subprocess.SubprocessError):
         return []
-    rows = (line.rpartition(",") for line in listing.splitlines())
-    return [Card(name.strip(), int(mib) / 1024) for name, _, mib in rows if mib.strip().isdecimal()]
+    return [row.strip() for row in listing.stdout.splitlines() if row.strip()]
 
 
 def has_vllm() -> bool:
