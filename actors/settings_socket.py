@@ -12,9 +12,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from tuppence.config.home import runtime_folder
+from tuppence.config.runtime_folder import private_folder
 from tuppence.config.settings import Settings
 
 TIMEOUT_S = 30
@@ -40,8 +39,8 @@ def serving(settings: Settings, files: Mapping[bytes, int]) -> Iterator[Settings
             elif wanted in files:
                 socket.send_fds(self.request, [wanted], [files[wanted]])
 
-    with TemporaryDirectory(dir=runtime_folder()) as folder:
-        source = SettingsSource(settings, Path(folder, "settings"))
+    with private_folder() as folder:
+        source = SettingsSource(settings, folder / "settings")
         with socketserver.ThreadingUnixStreamServer(str(source.address), Handler) as server:
             threading.Thread(target=server.serve_forever, args=(1,), daemon=True).start()
             try:

@@ -10,11 +10,13 @@ from pathlib import Path
 
 import psutil
 
-from tuppence.config.home import Home, runtime_folder
+from tuppence.config.home import Home
+from tuppence.config.runtime_folder import runtime_folder
 from tuppence.config.settings import Settings
 from tuppence.core.errors import Unavailable
 from tuppence.service.ports import claim_port
 from tuppence.service.processes import is_alive
+from tuppence.tools.process import kill_group_on_exit
 
 OBJECT_STORE_BYTES = 200 * 2**20
 """Only small messages pass between the actors."""
@@ -50,7 +52,9 @@ class Head:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"DASHBOARD_METRIC_PORT": str(claim_port(claims))},
+            start_new_session=True,
         )
+        claims.enter_context(kill_group_on_exit(self._launcher.pid))
 
     def wait(self) -> None:
         assert self._launcher.stdout

@@ -8,6 +8,7 @@ import resource
 import signal
 import socket
 import sys
+import threading
 from contextlib import ExitStack, chdir, closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -40,6 +41,8 @@ from tuppence.tools.registry import Registry
 
 log = logging.getLogger("tuppence")
 
+_told_to_stop = threading.Event()
+
 OPEN_FILES = (65_536, 10_240, 4096)
 """The first that the system allows."""
 
@@ -66,14 +69,14 @@ def main() -> None:
     except TuppenceError as error:
         code, message = 2 if isinstance(error, ConfigError) else 1, str(error)
     except KeyboardInterrupt:
-        return
+        os._exit(0)
     else:
-        if restart:
+        if restart and not _told_to_stop.is_set():
             environment = {
                 name: value for name, value in (environment | restart.env).items() if value is not None
             }
             os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], environment)
-        return
+        os._exit(0)  # Python would wait for a thread that is still deploying to a cluster that has gone.
     with suppress(BrokenPipeError):
         print(message if options.report else f"error: {message}", file=report, flush=True)
     sys.exit(code)
@@ -138,6 +141,8 @@ def _run_cluster(
             if head:
                 head.wait()
             cluster = Cluster(source, head, address)
+        # Otherwise Serve would start a cluster of its own, if it were used after this one has been left.
+        os.environ["RAY_ADDRESS"] = cluster.ray_address
         restore_user_home()
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         record = replace(
@@ -158,9 +163,12 @@ def _run_cluster(
             log.error("%s, so the service starts afresh.", error)
             cluster = None
             return after_a_loss()
+        finally:
+            if service.stop.is_set():
+                _told_to_stop.set()
     finally:
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: None)
+            signal.signal(number, lambda *_: _told_to_stop.set())
         descendants = psutil.Process().children(recursive=True)
         try:
             if cluster:

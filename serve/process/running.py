@@ -24,6 +24,7 @@ from tuppence.serve.process.reload import FileWatcher, reloaded, with_settings
 from tuppence.serve.process.watchdog import BEAT_S, Watchdog
 from tuppence.service.logs import rotate, trim_folder
 from tuppence.service.record import Record
+from tuppence.service.trial import check_code
 from tuppence.tools.registry import Registry
 
 log = logging.getLogger("tuppence")
@@ -54,6 +55,7 @@ class RunningService:
         self._actors = ActorGroup(cluster.source)
         self._supervisor = remote(Supervisor, SUPERVISOR, patience_s=0)
         self._wanted_apps: set[str] = set()
+        self.stop = asyncio.Event()
         self._app_wanted = asyncio.Event()
         self._lost_at = float(os.environ.get(LOST_AT, 0))
         self._creating = asyncio.Lock()
@@ -64,7 +66,7 @@ class RunningService:
 
     async def run(self) -> RestartRequest | None:
         """Until told to stop or restart, or idle for long enough. Raises ClusterLost."""
-        settings, stop, hung_up = self._settings, asyncio.Event(), asyncio.Event()
+        settings, stop, hung_up = self._settings, self.stop, asyncio.Event()
         for number, event in ((signal.SIGINT, stop), (signal.SIGTERM, stop), (signal.SIGHUP, hung_up)):
             asyncio.get_running_loop().add_signal_handler(number, event.set)
         background = Background(settings)
@@ -107,7 +109,7 @@ class RunningService:
                     self._wanted_apps |= orders.apps
                     self._app_wanted.set()
                 lost = self._lost_processes() if time.time() > self._lost_at + RESTART_PAUSE_S else []
-                if lost and await self._close_if_idle(background.has_calls):
+                if lost and await self._would_start() and await self._close_if_idle(background.has_calls):
                     log.warning("Ray's %s has ended, so the service starts afresh.", lost[0])
                     return after_a_loss()
                 idle_s = min(orders.idle_s, time.monotonic() - ready_at)
@@ -116,6 +118,18 @@ class RunningService:
                     return None
             except Unavailable:
                 await asyncio.sleep(TICK_S)
+
+    async def _would_start(self) -> bool:
+        """A service that failed to start again would take its keys with it."""
+        if (activity := await self._supervisor.activity()).running or activity.queued:
+            return False
+        try:
+            await asyncio.to_thread(check_code, self._settings, self._record, os.environ, {})
+        except ConfigError as error:
+            log.warning("One of Ray's processes has ended, but a restart would fail: %s", error)
+            self._lost_at = time.time()
+            return False
+        return True
 
     async def _close_if_idle(self, is_busy: bool) -> bool:
         return not is_busy and await self._supervisor.close_if_idle()

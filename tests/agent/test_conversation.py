@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 from rig import KEY, calls_then, keeps_working, until
-from tuppence.config.home import runtime_folder
+from tuppence.config.runtime_folder import runtime_folder
 from tuppence.core.errors import InvalidRequest, Overloaded
 from tuppence.testing import Call, Hang, Say, script, text_of_tokens
 

@@ -1,6 +1,7 @@
 import os
 from contextlib import ExitStack
 
+from tuppence.config import runtime_folder
 from tuppence.service import logs
 from tuppence.service.ports import claim_port, free_port
 
@@ -34,3 +35,13 @@ def test_a_claimed_port_goes_to_no_one_else_until_it_is_let_go():
         assert claim_port(first, port) == port != claim_port(second, port)
         first.close()
         assert claim_port(second, port) == port
+
+
+def test_a_killed_services_folder_is_removed_and_a_running_ones_is_not(tmp_path, monkeypatch):
+    monkeypatch.setattr(runtime_folder, "runtime_folder", lambda: tmp_path)
+    with runtime_folder.private_folder() as running:
+        (left := tmp_path / "run-left").mkdir()
+        for folder in (running, left):
+            os.utime(folder, (0, 0))
+        with runtime_folder.private_folder() as new:
+            assert {*tmp_path.iterdir()} == {running, new}

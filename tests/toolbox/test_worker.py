@@ -425,6 +425,18 @@ async def test_a_write_that_timed_out_runs_on_and_a_call_with_its_key_gets_its_r
     assert shop.effects == ["write A", "wrote A"]
 
 
+async def test_a_late_writes_result_outlives_the_worker(shop):
+    worker = await shop.start().worker()
+    shop.hold()
+    assert (await shop.call("ship", key="k", name="A")).status == "unknown"
+    shop.release()
+    await until(lambda: any(shop.running.worker.glob("late-*")))
+    worker.kill()
+    await until(lambda: not is_alive(worker))
+    assert await shop.ok("ship", key="k", name="A") == "wrote A"
+    assert shop.effects == ["write A", "wrote A"] and not any(shop.running.worker.glob("late-*"))
+
+
 async def test_a_cancelled_async_call_cleans_up_and_keeps_the_worker(shop):
     worker = await shop.start().worker()
     shop.hold()

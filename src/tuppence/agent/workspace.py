@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tuppence.agent.session import DISK_PAUSE_S, Session
-from tuppence.config.home import runtime_folder
+from tuppence.config.runtime_folder import runtime_folder
 from tuppence.config.settings import Settings
 from tuppence.core.calls import Loading
 from tuppence.core.journal.state import TaskState

@@ -80,7 +80,7 @@ def _ready(home: Home, address: str | None) -> Record:
 
 
 def _restart(settings: "Settings", env: dict[str, str], record: Record, names: list[str]) -> Record:
-    from tuppence.service.differences import KEY_PREFIX, restart_variables
+    from tuppence.service.differences import restart_variables
     from tuppence.service.trial import check_code, check_start
 
     home = settings.home
@@ -92,8 +92,7 @@ def _restart(settings: "Settings", env: dict[str, str], record: Record, names: l
     variables = restart_variables(settings, env, record.variables)
     try:
         check_start(settings, record)
-        if not all(name.startswith(KEY_PREFIX) for name in names):
-            check_code(settings, record, env, variables)
+        check_code(settings, record, env, variables)
     except ConfigError as error:
         raise ConfigError(f"the running service is left as it is: {error}") from None
     try:

@@ -112,14 +112,3 @@ def stored_secret(path: Path) -> str:
         finally:
             draft.unlink()
     return path.read_text().strip()
-
-
-def runtime_folder() -> Path:
-    """For sockets and Ray's logs; tools may not reach it. /tmp keeps sockets' paths short enough."""
-    folder = Path(f"/tmp/tuppence-{os.getuid()}")
-    folder.mkdir(mode=0o700, exist_ok=True)
-    if (info := folder.lstat()).st_uid != os.getuid() or info.st_mode & 0o077:
-        raise ConfigError(
-            f"{folder} must be a folder that only you can enter; remove it, or have its owner do so"
-        )
-    return folder

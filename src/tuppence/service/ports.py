@@ -7,7 +7,7 @@ from itertools import chain, count
 
 from filelock import FileLock
 
-from tuppence.config.home import runtime_folder
+from tuppence.config.runtime_folder import runtime_folder
 
 SPARE_PORTS = range(20_000, 32_768)
 """Above Ray's workers' ports, and below those that the system hands out, one of which Ray may take as it starts."""

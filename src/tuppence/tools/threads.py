@@ -37,7 +37,12 @@ class Threads:
         self._abandoned: set[asyncio.Future[Any]] = set()
         self._outstanding: dict[str | None, asyncio.Future[Any]] = {}
 
-    async def run(self, work: Callable[[], T], key: str | None = None) -> T:
+    async def run(
+        self,
+        work: Callable[[], T],
+        key: str | None = None,
+        when_late: Callable[[asyncio.Future[T]], None] | None = None,
+    ) -> T:
         """A call that is given up on keeps running. A later one with its `key` waits for it and gets its result."""
         self._abandoned = {each for each in self._abandoned if not each.done()}
         result: asyncio.Future[T]
@@ -58,9 +63,14 @@ class Threads:
             self._abandoned.add(result)
             # Retrieve any exception, or asyncio would log it as never retrieved.
             result.add_done_callback(asyncio.Future.exception)
+            if when_late:
+                result.add_done_callback(when_late)
             raise
         self._outstanding.pop(key, None)
         return result.result()
+
+    def remembers(self, key: str) -> bool:
+        return key in self._outstanding
 
 
 def start_thread(name: str, work: Callable[[], T]) -> asyncio.Future[T]:

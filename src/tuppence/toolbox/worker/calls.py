@@ -9,19 +9,22 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from tuppence.core.messages import Json
 from tuppence.toolbox.worker.loading import Entries, Entry
 from tuppence.toolbox.worker.shared_loop import SharedLoop, call_id
 from tuppence.tools.base import ToolFailure, ToolOutcome
 from tuppence.tools.child import unpacked
+from tuppence.tools.output import masked_and_clipped
+from tuppence.tools.python import late_results
 from tuppence.tools.python.decorator import running_call
 from tuppence.tools.python.functions import finished
 from tuppence.tools.python.pulse import TICK_S, Pulse
 
 INTERRUPT_S = 1.0
 """How long the shared loop must have stood still before a cancelled call on it is interrupted."""
-READ_GRACE_S, WRITE_GRACE_S = 2.0, 30.0
+READ_GRACE_S, WRITE_GRACE_S = 2.0, 600.0
 """How long a call may run on past its timeout."""
 STUCK_S = 10.0
 """How long the shared loop may be held up by code that nobody waits for."""
@@ -43,11 +46,15 @@ class Call:
     def is_wanted(self) -> bool:
         return self.hung_at == math.inf
 
+    def shown(self, outcome: ToolOutcome) -> ToolOutcome:
+        return masked_and_clipped(outcome, self.request["context"]["secret_env"], self.request["max_chars"])
+
 
 class Calls:
     """Used from the control thread, which runs none of the operator's code."""
 
-    def __init__(self, entries: Entries, shared: SharedLoop, pulse: Pulse) -> None:
+    def __init__(self, entries: Entries, shared: SharedLoop, pulse: Pulse, folder: Path) -> None:
+        self._folder = folder
         self._entries = entries
         self._shared = shared
         self._pulse = pulse
@@ -123,8 +130,24 @@ class Calls:
             with self._noted(call):
                 return entry.start(call.request["arguments"])
 
-        key = running_call.get().idempotency_key if call.request["is_write"] else None
-        return await entry.threads.run(work, key)
+        def keep(result: asyncio.Future[str | Awaitable[str]]) -> None:
+            error = result.exception()
+            if isinstance(error, ToolFailure) or isinstance(result.result(), str):
+                outcome = (
+                    error.outcome if isinstance(error, ToolFailure) else ToolOutcome(str(result.result()))
+                )
+                late_results.keep(self._folder, key, call.shown(outcome))
+
+        if not call.request["is_write"]:
+            return await entry.threads.run(work)
+        key = running_call.get().idempotency_key
+        if not entry.threads.remembers(key) and (outcome := late_results.take(self._folder, key)):
+            raise ToolFailure(outcome)
+        try:
+            return await entry.threads.run(work, key, keep)
+        finally:
+            if not entry.threads.remembers(key):  # It has been delivered.
+                late_results.take(self._folder, key)
 
     async def _on_loop(self, call: Call, start: Callable[[], str | Awaitable[str]]) -> ToolOutcome:
         async def work() -> str:

@@ -4,7 +4,6 @@ It holds the listening socket, so calls wait there while there is no worker.
 """
 
 import ctypes
-import fcntl
 import logging
 import os
 import pickle
@@ -12,14 +11,14 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from tuppence.config.home import runtime_folder
 from tuppence.config.loader import config_error
+from tuppence.config.runtime_folder import private_folder
 from tuppence.config.settings import Settings
 from tuppence.core.errors import ConfigError
 from tuppence.tools.base import ToolLoadError
@@ -43,6 +42,8 @@ POLL_S = 0.25
 FROZEN_POLLS = 20
 """A worker with no pulse for this long is killed. Counted, not timed, so that a pause of the machine kills none."""
 MAX_RETRY_S = 30
+TOUCH_S = 3600
+"""Cleaners of /tmp remove files that look unused."""
 
 
 @contextmanager
@@ -51,10 +52,7 @@ def running_worker(settings: Settings) -> Iterator[Settings]:
     if not (settings.config.tools.python or settings.config.refine.python):
         yield settings
         return
-    with TemporaryDirectory(dir=runtime_folder()) as name, ExitStack() as stack:
-        folder = Path(name)
-        stack.callback(os.close, held := os.open(folder, os.O_RDONLY))
-        fcntl.flock(held, fcntl.LOCK_SH)  # systemd's cleaner of /tmp skips a locked folder.
+    with private_folder() as folder, ExitStack() as stack:
         (folder / PULSE).write_bytes(bytes(ctypes.sizeof(Pulse)))
         listener = stack.enter_context(socket.socket(socket.AF_UNIX))
         listener.bind(str(folder / SOCKET))
@@ -106,8 +104,13 @@ class _Keeper:
 
     def _watch(self) -> str | None:
         """Why the worker must be replaced, or None when the service stops."""
-        beat_at, missed = 0.0, 0
+        beat_at, missed, touched_at = 0.0, 0, time.time()
         while not self._stopping.wait(POLL_S):
+            if time.time() > touched_at + TOUCH_S:
+                touched_at = time.time()
+                for file in (PULSE, CONTENTS):
+                    with suppress(OSError):
+                        os.utime(self._folder / file)
             if (code := self._child.poll()) is not None:
                 return describe_exit(code).lower()
             beat_at, missed = self._pulse.beat_at, missed + 1 if self._pulse.beat_at == beat_at else 0

@@ -17,7 +17,6 @@ import uvloop
 from tuppence.toolbox.worker.calls import Call, Calls
 from tuppence.toolbox.worker.loading import LOAD_ERRORS, load
 from tuppence.toolbox.worker.shared_loop import SharedLoop
-from tuppence.tools.output import masked_and_clipped
 from tuppence.tools.python.connection import GO, READY, encoded
 from tuppence.tools.python.pulse import SERVING, open_pulse
 
@@ -57,10 +56,7 @@ class _Caller(asyncio.Protocol):
             self._calls.abandon(self._call)
 
     async def _answer(self, call: Call) -> None:
-        outcome = await self._calls.run(call, self._ask)
-        outcome = masked_and_clipped(
-            outcome, call.request["context"]["secret_env"], call.request["max_chars"]
-        )
+        outcome = call.shown(await self._calls.run(call, self._ask))
         self._call = None
         self._transport.write(encoded([outcome.content, outcome.status, outcome.raised]))
 
@@ -95,7 +91,7 @@ def main() -> None:
         pulse.beat_at = pulse.loop_beat_at = time.monotonic()
         pulse.state = SERVING
         keeper.sendall(pickle.dumps(contents))
-    serving = _serve(listener, Calls(entries, shared, pulse))
+    serving = _serve(listener, Calls(entries, shared, pulse, Path(folder)))
     # uvloop takes about a third off the time that the worker adds to a call.
     threading.Thread(target=uvloop.run, args=(serving,), name="control", daemon=True).start()
     shared.run_forever()

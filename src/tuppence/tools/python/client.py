@@ -16,6 +16,7 @@ from tuppence.tools.base import Tool, ToolContext, ToolFailure, ToolLimits, Tool
 from tuppence.tools.child import packed
 from tuppence.tools.config import ToolOptionsConfig, options_for
 from tuppence.tools.process import content_of
+from tuppence.tools.python import late_results
 from tuppence.tools.python.apart import run_apart
 from tuppence.tools.python.connection import GO, READY, Connection, encoded
 from tuppence.tools.python.description import Contents, Description, Run, Target
@@ -81,6 +82,8 @@ class WorkerClient:
         """Raises ToolFailure, or TimeoutError once the call itself has had `timeout_s`."""
         is_suspect = self._suspects and _mark(terms, arguments) in self._suspects
         if not is_suspect and (outcome := await self._in_worker(terms, arguments, context)):
+            return content_of(outcome)
+        if terms.is_write and (outcome := late_results.take(self._folder, context.idempotency_key)):
             return content_of(outcome)
         async with self._apart_slots:
             try:
