@@ -76,6 +76,8 @@ fields:
         clear_at_least: any
         clear_tool_inputs: any
         exclude_tools: any
+    safeguards:                      # Claude Code's auto mode, whose checks Anthropic does not charge for
+      {type: [dangerous_tool_use], classifier_context: any}
     resumption: {type: [disabled], token: never}
     thread: never                    # history, work or other models on the provider's side
     compaction: never
@@ -103,6 +105,10 @@ fields:
     background: never
     background_options: never
     context_management: never
+  openai-embeddings:
+    {model: any, input: any, dimensions: any, encoding_format: any, user: any,
+     # Mistral, OpenRouter and vLLM
+     output_dimension: any, output_dtype: any, input_type: any, provider: any, truncate_prompt_tokens: any}
   openai-chat:
     <<: *openai
     messages: any
@@ -139,26 +145,38 @@ fields:
     enable_search: never
     search_parameters: never
 
-# A name may end in a date, which is left off here.
+# Wherever they are declared. A name may end in a date, which is left off here.
 tools:
-  known: [function, custom]
+  known: [function, custom, namespace]
   built_in:                          # the caller runs these, and the provider supplies their schemas
     [bash, text_editor, computer, computer_use_preview, memory, local_shell, apply_patch]
+  either:                            # known if it says that the caller runs it
+    [shell, tool_search]
+  searches: [web_search, web_search_preview]
   never:
     [advisor, browser_toolset, clock, code_execution, code_interpreter, computer_toolset, file_search,
-     image_generation, mcp, mcp_toolset, namespace, programmatic_tool_calling, shell, tool_search,
-     tool_search_tool_bm25, tool_search_tool_regex, video_read, wait, web_fetch, web_search, web_search_preview]
+     image_generation, mcp, mcp_toolset, programmatic_tool_calling, tool_search_tool_bm25,
+     tool_search_tool_regex, video_read, wait, web_fetch]
+
+# What one use of a seller's `web_search` can add: its fee, and the tokens that it finds. Without `tokens`, a search
+# needs a price under proxy.worst_case_usd.
+searches:
+  openai: {usd: "0.01", tokens: 128000}      # its documented limit on a search's context
+  anthropic: {usd: "0.01", tokens: 128000}   # it documents no limit; its own example finds about 8,000
 
 # The parts of a history.
 blocks:
   images: [image, image_url, input_image, computer_screenshot]
-  known:                             # their bytes bound their tokens; a document's do if its source is text,
-                                     # and a tool_addition's if it only refers to a tool of the request
+  documents:                         # known as text, and as a file in the request where the provider counts it
+    [document, input_file]
+  known:                             # their bytes bound their tokens
     [message, text, input_text, output_text, summary_text, reasoning_text, refusal, thinking, redacted_thinking,
      reasoning, content, compaction, search_result, tool_use, tool_result, tool_reference, tool_removal,
      function_call, function_call_output, custom_tool_call, custom_tool_call_output, computer_call,
      computer_call_output, local_shell_call, local_shell_call_output, shell_call, shell_call_output,
-     apply_patch_call, apply_patch_call_output,
+     apply_patch_call, apply_patch_call_output, agent_message, encrypted_content,
+     # The tools in these are judged as the request's own are.
+     additional_tools, tool_addition, tool_search_call, tool_search_output, configuration_update,
      # What a provider's own tool did earlier.
      server_tool_use, web_search_tool_result, web_search_result, web_search_tool_result_error, web_search_call,
      web_fetch_tool_result, web_fetch_result, web_fetch_tool_result_error, code_execution_tool_result,
@@ -168,9 +186,8 @@ blocks:
      tool_search_tool_result, tool_search_tool_search_result, advisor_tool_result, advisor_result, mcp_tool_use,
      mcp_tool_result, mcp_call, file_search_call, code_interpreter_call, clock_call, clock_call_output]
   never:
-    [document, file, input_file, input_audio, input_video_reference, container_upload, item_reference, fallback,
-     additional_tools, tool_addition, tool_search_call, tool_search_output, compaction_trigger,
-     configuration_update, current_time_reminder, reasoning_deadline, image_generation_call, program,
+    [file, input_audio, input_video_reference, container_upload, item_reference, fallback, compaction_trigger,
+     current_time_reminder, reasoning_deadline, image_generation_call, program,
      program_output, mcp_tool_listing, mcp_list_tools, mcp_approval_request, mcp_approval_response,
      video_metadata_call, video_metadata_call_output, video_read_call, video_read_call_output]
 
@@ -182,4 +199,4 @@ betas:
    model-context-window-exceeded, output-128k, output-300k, prompt-caching,
    prompt-caching-scope, redact-thinking, structured-outputs, task-budgets, thinking-binding-controls,
    thinking-display-titles, thinking-display-updates, thinking-token-count, token-counting, token-efficient-tools,
-   advanced-tool-use]
+   advanced-tool-use, afk-mode, dangerous-tool-use, pdfs]

@@ -71,7 +71,9 @@ async def test_every_route_that_is_not_listed_for_keys_is_closed_to_them(http):
         if (await http.request(method, re.sub(r"\{[^}]+\}", task["id"], path), headers=key)).status_code
         != 403
     }
-    compatible = {route for route in open_to_it if re.search(r"/v1/(chat|responses|messages|models)", route)}
+    compatible = {
+        route for route in open_to_it if re.search(r"/v1/(chat|responses|messages|embeddings|models)", route)
+    }
     open_to_it -= {
         "POST /v1/console/sessions",
         "DELETE /v1/console/sessions",

@@ -92,6 +92,24 @@ def user(*blocks):
     ("api", "fields", "name"),
     [
         ("anthropic", {"tools": [{"type": "web_search_20260209", "name": "web_search"}]}, "web_search"),
+        ("openai-responses", {"tools": [{"type": "tool_search"}]}, "tool_search"),
+        ("openai-responses", {"tools": [{"type": "namespace", "tools": [{"type": "mcp"}]}]}, "mcp"),
+        (
+            "openai-responses",
+            {"input": [{"type": "additional_tools", "tools": [{"type": "shell"}]}]},
+            "shell",
+        ),
+        (
+            "openai-responses",
+            {"input": [{"type": "configuration_update", "tools": {"add": [{"type": "file_search"}]}}]},
+            "file_search",
+        ),
+        (
+            "openai-responses",
+            {"input": [{"type": "configuration_update", "reasoning": {"experimental": {"persistent": {}}}}]},
+            "reasoning.experimental",
+        ),
+        ("openai-chat", {"messages": user({"type": "file", "file": {"file_data": "JVBERg=="}})}, "file"),
         (
             "anthropic",
             {"messages": user({"type": "document", "source": {"type": "url", "url": "a"}})},

@@ -28,6 +28,7 @@ from tuppence.features.shadow.commands import shadow
 from tuppence.ledger.commands import budget, reconcile, report
 from tuppence.ledger.keys.commands import app as keys
 from tuppence.messaging.commands import alerts
+from tuppence.proxy.exec import commands as execution
 from tuppence.quotes.commands import quote
 from tuppence.replay.commands import replay
 from tuppence.toolbox.commands import app as tools
@@ -45,6 +46,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
 router.command()(stats)
 for command in COMMANDS:
     app.command()(command)
+app.command("exec", context_settings=execution.SETTINGS)(execution.exec_)
 for group in (keys, tools, mcp, lessons, router):
     app.add_typer(group)
 

@@ -67,6 +67,8 @@ class Bill:
     """The part of `usage.cache_write` that is kept for longer, and costs more, where the provider says."""
     long_write_factor: Decimal = Decimal(2)
     """The price of such a write, as a multiple of that of plain input."""
+    searches: int = 0
+    """The uses of the provider's web search."""
 
 
 @dataclass(slots=True)

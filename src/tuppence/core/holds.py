@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 from tuppence.core.calls import CacheUse, Usage
 from tuppence.core.prices import pico_to_nano
 
-Role: TypeAlias = Literal["main", "helper", "judge", "extract", "tool", "probe"]
+Role: TypeAlias = Literal["main", "helper", "judge", "extract", "tool", "probe", "embedding"]
 
 
 @dataclass(frozen=True, slots=True)

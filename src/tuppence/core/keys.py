@@ -10,10 +10,18 @@ from tuppence.core.requests import Name, Strict, Usd, Words
 from tuppence.core.views import Dollars, View
 
 Patterns = Annotated[tuple[Name, ...], Field(max_length=100)]
+KeyName = Annotated[str, Field(pattern=r"^\w[\w .-]{0,63}$")]
+
+
+class ExecKeyRequest(Strict):
+    name: KeyName
+    daily_usd: Usd | None = Field(
+        default=None, description="Left out, it stays; a new key has the day's cap."
+    )
 
 
 class KeyRequest(Strict):
-    name: Annotated[str, Field(pattern=r"^\w[\w .-]{0,63}$")]
+    name: KeyName
     daily_usd: Usd
     monthly_usd: Usd | None = Field(default=None, description="31 times `daily_usd` when left out.")
     requests_per_minute: int = Field(default=600, ge=1, le=1_000_000)
@@ -33,6 +41,8 @@ class Key(View):
     workspace: str | None
     created_at: datetime
     revoked: bool
+    for_exec: bool = False
+    """Made by `tuppence exec`. A search tool with no bounded cost is left out of its requests, and not refused."""
 
     def may_use(self, model: str) -> bool:
         return allows(self.models, model)
@@ -49,7 +59,7 @@ class Keys(View):
 
 class NewKey(Key):
     secret: str
-    """Shown this once. Only its hash is stored."""
+    """Shown this once, unless the key is for `tuppence exec`. Only its hash is stored."""
 
 
 def allows(patterns: tuple[str, ...] | None, name: str) -> bool:

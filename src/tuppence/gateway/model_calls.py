@@ -47,8 +47,9 @@ class Bound:
     expected_cache: ExpectedCache = field(default_factory=ExpectedCache)
 
     def hold(self, attempt_id: str, utc: datetime) -> HoldRequest:
-        request = bounds.worst_case(attempt_id, self.role, self.model, self.size, self.output, utc)
-        request = self.surcharges.hold(request, self.model, self.size, utc)
+        size = self.surcharges.read(self.size)
+        request = bounds.worst_case(attempt_id, self.role, self.model, size, self.output, utc)
+        request = self.surcharges.hold(request, self.model, size, utc)
         return replace(request, keep_back_nanousd=self.keep_back_nanousd)
 
 

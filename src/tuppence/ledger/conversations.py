@@ -96,6 +96,20 @@ def find_link(db: sqlite3.Connection, digest: str) -> ReplyLink | None:
     return ReplyLink(digest, row["task_id"], row["asked"], row["model"], counted)
 
 
+def has_notice(db: sqlite3.Connection, task_id: str, text: str) -> bool:
+    query = "SELECT 1 FROM events WHERE task_id = ? AND type = 'notice' AND json_extract(data, '$.text') = ?"
+    return db.execute(query, (task_id, text)).fetchone() is not None
+
+
+def notices_of(db: sqlite3.Connection, key_id: str, since: float) -> list[str]:
+    """What a key's conversations have been told since then."""
+    query = (
+        "SELECT DISTINCT json_extract(data, '$.text') FROM tasks JOIN events ON task_id = tasks.id"
+        " WHERE key_id = :key AND updated_at >= :since AND at >= :since AND type = 'notice'"
+    )
+    return [text for (text,) in db.execute(query, {"key": key_id, "since": since}).fetchall()]
+
+
 def in_flight(db: sqlite3.Connection, before: float = math.inf) -> list[str]:
     """The conversations that are recorded as running, and have not been updated since `before`."""
     query = "SELECT id FROM tasks WHERE status = 'running' AND proxied AND updated_at < ?"

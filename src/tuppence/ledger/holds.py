@@ -200,12 +200,16 @@ class Holds:
             return False
         query = (
             "SELECT 1 FROM attempts WHERE hold > 0 AND state != 'released' AND held_at >= ?"
-            " AND (? OR (SELECT batch FROM tasks WHERE id = task_id) IS NULL) LIMIT 1 OFFSET ?"
+            " AND (? OR role != 'embedding' AND (SELECT batch FROM tasks WHERE id = task_id) IS NULL)"
+            " LIMIT 1 OFFSET ?"
         )
         return self._db.execute(query, (since, batches, limit - 1)).fetchone() is not None
 
     def _detect_surge(self, now: float) -> None:
-        """Start a surge if paid calls come too fast. A batch's do not count, since the operator asked for them."""
+        """Start a surge if paid calls come too fast.
+
+        A batch's do not count, since the operator asked for them, nor embeddings, which have no cheaper tier.
+        """
         calls, window_s = self._caps.surge_calls, self._caps.surge_s
         last_ended = surge_ends_at(self._db)
         # Calls from before the last surge ended are not counted again, so that a reset lasts.

@@ -56,10 +56,14 @@ class HttpProvider:
         on_progress: OnProgress,
         headers: Mapping[str, str],
         meter: Meter,
+        path: str | None = None,
     ) -> Reply | Failure:
-        """Send a body that a caller wrote. An error's body is left in `reader.error`."""
-        refusal = would_be_cut(body, reader.model)
-        return refusal or await self._exchange(body, reader, on_progress, headers, meter)
+        """Send a body that a caller wrote. An error's body is left in `reader.error`.
+
+        `path` is for a route that generates nothing, such as that of embeddings.
+        """
+        refusal = None if path else would_be_cut(body, reader.model)
+        return refusal or await self._exchange(body, reader, on_progress, headers, meter, path)
 
     async def _exchange(
         self,
@@ -68,9 +72,10 @@ class HttpProvider:
         on_progress: OnProgress,
         headers: Mapping[str, str],
         meter: Meter,
+        path: str | None = None,
     ) -> Reply | Failure:
         try:
-            outcome = await self._send(body, reader, on_progress, headers)
+            outcome = await self._send(path or self._wire.path, body, reader, on_progress, headers)
         finally:
             meter.begun = reader.begun
         if isinstance(outcome, Reply):
@@ -79,11 +84,11 @@ class HttpProvider:
         return replace(outcome, detail=redact(outcome.detail, [self._client.api_key]))
 
     async def _send(
-        self, body: Json, reader: ReplyReader, on_progress: OnProgress, headers: Mapping[str, str]
+        self, path: str, body: Json, reader: ReplyReader, on_progress: OnProgress, headers: Mapping[str, str]
     ) -> Reply | Failure:
         traits = reader.model.traits
         try:
-            response = await self._post(self._wire.path, accepted(body, traits), headers)
+            response = await self._post(path, accepted(body, traits), headers)
         except self._sdk.APIStatusError as error:
             reader.error = error.body if isinstance(error.body, dict) else None
             failure = status_failure(error.status_code, error.body, error.response.headers, traits)

@@ -6,7 +6,7 @@ from tuppence.core.messages import Json
 from tuppence.core.text import well_formed
 
 _ANTHROPIC_PATH = "/v1/messages"
-_PATHS = ("/v1/chat/completions", "/v1/responses", "/v1/models", _ANTHROPIC_PATH)
+_PATHS = ("/v1/chat/completions", "/v1/responses", "/v1/embeddings", "/v1/models", _ANTHROPIC_PATH)
 _ANTHROPIC_TYPES = {
     401: "authentication_error",
     402: "billing_error",

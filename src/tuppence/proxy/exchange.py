@@ -3,90 +3,45 @@
 Nothing is retried here. The caller's SDK does that, and each of its tries takes a hold of its own.
 """
 
+import asyncio
+import math
 import secrets
-import sqlite3
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import TypeAlias
+from dataclasses import replace
 
-from tuppence.agent.ports import LedgerPort, LocalPort
 from tuppence.config.modes import applies
-from tuppence.config.settings import Endpoint, Model
-from tuppence.core.calls import Failure, Meter, Reply
+from tuppence.config.settings import Model
+from tuppence.core.calls import Failure, Reply
 from tuppence.core.controls import Overrides
 from tuppence.core.conversations import Counted, Proxied, ReplyLink
-from tuppence.core.holds import Granted, Refused
 from tuppence.core.journal import events as ev
 from tuppence.core.messages import AssistantMessage, Json
-from tuppence.core.money import to_nanousd, to_usd
+from tuppence.core.money import to_nanousd
 from tuppence.core.text import redact, shorten, well_formed
-from tuppence.core.views import Status
-from tuppence.features.routing.request import RouterPort
 from tuppence.gateway import bounds
-from tuppence.gateway.attempts import attempt_when_allowed, permit_for
-from tuppence.gateway.conversation import ConversationPayer
-from tuppence.gateway.health_cache import HealthCache
-from tuppence.gateway.model_calls import Bound, call_model
-from tuppence.gateway.retry import HOPELESS, patience_s
+from tuppence.gateway.model_calls import Bound
+from tuppence.gateway.retry import HOPELESS
 from tuppence.gateway.spend import Overridden
-from tuppence.ledger.conversations import find_link
+from tuppence.ledger.conversations import find_link, has_notice
 from tuppence.providers.client import HttpProvider
-from tuppence.proxy.allow_list import known_headers, surcharges_of
-from tuppence.proxy.bounds import output_of, prefix_digest, size_of
+from tuppence.proxy.allow_list import countable, known_headers, surcharges_of, unbounded
+from tuppence.proxy.bounds import extends, new_files, output_of, prefix_digest, size_of
 from tuppence.proxy.errors import Refusal, bad_request
 from tuppence.proxy.models import ROUTED, ModelCatalogue, can_take, is_above, passes_through, routed
 from tuppence.proxy.passthrough import Passthrough
-from tuppence.proxy.refusals import at_the_cap, for_failure
+from tuppence.proxy.payer import TITLE_CHARS, Output, ProxyPayer, ProxyPeers, UnlessCallerLeft, WholeReply
+from tuppence.proxy.refusals import for_failure, paused
 from tuppence.proxy.repeats import runaway
 from tuppence.proxy.request import SHAPE_ERRORS, ProxyRequest
+from tuppence.proxy.search import bound_search
 from tuppence.proxy.translation import Translation
 from tuppence.store import named_values
 from tuppence.store.reader import Reader
 from tuppence.task.overrides import forced_tier
 
-TITLE_CHARS = 200
-_STATUSES: dict[str, Status] = {"out_of_budget": "out_of_budget", "runaway_loop": "stopped"}
-_GONE = Failure("bad_request", "the caller went away before its turn came")
-
-
-@dataclass(frozen=True, slots=True)
-class WholeReply:
-    body: Json
-
-
-Output: TypeAlias = Json | WholeReply | Refusal
-"""A plain mapping is one event of a stream."""
-
-
-@dataclass(frozen=True, slots=True)
-class ProxyPeers:
-    db: sqlite3.Connection
-    ledger: LedgerPort
-    router: RouterPort
-    health_cache: HealthCache
-    local: LocalPort
-    provider: Callable[[Endpoint], Awaitable[HttpProvider]]
-
-
-class _Caller(ConversationPayer):
-    health_cache: HealthCache
-
-
-@dataclass(frozen=True, slots=True)
-class _UnlessCallerLeft:
-    """Sends nothing for a caller that left while its hold was waiting."""
-
-    sender: Passthrough | Translation
-    is_gone: Callable[[], Awaitable[bool]]
-
-    async def count(self) -> int | None:
-        return await self.sender.count()
-
-    async def send(self, size: bounds.Size, hold: Granted, meter: Meter) -> Reply | Failure:
-        return _GONE if await self.is_gone() else await self.sender.send(size, hold, meter)
+FILE_COUNT_TIMEOUT_S = 60
 
 
 class Exchange:
@@ -106,7 +61,7 @@ class Exchange:
         self._request = replace(request, headers=headers)
         last = next((each for each in reversed(request.messages) if isinstance(each, AssistantMessage)), None)
         self._link = find_link(peers.db, request.digest_of(last)) if last else None
-        opening = redact(well_formed(request.opening[: 8 * TITLE_CHARS]), settings.secrets.values())
+        opening = redact(well_formed(request.title[: 8 * TITLE_CHARS]), settings.secrets.values())
         limit = self._config.proxy.conversation_usd
         proxied = Proxied(
             shorten(opening.replace("\0", ""), TITLE_CHARS) or "A conversation",
@@ -114,9 +69,10 @@ class Exchange:
             None if limit is None else to_nanousd(limit),
         )
         task_id = self._link.task_id if self._link else secrets.token_hex(6)
-        self._payer = _Caller(task_id, proxied, settings, peers.ledger)
+        self._payer = ProxyPayer(task_id, proxied, settings, peers.ledger)
         self._payer.health_cache = peers.health_cache
         self._has_begun = False
+        self._dropped_tools: list[str] = []
 
     async def run(self) -> None:
         payer = self._payer
@@ -125,20 +81,13 @@ class Exchange:
             self._guard()
             model, sender, reply = await self._answer()
         except BaseException as error:
-            status = _STATUSES.get(error.type, "failed") if isinstance(error, Refusal) else "failed"
-            if payer.has_held or (self._link and status != "failed"):
-                reason = shorten(str(error), TITLE_CHARS) if isinstance(error, Refusal) else None
-                payer.record(ev.Ended(status, reason or "its call was interrupted"))
-                await payer.commit()
+            await payer.end_with(error, self._link is not None)
             raise
         payer.record(ev.Ended("done"))
-        left_nanousd = (await payer.commit(self._link_to(reply, model))).left_nanousd
-        account: Json = {
-            "cost_usd": f"{to_usd(payer.cost_nanousd):f}",
-            "left_usd": f"{to_usd(left_nanousd):f}",
-        }
-        account |= {"task_id": payer.task_id, "model": model.name}
+        receipt = await payer.commit(self._link_to(reply, sender.as_history(reply), model))
+        account = payer.account(model, receipt.left_nanousd)
         account |= {"dropped_betas": self._dropped} if self._dropped else {}
+        account |= {"dropped_tools": self._dropped_tools} if self._dropped_tools else {}
         if whole := sender.finish(reply, {"tuppence": account}):
             self._emit(WholeReply(whole))
 
@@ -147,7 +96,7 @@ class Exchange:
         if self._dropped:
             betas = shorten(", ".join(self._dropped), TITLE_CHARS)
             fix = "to pass one on, give it a price, which may be 0, under proxy.worst_case_usd"
-            payer.alert("dropped_beta", f"a client's betas are not known, and were dropped: {betas}; {fix}")
+            self._notice("dropped_beta", f"a client's betas are not known, and were dropped: {betas}; {fix}")
         if mode == "off" or (reason := runaway(self._request.messages, self._config)) is None:
             return
         reason = payer.scrub(shorten(reason, TITLE_CHARS))
@@ -156,11 +105,29 @@ class Exchange:
         payer.alert("stopped", f"task {payer.task_id}: {reason}")
         raise bad_request(f"Tuppence stopped this loop, because {reason}", "runaway_loop")
 
+    def _notice(self, kind: str, text: str) -> None:
+        """Once in a conversation."""
+        if not has_notice(self._peers.db, self._payer.task_id, text):
+            self._payer.record(ev.Noticed(text))
+            self._payer.alert(kind, text)
+
+    def _explain_cut(self, reply: Reply, bound: Bound) -> None:
+        """A client that ends on such a reply cannot say why, since the limit was not its own."""
+        limit, asked = bound.output.answer_tokens, self._request.output_tokens
+        if reply.stop != "length":
+            return
+        if self._payer.is_short_of_money:
+            self._payer.record(ev.Noticed("a reply was cut short, because its cap could pay for no more"))
+        elif limit < min(asked or math.inf, bound.model.max_output_tokens):
+            self._notice(
+                "cut_reply", f"a reply was cut at {limit:,} tokens; raise proxy.output_tokens for longer ones"
+            )
+
     async def _answer(self) -> tuple[Model, Passthrough | Translation, Reply]:
         while True:
             self._payer.overrides = overrides = named_values.overrides(self._peers.db, time.time())
             if overrides.paused:
-                raise Refusal(503, "paused", "the operator has paused all work")
+                raise paused()
             with suppress(Overridden):
                 return await self._first_reply(await self._models(overrides))
 
@@ -169,22 +136,16 @@ class Exchange:
         payer = self._payer
         for model in models:
             provider = await self._peers.provider(model.endpoint) if model.endpoint else None
-            (bound, sender), has_backup = self._prepare(model, provider), model is not models[-1]
-            wanted = _UnlessCallerLeft(sender, self._is_gone)
-            call = partial(call_model, payer, bound, wanted, provider or self._peers.local)
-            async with permit_for(payer, model) as permit:
-                wait_s = patience_s(has_backup, self._config.retries)
-                outcome = await attempt_when_allowed(payer, model, permit, False, wait_s, call)
+            (bound, sender), has_backup = await self._prepare(model, provider), model is not models[-1]
+            wanted = UnlessCallerLeft(sender, self._is_gone)
+            outcome = await payer.call(bound, wanted, provider or self._peers.local, has_backup)
             if isinstance(outcome, Reply):
+                self._explain_cut(outcome, bound)
                 return model, sender, outcome
             if self._has_begun or (isinstance(outcome, Failure) and outcome.cause in HOPELESS):
                 break
-        if isinstance(outcome, Refused):
-            raise at_the_cap(outcome)
-        assert isinstance(outcome, Failure)
-        if outcome.cause in ("no_credit", "bad_key") and model.endpoint:
-            payer.alert(outcome.cause, f"{model.endpoint.name}: {HOPELESS[outcome.cause]}")
-        raise for_failure(outcome, model, sender.error, payer.scrub)
+        assert not isinstance(outcome, Reply)
+        raise payer.refusal(outcome, model, sender.error)
 
     async def _models(self, overrides: Overrides) -> list[Model]:
         request, settings, link = self._request, self._catalogue.settings, self._link
@@ -202,7 +163,7 @@ class Exchange:
         kept = settings.models.get(link.model or "") if link and link.asked == request.model else None
         if kept and not overrides.tier and not is_above(kept, tier, settings) and can_take(kept, request):
             fits = bounds.estimate_tokens(request.messages) < kept.context_tokens
-            if fits and (kept.tools or not request.body.get("tools")) and not kept.is_floor:
+            if fits and (kept.tools or not request.has_tools) and not kept.is_floor:
                 return [kept]
         return await self._routed(overrides)
 
@@ -214,34 +175,54 @@ class Exchange:
         self._payer.record(ev.Decided("routing", f"{models[0].name}, because {reason}"))
         return models
 
-    def _prepare(
+    async def _prepare(
         self, model: Model, provider: HttpProvider | None
     ) -> tuple[Bound, Passthrough | Translation]:
         request, link, local, config = self._request, self._link, self._peers.local, self._config
         sender: Passthrough | Translation
+        prices, files = config.proxy.worst_case_usd, []
         try:
-            surcharges = surcharges_of(
-                request, model, config.proxy.worst_case_usd, not passes_through(model, request)
-            )
             if provider and passes_through(model, request):
-                size = size_of(request, model, link.counted if link and link.model == model.name else None)
-                sender = Passthrough(request, model, provider, config, self._pass_on)
+                sent, searches, self._dropped_tools = bound_search(request, model, config)
+                surcharges = surcharges_of(sent, model, prices, False, searches)
+                counted = link.counted if link and link.model == model.name else None
+                counted = counted if counted and extends(request, counted) else None
+                size, kinds = size_of(request, model, counted), countable(request.api, model, prices)
+                files = [kind for kind in new_files(request, counted) if kind in kinds]
+                sender = Passthrough(sent, model, provider, config, self._pass_on)
             else:
+                surcharges = surcharges_of(request, model, prices, True, None)
                 sender = Translation(request, model, provider or local, local, config, self._pass_on)
                 size = sender.size
         except SHAPE_ERRORS as error:
             raise bad_request(f"the body does not follow the protocol: {shorten(repr(error), 200)}") from None
+        if files and isinstance(sender, Passthrough):
+            size = await self._counted_size(sender, model, files[0])
+        for kind in self._dropped_tools:
+            fix = f"to allow it, state the most that it can add under proxy.worst_case_usd, as `{kind}: 0.25`"
+            self._notice("dropped_tool", f"a client's {kind} has no bounded cost, and was left out; {fix}")
         output = output_of(request, model, sender.least_tokens, config)
         return Bound("main", model, size, output, surcharges), sender
 
-    def _link_to(self, reply: Reply, model: Model) -> ReplyLink:
+    async def _counted_size(self, sender: Passthrough, model: Model, kind: str) -> bounds.Size:
+        """A request with a file is sent only once its provider has counted it."""
+        try:
+            async with asyncio.timeout(FILE_COUNT_TIMEOUT_S):
+                tokens = await sender.count_or_fail()
+        except TimeoutError:
+            tokens = Failure("timeout", "it did not count the request's files in time")
+        if isinstance(tokens, Failure):
+            raise for_failure(tokens, model, sender.count_error, self._payer.scrub)
+        if tokens is None:
+            raise unbounded(kind, "Its provider does not count it. Leave it out")
+        return bounds.from_count(tokens)
+
+    def _link_to(self, reply: Reply, said: AssistantMessage, model: Model) -> ReplyLink:
         request, usage, items = self._request, reply.bill and reply.bill.usage, len(self._request.items)
         counted = (
             Counted(prefix_digest(request, items), items, usage.prompt + usage.output) if usage else None
         )
-        return ReplyLink(
-            request.digest_of(reply.message), self._payer.task_id, request.model, model.name, counted
-        )
+        return ReplyLink(request.digest_of(said), self._payer.task_id, request.model, model.name, counted)
 
     async def _is_gone(self) -> bool:
         return self.abandoned or await self._has_left()

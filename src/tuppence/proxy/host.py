@@ -16,9 +16,11 @@ from tuppence.providers.base import Provider
 from tuppence.providers.connections import Connections
 from tuppence.proxy.allow_list import known_headers
 from tuppence.proxy.bounds import size_of
+from tuppence.proxy.embeddings import Embedding, EmbeddingRequest
 from tuppence.proxy.errors import Refusal, bad_request
-from tuppence.proxy.exchange import Exchange, Output, ProxyPeers
+from tuppence.proxy.exchange import Exchange
 from tuppence.proxy.models import ROUTED, ModelCatalogue, passes_through
+from tuppence.proxy.payer import Output, ProxyPeers
 from tuppence.proxy.request import SHAPE_ERRORS, ProxyRequest
 from tuppence.store import named_values
 
@@ -44,14 +46,17 @@ class Proxy:
         self.catalogue = ModelCatalogue(settings)
 
     async def answer(
-        self, request: ProxyRequest, is_gone: Callable[[], Awaitable[bool]]
+        self, request: ProxyRequest | EmbeddingRequest, is_gone: Callable[[], Awaitable[bool]]
     ) -> AsyncIterator[Output]:
         """A whole reply, or a stream's events, or at any point a refusal.
 
         The exchange outlives a caller that goes away, and reads on for the usage, which is less than the hold.
         """
         outputs: asyncio.Queue[Output | None] = asyncio.Queue()
-        exchange = Exchange(request, self.catalogue, self._peers, outputs.put_nowait, is_gone)
+        given = (self.catalogue, self._peers, outputs.put_nowait, is_gone)
+        exchange = (
+            Exchange(request, *given) if isinstance(request, ProxyRequest) else Embedding(request, *given)
+        )
 
         async def run() -> None:
             try:

@@ -40,25 +40,33 @@ class ModelCatalogue:
         return [AUTO, *(tier for tier, names in settings.tiers.items() if {*names} & {*models}), *models]
 
     def named(self, request: ProxyRequest) -> Model:
-        if (place := (request.model, request.api)) not in self._known:
-            try:
-                found = next(self._matches(*place), None)
-            except Unbounded as error:
-                raise bad_request(str(error).removeprefix("models."), "unbounded_cost") from None
-            if found is None:
-                problem = f"there is no model {shorten(request.model, 80)!r} with a price and a key"
-                raise Refusal(
-                    404, "model_not_found", f"{problem}; {suggest(request.model, self.names(request.key))}"
-                )
-            self._known = {place: found} if len(self._known) >= MAX_KNOWN else self._known | {place: found}
-        model = self._known[place]
-        if request.key and not request.key.may_use(model.name):
-            raise Refusal(403, "forbidden", f"this key may not use {model.name}")
+        model = self.find(request.model, request.api, request.key)
         if not can_take(model, request):
             path = PATHS[model.endpoint.api if model.endpoint else "openai-chat"]
             raise bad_request(
                 f"model: {model.name} takes such a request only at {path}, and no images or `n` by translation"
             )
+        return model
+
+    def sells(self, name: str) -> bool:
+        try:
+            return bool(self.find(name, "openai-chat", None))
+        except Refusal:
+            return False
+
+    def find(self, name: str, api: Api, key: Key | None) -> Model:
+        if (place := (name, api)) not in self._known:
+            try:
+                found = next(self._matches(*place), None)
+            except Unbounded as error:
+                raise bad_request(str(error).removeprefix("models."), "unbounded_cost") from None
+            if found is None:
+                problem = f"there is no model {shorten(name, 80)!r} with a price and a key"
+                raise Refusal(404, "model_not_found", f"{problem}; {suggest(name, self.names(key))}")
+            self._known = {place: found} if len(self._known) >= MAX_KNOWN else self._known | {place: found}
+        model = self._known[place]
+        if key and not key.may_use(model.name):
+            raise Refusal(403, "forbidden", f"this key may not use {model.name}")
         return model
 
     def _is_usable(self, name: str) -> bool:
@@ -128,7 +136,7 @@ async def routed(
     words = next((each.text for each in reversed(request.messages) if isinstance(each, UserMessage)), "")
     tier = next((tier for tier in TIERS if tier == request.model), None)
     plan = await router.plan(TaskRequest(prompt=ends_of(words).replace("\0", "").strip() or "-", tier=tier))
-    has_tools, kind = bool(request.body.get("tools")), settings.config.kinds.get(plan.kind)
+    has_tools, kind = request.has_tools, settings.config.kinds.get(plan.kind)
     plan = replace(
         plan, needs_tools=has_tools, text_only=bool(kind and kind.text and not has_tools), profile=None
     )

@@ -2,6 +2,8 @@
 
 import copy
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from tuppence.config.loader import merge
@@ -9,17 +11,21 @@ from tuppence.config.schema import Config
 from tuppence.config.settings import Model
 from tuppence.core.calls import Bill, Failure, Meter, Prompt, Reply
 from tuppence.core.holds import Granted
-from tuppence.core.messages import Json
+from tuppence.core.messages import AssistantMessage, Json
 from tuppence.gateway import bounds
 from tuppence.providers.base import Attempt
 from tuppence.providers.client import WIRES, HttpProvider
 from tuppence.providers.fields import filled
-from tuppence.proxy.request import LIMIT_FIELDS, SYSTEM_ROLES, ProxyRequest
+from tuppence.proxy.bounds import BUILT_IN_TOOL_TOKENS
+from tuppence.proxy.plain_reader import PlainReader
+from tuppence.proxy.request import LIMIT_FIELDS, SHAPE_ERRORS, SYSTEM_ROLES, ProxyRequest, as_history
+from tuppence.proxy.search import SearchCounter, is_search
 
 COUNTED_FIELDS = (
     *("system", "messages", "instructions", "input", "tools", "tool_choice"),
-    *("thinking", "text", "output_config", "output_format"),
+    *("thinking", "text", "output_config", "output_format", "reasoning", "context_management"),
 )
+NO_SUCH_ROUTE = (404, 405, 501)
 ENCRYPTED = "reasoning.encrypted_content"
 _MARKS = {"cache_control", "prompt_cache_breakpoint", "prompt_cache_options"}
 _LAST_EVENTS = ("message_delta", "response.completed", "response.incomplete", "response.failed", "error")
@@ -50,18 +56,38 @@ class Passthrough:
         self._included = [*map(str, request.body.get("include") or ()), ENCRYPTED]
         self._ending: list[Json] = []
         self._whole: Json | None = None
+        self._items: list[Json] = []
+        self._searches = SearchCounter()
         self.model = model
         self.error: Json | None = None
+        self.count_error: Json | None = None
         self.begun: Bill | None = None
         self.least_tokens = self._spare_tokens + model.traits.min_thinking_tokens * bool(
             self._thinking_tokens
         )
 
     async def count(self) -> int | None:
-        if not self._model.traits.count_tokens:
+        tokens = await self.count_or_fail() if self._model.traits.count_tokens else None
+        return None if isinstance(tokens, Failure) else tokens
+
+    async def count_or_fail(self) -> int | Failure | None:
+        """None where the provider has no count to give. A search tool is allowed for, since Anthropic counts none."""
+        if (path := WIRES[self._request.api].count_path) is None:
             return None
         fields = {name: self._body[name] for name in ("model", *COUNTED_FIELDS) if name in self._body}
-        return await self._provider.count(fields, self._request.headers)
+        if searches := sum(map(is_search, fields.get("tools") or ())):
+            tools = [tool for tool in fields.pop("tools") if not is_search(tool)]
+            fields.pop("tool_choice", None)
+            fields |= {"tools": tools} if tools else {}
+        reader = PlainReader(self._model)
+        outcome = await self._provider.send(
+            fields, reader, lambda _: None, self._request.headers, Meter(), path
+        )
+        if isinstance(outcome, Failure) and outcome.status not in NO_SUCH_ROUTE:
+            self.count_error = reader.error
+            return outcome
+        tokens = reader.body.get("input_tokens")
+        return tokens + searches * BUILT_IN_TOOL_TOKENS if type(tokens) is int and tokens > 0 else None
 
     async def send(self, size: bounds.Size, hold: Granted, meter: Meter) -> Reply | Failure:
         return await self._provider.send(
@@ -78,9 +104,18 @@ class Passthrough:
             self._emit(event)
         return None
 
+    def as_history(self, reply: Reply) -> AssistantMessage:
+        """The protocol's reader keeps only the kinds of call that our own loop makes."""
+        with suppress(*SHAPE_ERRORS):
+            if self._items:
+                return as_history(self._items)
+        return reply.message
+
     def feed(self, event: Json) -> str:
         # A copy, since the reader builds its reply in the blocks that it is given.
         self._reader.feed(copy.deepcopy(event) if "content_block" in event else event)
+        self._searches.feed(event)
+        self._items += [event["item"]] if event.get("type") == "response.output_item.done" else []
         self.error, self.begun, choices = self._reader.error, self._reader.begun, event.get("choices")
         if self.error or (choices == [] and event.get("usage") and not self._wants_usage):
             return ""
@@ -96,16 +131,19 @@ class Passthrough:
 
     def feed_whole(self, body: Json) -> None:
         self._reader.feed_whole(body)
-        self.error, self._whole = self._reader.error, body
+        self._searches.feed(body)
+        self.error, self._whole, self._items = self._reader.error, body, body.get("output") or []
 
     def end(self) -> None:
         self._reader.end()
 
     def bill(self) -> Bill | None:
-        return self._reader.bill()
+        bill = self._reader.bill()
+        return bill and replace(bill, searches=self._searches.uses)
 
     def reply(self) -> Reply | None:
-        return self._reader.reply()
+        reply = self._reader.reply()
+        return reply and replace(reply, bill=reply.bill and replace(reply.bill, searches=self._searches.uses))
 
     def _outgoing_body(self, size: bounds.Size, output_tokens: int) -> Json:
         traits, api = self._model.traits, self._request.api

@@ -15,6 +15,10 @@ from tuppence.task.limits import out_of_budget
 _STATUSES = {"barred": 503, "timeout": 504, "bad_request": 400, "too_long": 400}
 
 
+def paused() -> Refusal:
+    return Refusal(503, "paused", "the operator has paused all work")
+
+
 def at_the_cap(refused: Refused) -> Refusal:
     """402, which no SDK retries."""
     message = f"Tuppence refused this call: {out_of_budget(refused, may_wait=False).reason}"

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -23,6 +24,8 @@ SYSTEM_ROLES = ("system", "developer")
 MAX_CHOICES = 128
 SHAPE_ERRORS = (TypeError, AttributeError, LookupError, ValueError)
 """What reading a body raises where it is not of the protocol's shape."""
+
+_CLIENT_NOTES = re.compile(r"(?:\s*<([\w-]{1,40})>.*?</\1>)*\s*", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,10 +59,42 @@ class ProxyRequest:
         return next((each.text for each in self.messages if isinstance(each, UserMessage)), "")
 
     @property
+    def title(self) -> str:
+        """The user's first words. Coding agents put tagged notes of their own before them."""
+        texts = (each.text for each in self.messages if isinstance(each, UserMessage))
+        words = (text[match.end() :] for text in texts if (match := _CLIENT_NOTES.match(text)))
+        return next(filter(None, words), self.opening)
+
+    @property
+    def has_tools(self) -> bool:
+        return any(part.get("tools") for part in (self.body, *self.items))
+
+    @property
+    def tools(self) -> list[Json]:
+        """Every tool that is declared, in the request or later in its history, and those in a namespace."""
+        declared = [*(self.body.get("tools") or ())]
+        for block in self.blocks:
+            if block.get("type") == "configuration_update":
+                changes = block.get("tools") or {}
+                declared += [*(changes.get("add") or ()), *(changes.get("replace") or ())]
+            elif block.get("type") == "tool_addition" and block["tool"]["type"] != "tool_reference":
+                declared.append(block["tool"].get("definition") or block["tool"])
+            else:
+                declared += block.get("tools") or ()
+        for tool in declared:
+            declared += tool.get("tools") or ()
+        return declared
+
+    @property
+    def blocks(self) -> tuple[Json, ...]:
+        """Those of the system prompt, and of the history."""
+        system = (*blocks_in(self.body.get("system")), *blocks_in(self.body.get("instructions")))
+        return (*system, *blocks_in(self.items))
+
+    @property
     def markable(self) -> tuple[Json, ...]:
         """Every part that can carry a cache mark, the body included."""
-        body = self.body
-        return (body, *blocks_in(body.get("system")), *blocks_in(body.get("tools")), *blocks_in(self.items))
+        return (self.body, *blocks_in(self.body.get("tools")), *self.blocks)
 
     def digest_of(self, reply: AssistantMessage) -> str:
         """Identifies a reply when it comes back as history. Clients rewrite arguments and spacing, but not ids."""
@@ -67,13 +102,19 @@ class ProxyRequest:
         return digest([self.key and self.key.id, self.opening, said])
 
 
-def read_request(api: Api, raw: bytes, key: Key | None, headers: Mapping[str, str]) -> ProxyRequest:
+def read_body(raw: bytes) -> Json:
+    """Half an emoji, as left by a client that cut a text short, is replaced. It would fail every later request."""
     try:
         body = mended(json.loads(raw))
     except (ValueError, RecursionError):
         raise bad_request("the body should be JSON, in UTF-8, with finite numbers") from None
     if not isinstance(body, dict) or not isinstance(body.get("model"), str):
         raise bad_request("model: is required; GET /v1/models lists them")
+    return body
+
+
+def read_request(api: Api, raw: bytes, key: Key | None, headers: Mapping[str, str]) -> ProxyRequest:
+    body = read_body(raw)
     items = body.get(field := _history_field(api))
     if api == "openai-responses" and isinstance(items, str):
         items = [{"role": "user", "content": items}]
@@ -112,6 +153,20 @@ def blocks_in(value: Any) -> Iterator[Json]:
                 yield from blocks_in(source.get("content"))
 
 
+def is_file(block: Json) -> bool:
+    """Whether it holds a file, such as a PDF, whose size says nothing of its tokens."""
+    if block.get("type") == "document":
+        return bool(block["source"]["type"] == "base64")
+    is_elsewhere = block.get("file_id") or block.get("file_url")
+    return block.get("type") == "input_file" and bool(block.get("file_data")) and not is_elsewhere
+
+
+def as_history(output: Sequence[Json]) -> AssistantMessage:
+    """A reply of Responses, as it will be read when its items come back."""
+    joined = _joined([message for item in output for message in _messages(item)])
+    return next((each for each in joined if isinstance(each, AssistantMessage)), AssistantMessage(""))
+
+
 def _history_field(api: Api) -> str:
     return "input" if api == "openai-responses" else "messages"
 
@@ -126,9 +181,9 @@ def _integer(body: Json, name: str, least: int, most: int) -> int | None:
 def _messages(item: Json) -> Iterator[Message]:
     role, kind, content = item.get("role"), item.get("type") or "", item.get("content")
     blocks = content if isinstance(content, list) else ()
-    if kind.endswith("_call_output"):
-        yield _result(item.get("call_id"), item.get("output"))
-    elif kind.endswith("_call"):
+    if kind.endswith("_call_output") or kind == "tool_search_output":
+        yield _result(item.get("call_id"), item.get("output") or item.get("tools"))
+    elif kind.endswith("_call") and item.get("call_id"):  # The provider's own calls have no id.
         arguments = item.get("arguments") or item.get("input") or item.get("action")
         yield AssistantMessage("", (_call(item.get("call_id"), item.get("name") or kind, arguments),))
     elif role == "tool":

@@ -1,4 +1,4 @@
-"""The routes of the compatible endpoints: Chat Completions, Responses, Messages and the list of models."""
+"""The routes of the compatible endpoints: Chat Completions, Responses, Messages, embeddings and models."""
 
 import json
 from collections.abc import AsyncIterator
@@ -9,8 +9,9 @@ from fastapi.responses import StreamingResponse
 from tuppence.config.values import Api
 from tuppence.core.keys import Key
 from tuppence.core.messages import Json
+from tuppence.proxy.embeddings import read_embedding
 from tuppence.proxy.errors import Refusal
-from tuppence.proxy.exchange import Output, WholeReply
+from tuppence.proxy.payer import Output, WholeReply
 from tuppence.proxy.request import PATHS, ProxyRequest, read_request
 from tuppence.serve.api.backend import Backend, Caller, Service
 
@@ -43,6 +44,18 @@ async def messages(request: Request, service: Service, key: Caller) -> Response:
 async def count_tokens(request: Request, service: Service, key: Caller) -> Json:
     """It spends nothing."""
     return await service.proxy.count_tokens(await _read("anthropic", request, key))
+
+
+@v1.post("/embeddings", openapi_extra=_BODY)
+async def embeddings(request: Request, service: Service, key: Caller) -> Response:
+    """OpenAI's embeddings, of texts or lists of tokens."""
+    output = await anext(
+        service.proxy.answer(read_embedding(await request.body(), key), request.is_disconnected)
+    )
+    if isinstance(output, Refusal):
+        raise output
+    assert isinstance(output, WholeReply)
+    return _whole(output)
 
 
 @v1.get("/models")
@@ -78,14 +91,17 @@ async def _answer(api: Api, request: Request, service: Backend, key: Key | None)
     if isinstance(first, Refusal):
         raise first
     if isinstance(first, WholeReply):
-        account = first.body["tuppence"]
-        headers = {
-            f"x-tuppence-{name.replace('_', '-')}": account[name]
-            for name in ("cost_usd", "left_usd", "task_id")
-        }
-        return Response(json.dumps(first.body), headers=headers, media_type="application/json")
+        return _whole(first)
     frames = _frames(api, first, outputs)
     return StreamingResponse(frames, media_type="text/event-stream", headers={"Cache-Control": "no-store"})
+
+
+def _whole(reply: WholeReply) -> Response:
+    account = reply.body["tuppence"]
+    headers = {
+        f"x-tuppence-{name.replace('_', '-')}": account[name] for name in ("cost_usd", "left_usd", "task_id")
+    }
+    return Response(json.dumps(reply.body), headers=headers, media_type="application/json")
 
 
 async def _frames(api: Api, first: Json, rest: AsyncIterator[Output]) -> AsyncIterator[str]:

@@ -105,6 +105,9 @@ class Translation:
             self._chunk({}, more={"choices": [], "usage": usage} | account)
         return None
 
+    def as_history(self, reply: Reply) -> AssistantMessage:
+        return reply.message
+
     def _progress(self, progress: Progress) -> None:
         if (
             self._request.streams

@@ -5,6 +5,7 @@ import json
 import sqlite3
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from decimal import Decimal
 
 from tuppence.core.errors import Conflict, NotFound
 from tuppence.core.keys import Key, KeyRequest
@@ -25,11 +26,15 @@ class CreateKey:
     id: str
     hash: str
     request: KeyRequest
+    for_exec: bool = False
+    """A key that already has the name is then returned as it is."""
 
     def apply(self, db: sqlite3.Connection, now: float) -> Key:
         request = self.request
         others = [key for key in list_keys(db) if not key.revoked and key.id != self.id]
-        if any(key.name.casefold() == request.name.casefold() for key in others):
+        if taken := next((key for key in others if key.name.casefold() == request.name.casefold()), None):
+            if self.for_exec:
+                return taken
             raise Conflict(
                 f"there is already a key named {request.name!r}; revoke it, or choose another name"
             )
@@ -37,12 +42,30 @@ class CreateKey:
             raise Conflict(f"there are {MAX_KEYS:,} keys, which is the limit; revoke one")
         daily = to_nanousd(request.daily_usd)
         monthly = daily * DAYS_IN_MONTH if request.monthly_usd is None else to_nanousd(request.monthly_usd)
-        limits = request.model_dump_json(exclude={"name", "daily_usd", "monthly_usd"})
+        fields = request.model_dump(mode="json", exclude={"name", "daily_usd", "monthly_usd"})
+        limits = json.dumps(fields | ({"for_exec": True} if self.for_exec else {}))
         db.execute(
             "INSERT OR IGNORE INTO keys (id, daily, monthly, name, hash, limits, created_at)"
             " VALUES (?, ?, ?, ?, ?, ?, ?)",
             (self.id, daily, monthly, request.name, self.hash, limits, now),
         )
+        return find_key(db, self.id)
+
+
+@dataclass(frozen=True, slots=True)
+class RenewKey:
+    """Gives a key its secret again, and perhaps a new cap. What it has spent stands."""
+
+    id: str
+    hash: str
+    daily_usd: Decimal | None
+
+    def apply(self, db: sqlite3.Connection, now: float) -> Key:
+        db.execute("UPDATE keys SET hash = ? WHERE id = ?", (self.hash, self.id))
+        if self.daily_usd is not None:
+            daily = to_nanousd(self.daily_usd)
+            query = "UPDATE keys SET daily = ?, monthly = ? WHERE id = ? AND NOT revoked"
+            db.execute(query, (daily, daily * DAYS_IN_MONTH, self.id))
         return find_key(db, self.id)
 
 

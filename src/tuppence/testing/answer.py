@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from itertools import accumulate
 
 from .billing import BYTES_PER_TOKEN, Tokens, count_tokens, usd
 from .replies import Say
@@ -26,6 +27,7 @@ class Answer:
     tokens: Tokens
     thinking_tokens: int
     reported_cost_usd: Decimal | None
+    searches: int = 0
 
     @property
     def thinks(self) -> bool:
@@ -50,6 +52,13 @@ def generate(say: Say, prompt: Tokens, limit_tokens: int | None) -> Answer:
     if limit_tokens is None or tokens.output <= limit_tokens:
         return answer
     return _cut(answer, content_tokens, limit_tokens)
+
+
+def with_searches(answer: Answer, found_tokens: list[int]) -> Answer:
+    """After each search the model reads its whole prompt again, and all that it has found."""
+    tokens = answer.tokens
+    again = sum(tokens.prompt + found for found in accumulate(found_tokens))
+    return replace(answer, tokens=replace(tokens, input=tokens.input + again), searches=len(found_tokens))
 
 
 def _as_sent(arguments: object) -> str:

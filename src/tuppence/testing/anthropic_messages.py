@@ -32,6 +32,7 @@ from .wire import Rendered, new_id
 
 MAX_NAME_LENGTH = 128
 MIN_THINKING_TOKENS = 1024
+FOUND_URL = "https://example.com/found"
 ERROR_TYPES = {
     400: "invalid_request_error",
     401: "authentication_error",
@@ -130,6 +131,8 @@ class AnthropicMessages:
             "output_tokens": tokens.output,
             "output_tokens_details": {"thinking_tokens": answer.thinking_tokens},
         }
+        if answer.searches:
+            last_usage["server_tool_use"] = {"web_search_requests": answer.searches, "web_fetch_requests": 0}
         if answer.reported_cost_usd is not None:
             last_usage["cost"] = float(answer.reported_cost_usd)
         message = {"id": new_id("msg_"), "type": "message", "role": "assistant", "model": request.model}
@@ -235,6 +238,11 @@ def _content(request: Request, answer: Answer) -> Iterator[tuple[Json, Json, lis
             {"thinking": "", "signature": ""},
             [*deltas, {"type": "signature_delta", "signature": signature}],
         )
+    for _ in range(answer.searches):
+        search = {"type": "server_tool_use", "id": new_id("srvtoolu_"), "name": "web_search", "input": {}}
+        page = {"type": "web_search_result", "title": "A page", "url": FOUND_URL, "encrypted_content": "x"}
+        yield search, {}, []
+        yield {"type": "web_search_tool_result", "tool_use_id": search["id"], "content": [page]}, {}, []
     if answer.text:
         deltas = [{"type": "text_delta", "text": piece} for piece in pieces(answer.text)]
         yield {"type": "text", "text": answer.text}, {"text": ""}, deltas

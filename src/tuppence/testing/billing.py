@@ -4,6 +4,8 @@ from dataclasses import astuple, dataclass
 from decimal import Decimal, InvalidOperation
 
 BYTES_PER_TOKEN = 4
+PAGE_TOKENS = 2000
+SEARCH_USD = Decimal("0.01")
 
 Usd = Decimal | int | float | str
 

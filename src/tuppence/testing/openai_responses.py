@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from .answer import Answer, pieces
+from .answer import Answer, SentCall, pieces
 from .cache import Plan, openai_plan
 from .openai_common import MAX_NAME_LENGTH, STOPS, OpenAIWire, check_limit, message_role, usage
 from .prompt import (
@@ -27,6 +27,11 @@ from .request import Request
 from .wire import Rendered, new_id
 
 MIN_OUTPUT_TOKENS = 16
+CALL_FIELDS = {
+    "function_call": ("arguments", "function_call_arguments"),
+    "custom_tool_call": ("input", "custom_tool_call_input"),
+}
+"""For each type of call, the field that holds what the model wrote, and the name of its events."""
 INCOMPLETE_REASONS = {"length": "max_output_tokens", "content_filter": "content_filter"}
 
 
@@ -39,10 +44,7 @@ class OpenAIResponses(OpenAIWire):
     end_of_stream = b""
 
     def parse(self, body: Json) -> list[Block]:
-        blocks = []
-        for tool in objects(body, "tools"):
-            named = required(tool, "type", str) in ("function", "custom", "namespace")
-            blocks.append(tool_block(tool, required(tool, "name" if named else "type", str)))
+        blocks = _tool_blocks(body)
         if instructions := optional(body, "instructions", str):
             blocks.append(content_block("preamble", {"type": "input_text", "text": instructions}))
         for item in _input_items(body):
@@ -67,7 +69,7 @@ class OpenAIResponses(OpenAIWire):
     def render(self, request: Request, answer: Answer, now: int) -> Rendered:
         reason = INCOMPLETE_REASONS.get(STOPS.get(answer.stop, answer.stop))
         status = "incomplete" if reason else "completed"
-        items = _output_items(request.model, answer, status)
+        items = _output_items(request, answer, status)
         started = {
             "id": new_id("resp_"),
             "object": "response",
@@ -114,16 +116,32 @@ def _input_items(body: Json) -> list[Json]:
     return [{"role": "user", "content": given}] if isinstance(given, str) else objects(body, "input")
 
 
+def _tool_blocks(parent: Json) -> list[Block]:
+    blocks = []
+    for tool in objects(parent, "tools"):
+        named = required(tool, "type", str) in ("function", "custom", "namespace")
+        blocks.append(tool_block(tool, required(tool, "name" if named else "type", str)))
+    return blocks
+
+
 def _blocks(item: Json, earlier: list[Block]) -> list[Block]:
     match optional(item, "type", str) or "message":
         case "message":
             role = message_role(required(item, "role", str), earlier)
             text_type = "output_text" if role == "assistant" else "input_text"
             return [content_block(role, part) for part in _parts(item, "content", text_type)]
-        case "function_call":
-            name, arguments = required(item, "name", str), required(item, "arguments", str)
+        case "additional_tools":
+            return _tool_blocks(item)
+        case "agent_message":
+            return [content_block("user", part) for part in objects(item, "content")]
+        case "configuration_update":
+            return []
+        case "web_search_call":
+            return [content_block("assistant", item)]
+        case "function_call" | "custom_tool_call" as kind:
+            name, arguments = required(item, "name", str), required(item, CALL_FIELDS[kind][0], str)
             return [call_block(item, required(item, "call_id", str), name, arguments)]
-        case "function_call_output":
+        case "function_call_output" | "custom_tool_call_output":
             return [result_block(item, required(item, "call_id", str), _parts(item, "output", "input_text"))]
         case "reasoning":
             required(item, "summary", list)
@@ -155,21 +173,33 @@ def _check_reasoning(model: str, item: Json, following: Json) -> None:
             f"the encrypted content of item {item.get('id')!r} is altered, or not this model's",
             error_code="invalid_encrypted_content",
         )
-    from_model = following.get("type") == "function_call" or following.get("role") == "assistant"
+    from_model = following.get("type") in CALL_FIELDS or following.get("role") == "assistant"
     if not from_model or following.get("id") not in (None, following_id):
         raise RejectedError(
             f"Item {item.get('id')!r} of type 'reasoning' was provided without its required following item."
         )
 
 
-def _output_items(model: str, answer: Answer, last_status: str) -> list[Json]:
+def _called(request: Request, call: SentCall) -> Json:
+    """A call in the form that its tool was declared in."""
+    fields = {"type": "function_call", "name": call.name, "arguments": call.arguments}
+    for declared in (block.data for block in request.blocks if block.kind == "tool"):
+        for tool in declared.get("tools") or [declared]:
+            if tool.get("name") == call.name:
+                if tool["type"] == "custom":
+                    fields = {"type": "custom_tool_call", "name": call.name, "input": call.arguments}
+                return fields if tool is declared else fields | {"namespace": declared["name"]}
+    return fields
+
+
+def _output_items(request: Request, answer: Answer, last_status: str) -> list[Json]:
     items: list[Json] = []
     if answer.text:
         part = {"type": "output_text", "text": answer.text, "annotations": [], "logprobs": []}
         items.append({"id": new_id("msg_"), "type": "message", "role": "assistant", "content": [part]})
     for call in answer.calls:
         ids = {"id": new_id("fc_"), "call_id": call.id or new_id("call_")}
-        items.append({**ids, "type": "function_call", "name": call.name, "arguments": call.arguments})
+        items.append(ids | _called(request, call))
     for item in items:
         item["status"] = last_status if item is items[-1] else "completed"
     if answer.thinks:
@@ -177,10 +207,11 @@ def _output_items(model: str, answer: Answer, last_status: str) -> list[Json]:
             "id": new_id("rs_"),
             "type": "reasoning",
             "summary": [{"type": "summary_text", "text": answer.thinking}] if answer.thinking else [],
-            "encrypted_content": _seal(model, items[0]["id"] if items else ""),
+            "encrypted_content": _seal(request.model, items[0]["id"] if items else ""),
         }
         items.insert(0, reasoning)
-    return items
+    search = {"type": "web_search_call", "status": "completed", "action": {"type": "search", "query": "it"}}
+    return [*({"id": new_id("ws_"), **search} for _ in range(answer.searches)), *items]
 
 
 def _item_events(item: Json) -> Iterator[Json]:
@@ -194,11 +225,14 @@ def _item_events(item: Json) -> Iterator[Json]:
         yield _event("output_item.added", item={**item, "content": [], "status": "in_progress"})
         where = {**at, "content_index": 0}
         yield from _text_events("content_part", "output_text", item["content"][0], where, logprobs=[])
+    elif item["type"] in CALL_FIELDS:
+        field, name = CALL_FIELDS[item["type"]]
+        yield _event("output_item.added", item={**item, field: "", "status": "in_progress"})
+        for piece in pieces(item[field]):
+            yield _event(f"{name}.delta", delta=piece, **at)
+        yield _event(f"{name}.done", **{field: item[field]}, **at)
     else:
-        yield _event("output_item.added", item={**item, "arguments": "", "status": "in_progress"})
-        for piece in pieces(item["arguments"]):
-            yield _event("function_call_arguments.delta", delta=piece, **at)
-        yield _event("function_call_arguments.done", arguments=item["arguments"], **at)
+        yield _event("output_item.added", item={**item, "status": "in_progress"})
     yield _event("output_item.done", item=item)
 
 

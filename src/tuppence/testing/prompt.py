@@ -1,5 +1,6 @@
 """A request's content as one flat list of blocks, the same for every protocol."""
 
+import base64
 import hashlib
 import json
 import re
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, Literal, TypeVar
 
-from .billing import count_tokens
+from .billing import PAGE_TOKENS, count_tokens, text_of_tokens
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -128,7 +129,23 @@ def content_block(role: str, part: Json) -> Block:
         return Block(role, "text", text, {"text": text}, **marks_of(part))
     if part["type"] in IMAGE_TYPES:
         return Block(role, "other", "", unmarked(part), images=(unmarked(part),), **marks_of(part))
-    return Block(role, "other", compact(unmarked(part)), unmarked(part), **marks_of(part))
+    counted = _pdf_text(part) or compact(unmarked(part))
+    return Block(role, "other", counted, unmarked(part), **marks_of(part))
+
+
+def _pdf_text(part: Json) -> str:
+    """A PDF counts by its pages, however small the file is."""
+    source = optional(part, "source", dict) if part["type"] == "document" else None
+    data = source.get("data") if source and source.get("type") == "base64" else part.get("file_data")
+    if not isinstance(data, str):
+        return ""
+    try:
+        pages = len(re.findall(rb"/Type\s*/Page\b", base64.b64decode(data.rpartition(",")[2])))
+    except ValueError:
+        pages = 0
+    if not pages:
+        raise RejectedError("The PDF specified was not valid.")
+    return text_of_tokens(pages * PAGE_TOKENS)
 
 
 def call_block(call: Json, call_id: str, name: str, arguments: str) -> Block:

@@ -13,12 +13,13 @@ from typing import Self
 
 from aiohttp import web
 
-from .answer import Answer, generate
+from .answer import Answer, generate, with_searches
 from .anthropic_messages import AnthropicMessages
-from .billing import Price
+from .billing import SEARCH_USD, Price
 from .cache import Cache, Plan
 from .delivery import Delivery
 from .openai_chat import OpenAIChat
+from .openai_embeddings import OpenAIEmbeddings
 from .openai_responses import OpenAIResponses
 from .prompt import Json, RejectedError, optional, required
 from .replies import DEFAULT_SAY, Hang, Reply, Respond, Say, Status, StreamError
@@ -112,7 +113,7 @@ class SimulatedProvider:
         if self._server is not None:
             raise RuntimeError("the simulated provider is already running")
         app = web.Application(client_max_size=MAX_REQUEST_BYTES)
-        for wire in WIRES.values():
+        for wire in (*WIRES.values(), OpenAIEmbeddings()):
             app.router.add_post(wire.path, partial(self._generate, wire))
             if wire.count_path:
                 app.router.add_post(wire.count_path, partial(self._count, wire))
@@ -134,6 +135,8 @@ class SimulatedProvider:
         delivery = Delivery(http, wire, request)
         try:
             self._admit(wire, request, raw)
+            if wire.api == "anthropic" and request.search_limit != 0:
+                raise RejectedError("Server tools are not supported in the count_tokens endpoint")
         except RejectedError as error:
             return _reject(delivery, error)
         finally:
@@ -192,7 +195,8 @@ class SimulatedProvider:
     def _admit_generation(self, wire: Wire, request: Request) -> None:
         wire.check_settings(request)
         limits = [optional(request.body, name, int) for name in wire.limit_fields if name not in self.ignores]
-        request.max_output_tokens = min((limit for limit in limits if limit is not None), default=None)
+        unlimited = None if wire.limit_fields else 0  # Embeddings have no output.
+        request.max_output_tokens = min((limit for limit in limits if limit is not None), default=unlimited)
         if self.context_tokens is not None and request.prompt_tokens > self.context_tokens:
             status = wire.too_long(request.prompt_tokens, self.context_tokens)
             raise RejectedError(status.message, status.code, status.error_code)
@@ -217,6 +221,7 @@ class SimulatedProvider:
         billed = reply.billed if isinstance(reply, Status | Hang | StreamError) else True
         prompt, entries = cache.read(request, plan if billed else Plan())
         answer = generate(say, prompt, request.max_output_tokens)
+        answer = with_searches(answer, [*say.searches][: request.search_limit])
         if billed:
             _charge(request, answer, price)
         if isinstance(reply, Status):
@@ -242,8 +247,8 @@ def _said(reply: Reply, request: Request) -> Say:
 
 
 def _charge(request: Request, answer: Answer, price: Price) -> None:
-    reported_usd = answer.reported_cost_usd
-    request.cost_usd = price.cost_usd(answer.tokens) if reported_usd is None else reported_usd
+    reported_usd, fees_usd = answer.reported_cost_usd, answer.searches * SEARCH_USD
+    request.cost_usd = price.cost_usd(answer.tokens) + fees_usd if reported_usd is None else reported_usd
     request.tokens = answer.tokens
 
 

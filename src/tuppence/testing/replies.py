@@ -38,6 +38,8 @@ class Say:
     """Billed in place of the price, and reported in `usage.cost` as OpenRouter does."""
     gap_s: float = 0
     """The wait between the events of a stream."""
+    searches: Sequence[int] = ()
+    """The tokens that each use of the provider's web search finds. It makes as many as the request allows."""
 
     def __post_init__(self) -> None:
         output_tokens = self.tokens.output if self.tokens else self.output_tokens

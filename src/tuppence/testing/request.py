@@ -43,6 +43,15 @@ class Request:
         return [block.name for block in self.blocks if block.kind == "tool"]
 
     @property
+    def search_limit(self) -> int | None:
+        """How often the provider may search the web for this request. None is no limit."""
+        for block in self.blocks:
+            if block.kind == "tool" and str(block.data.get("type")).startswith("web_search"):
+                limit: int | None = block.data.get("max_uses") or self.body.get("max_tool_calls")
+                return limit
+        return 0
+
+    @property
     def user_texts(self) -> list[str]:
         return [block.text for block in self.blocks if (block.role, block.kind) == ("user", "text")]
 

@@ -1,0 +1,1 @@
+"""Running another program, such as a coding agent, under the cap."""
