@@ -75,6 +75,7 @@ def own_cluster_environment(home: Home) -> dict[str, str]:
             "PYTHONWARNINGS": os.environ.get("PYTHONWARNINGS") or "ignore:This API is deprecated",
             # Some thirty processes, each with dozens of threads, would otherwise keep many half-empty heaps.
             "MALLOC_ARENA_MAX": os.environ.get("MALLOC_ARENA_MAX") or "2",
+            "PYTHONNODEBUGRANGES": "1",  # Tracebacks name lines and not columns, for a megabyte a process.
             "PYTHONUSERBASE": site.getuserbase(),
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Keeps the node on 127.0.0.1, on Linux too.
             # Ray would start a worker for each core before any is wanted, and then only so many at a time.

@@ -219,11 +219,11 @@ async def run(service, sim, minutes):
         await asyncio.to_thread(eventually, lambda: float(service.budget()["held_usd"]) == 0)
         budget = await client.budget()
     with closing(sqlite3.connect(service.home.database)) as db:
-        [stored] = db.execute("SELECT count(*) FROM tasks").fetchone()
+        [stored] = db.execute("SELECT count(*) FROM tasks WHERE kind != 'proxy'").fetchone()
     print(f"\nAccidents: {dict(soak.accidents)}\nTasks: {dict(soak.ended)}\nProxied calls: {soak.proxied}")
     print(f"Refunds in doubt: {soak.answers[True]} had happened, {soak.answers[False]} had not")
     print(f"Bill ${sim.bill_usd}; ledger ${budget.spent_usd}, of which ${budget.presumed_usd} is presumed")
-    assert stored == soak.ended.total(), "a task was lost or made twice"
+    assert stored == soak.ended.total(), f"a task was lost or made twice: {stored} are stored"
     assert all(status == "done" for verb, status in soak.ended if verb in ("Exchange", "Check", "Greet"))
     assert Counter(service.effects) == Counter(soak.exchanged), "a write was lost or doubled"
     assert sim.bill_usd <= budget.spent_usd
