@@ -82,7 +82,7 @@ class Soak:
         self.service, self.sim, self.client = service, sim, client
         self.numbers = count()
         self.ended, self.accidents, self.answers = Counter(), Counter(), Counter()
-        self.exchanged, self.proxied = [], 0
+        self.exchanged, self.proxied = [], []
         self.readers, self.large_task = ExitStack(), None
 
     async def task(self, verb, **options):
@@ -105,7 +105,7 @@ class Soak:
     def chat(self):
         body = {"model": "small", "messages": [{"role": "user", "content": f"Hello {next(self.numbers)}"}]}
         with suppress(httpx2.TransportError):
-            self.proxied += self.service.http.post("/v1/chat/completions", json=body).is_success
+            self.proxied.append(self.service.http.post("/v1/chat/completions", json=body).status_code)
 
     async def work(self, number, until):
         kinds = (
@@ -220,7 +220,9 @@ async def run(service, sim, minutes):
         budget = await client.budget()
     with closing(sqlite3.connect(service.home.database)) as db:
         [stored] = db.execute("SELECT count(*) FROM tasks WHERE kind != 'proxy'").fetchone()
-    print(f"\nAccidents: {dict(soak.accidents)}\nTasks: {dict(soak.ended)}\nProxied calls: {soak.proxied}")
+    print(
+        f"\nAccidents: {dict(soak.accidents)}\nTasks: {dict(soak.ended)}\nProxied calls: {Counter(soak.proxied)}"
+    )
     print(f"Refunds in doubt: {soak.answers[True]} had happened, {soak.answers[False]} had not")
     print(f"Bill ${sim.bill_usd}; ledger ${budget.spent_usd}, of which ${budget.presumed_usd} is presumed")
     assert stored == soak.ended.total(), f"a task was lost or made twice: {stored} are stored"
