@@ -8,9 +8,9 @@ import pickle
 import socket
 import socketserver
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tuppence.config.runtime_folder import private_folder
@@ -26,18 +26,18 @@ class SettingsSource:
 
     settings: Settings
     address: Path
+    files: dict[bytes, int] = field(default_factory=dict)
+    """The descriptors on offer, as LISTENER and LOG."""
 
 
 @contextmanager
-def serving(settings: Settings, files: Mapping[bytes, int]) -> Iterator[SettingsSource]:
-    """`files` are the descriptors on offer, as LISTENER and LOG."""
-
+def serving(settings: Settings) -> Iterator[SettingsSource]:
     class Handler(socketserver.BaseRequestHandler):
         def handle(self) -> None:
             if (wanted := self.request.recv(1)) == SETTINGS:
                 self.request.sendall(pickle.dumps(source.settings))
-            elif wanted in files:
-                socket.send_fds(self.request, [wanted], [files[wanted]])
+            elif wanted in source.files:
+                socket.send_fds(self.request, [wanted], [source.files[wanted]])
 
     with private_folder() as folder:
         source = SettingsSource(settings, folder / "settings")

@@ -86,7 +86,7 @@ def main(folder):
     rounds = {name: [] for name in homes}
     with ray.init(address="local", namespace=NAMESPACE, include_dashboard=False, logging_level="WARNING"):
         for name, home in [*homes.items()] * ROUNDS:
-            with serving(load_settings(home, config), {}) as source:
+            with serving(load_settings(home, config)) as source:
                 Shortcut.folder = source.address.parent
                 actor = ray.remote(Shell).options(name=LEDGER).remote(CLASSES[LEDGER], source.address)
                 process = psutil.Process(ray.get(actor.__ray_call__.remote(lambda _: os.getpid())))

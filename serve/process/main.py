@@ -6,7 +6,6 @@ import logging
 import os
 import resource
 import signal
-import socket
 import sys
 import threading
 from contextlib import ExitStack, chdir, closing, suppress
@@ -22,7 +21,6 @@ from tuppence.config.home import Home
 from tuppence.config.loader import config_error
 from tuppence.config.network import proxy_variables
 from tuppence.config.resolver import load_settings
-from tuppence.config.settings import Settings
 from tuppence.core.errors import ConfigError, TuppenceError
 from tuppence.core.requests import RestartRequest
 from tuppence.ledger.transactions import Transactions
@@ -94,10 +92,8 @@ def _run(home: Home, address: str | None, stack: ExitStack) -> RestartRequest | 
     with closing(open_database(home.database)) as db:
         Transactions(db, settings.config.budget.caps).recover()
     record = with_settings(record, settings)
-    with _listen(settings) as listener:
-        files = {LISTENER: listener.fileno()} | ({} if address or forwards_logs(settings) else {LOG: 2})
-        with serving(settings, files) as source:
-            restart = _run_cluster(source, address, stack, registry, record)
+    with serving(settings) as source:
+        restart = _run_cluster(source, address, stack, registry, record)
     log.info("Stopped.")
     return restart
 
@@ -111,10 +107,10 @@ def _allow_many_files() -> None:
             break
 
 
-def _listen(settings: Settings) -> socket.socket:
-    server = settings.config.server
+def _listen(source: SettingsSource, stack: ExitStack) -> None:
+    settings, server = source.settings, source.settings.config.server
     try:
-        return listen(server.host, server.port)
+        source.files[LISTENER] = stack.enter_context(listen(server.host, server.port)).fileno()
     except OSError as error:
         problem = f"{server.host}:{server.port}: {cause_of(error)}; free it, or set another in the config"
         raise config_error(settings.path, f"server.port: {problem}") from None
@@ -125,7 +121,10 @@ def _run_cluster(
 ) -> RestartRequest | None:
     home = source.settings.home
     if address is None:
+        _listen(source, stack)
         os.environ.pop("RAY_AUTH_TOKEN", None)
+        if not forwards_logs(source.settings):
+            source.files[LOG] = 2
     os.environ.update(QUIET if address else own_cluster_environment(home))
     os.environ[USER_FOLDER] = str(Path.cwd())
     (empty := home.ray / "empty").mkdir(parents=True, exist_ok=True)
@@ -141,6 +140,8 @@ def _run_cluster(
             if head:
                 head.wait()
             cluster = Cluster(source, head, address)
+        if address:  # Only now, since the port may be held by the cluster's service, which is then used.
+            _listen(source, stack)
         # Otherwise Serve would start a cluster of its own, if it were used after this one has been left.
         os.environ["RAY_ADDRESS"] = cluster.ray_address
         restore_user_home()

@@ -181,7 +181,9 @@ class RunningService:
                 watch.mark_read()
                 if new := await asyncio.to_thread(self._reload):
                     await background.reload(new)
-                replace(self._record, ready=True).write(self._settings.home)
+                # A command that asked meanwhile must not take this reload for the answer.
+                if not hung_up.is_set():
+                    replace(self._record, ready=True).write(self._settings.home)
 
     def _reload(self) -> Settings | None:
         record = replace(self._record, reloads=self._record.reloads + 1)

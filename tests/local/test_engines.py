@@ -117,7 +117,7 @@ async def test_the_pipeline_refines_on_a_server_that_cannot_constrain_its_output
     settings = load(own_server(sim))
     task = {"prompt": ask(), "max_output_tokens": 50, "checks": (), "output_schema": SCHEMA}
     job = make_job(settings.config.refine, model_id="small", kind="email", preset=None, **task)
-    with serving(settings, {}) as source:
+    with serving(settings) as source:
         *_, refined = [item async for item in Pipeline(source.address).refine("small", job)]
     assert (refined.text, refined.verified, sim.peak_in_flight) == ('{"n": 7}', True, 3)
 
