@@ -16,7 +16,7 @@ from tuppence.config.schema import Config
 from tuppence.doctor.findings import Diagnosis
 
 LOW_BYTES, SHORT_BYTES = 5 * 10**9, 5 * 10**8
-SERVICE_BYTES = 1_300_000_000
+SERVICE_BYTES = 1_400_000_000
 OWN_FILES = 256
 """What one of the service's processes keeps open besides its tasks' connections."""
 
