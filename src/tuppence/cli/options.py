@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from tuppence.core.durations import parse_duration_s
 from tuppence.core.paths import typed_path
 
 
@@ -21,6 +22,13 @@ def _lower(text: str | None) -> str | None:
 
 def dollars(text: str | None) -> str | None:
     return text and text.strip().removeprefix("$")
+
+
+def _seconds(text: str) -> float:
+    try:
+        return parse_duration_s(text)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
 
 
 def list_or_hand_on(context: typer.Context, listing: Callable[..., None], **options: object) -> None:
@@ -44,6 +52,14 @@ Budget = Annotated[
 ]
 MaxSteps = Annotated[
     int | None, typer.Option(metavar="N", help="The most steps that one task may take in all.")
+]
+Deadline = Annotated[
+    float | None,
+    typer.Option(
+        metavar="TIME",
+        parser=_seconds,
+        help="How soon the answer is needed, in seconds or such as 2h. Waiting can halve the price.",
+    ),
 ]
 Message = Annotated[str | None, typer.Option(metavar="TEXT", help="Something to tell the agent.")]
 QuestionId = Annotated[

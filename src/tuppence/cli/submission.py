@@ -12,6 +12,7 @@ import typer
 from tuppence.cli.options import (
     Budget,
     Checks,
+    Deadline,
     Kind,
     MaxSteps,
     Preset,
@@ -82,6 +83,7 @@ def _submission(
     wait_for_budget: Annotated[
         bool, typer.Option("--wait-for-budget", help="At the day's or month's cap, wait instead of stopping.")
     ] = False,
+    deadline: Deadline = None,
 ) -> Operation[Task]:
     if prompt == "-":
         prompt = operations.read_text(sys.stdin.buffer.read(MAX_REQUEST_BYTES + 1), "stdin")
@@ -102,6 +104,7 @@ def _submission(
         preset=preset,
         thread=thread,
         wait_for_budget=wait_for_budget,
+        deadline_s=deadline,
     )
     return checked_submission(options, prompt)
 

@@ -16,6 +16,7 @@ MAX_REQUEST_BYTES = 2_000_000
 MAX_FILES = 100
 MAX_GOALS = 50
 MAX_COMMAND_CHARS = 10_000
+MAX_DEADLINE_S = 366 * 86_400
 
 
 def _is_text(value: str) -> str:
@@ -89,6 +90,10 @@ class TaskRequest(Strict):
     batch: BatchId | None = Field(default=None, description="Tasks that name one batch share its limit.")
     wait_for_budget: bool = Field(
         default=False, description="At the day's or month's cap, wait for the next."
+    )
+    deadline_s: Annotated[float, Field(gt=0, le=MAX_DEADLINE_S, strict=True)] | None = Field(
+        default=None,
+        description="Seconds within which the answer is needed. Lets the task take a slower, cheaper route.",
     )
 
     @field_validator("files")

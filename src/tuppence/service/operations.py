@@ -62,6 +62,8 @@ class TaskOptions(TypedDict, total=False):
     thread: str | None
     batch: str | None
     wait_for_budget: bool
+    deadline_s: float | None
+    """Seconds within which the answer is needed, which lets the task take a slower, cheaper route."""
     idempotency_key: str | None
 
 
