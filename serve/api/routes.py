@@ -9,6 +9,7 @@ from fastapi.responses import StreamingResponse
 
 from tuppence.core.errors import InvalidRequest, Unavailable, suggest
 from tuppence.core.money import to_nanousd
+from tuppence.core.origins import ORIGIN_FILTER
 from tuppence.core.requests import (
     ApprovalRequest,
     BatchRequest,
@@ -73,10 +74,13 @@ async def list_tasks(
     status: Status | None = None,
     thread: str | None = None,
     search: Annotated[str | None, Query(max_length=200)] = None,
+    origin: Annotated[str | None, Query(pattern=ORIGIN_FILTER)] = None,
 ) -> TaskPage:
     """A page of tasks, newest first. Pass its `next` as `cursor` for the one after."""
     owner = key.id if key else None
-    return await service.read(lambda db: Reader(db).tasks(limit, cursor, status, thread, owner, search))
+    return await service.read(
+        lambda db: Reader(db).tasks(limit, cursor, status, thread, owner, search, origin)
+    )
 
 
 @v1.get("/tasks/{task_id}")

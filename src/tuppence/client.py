@@ -104,8 +104,15 @@ class Client(_Connection):
             task = self.send(ops.get(task_id, LONG_POLL_S), start=False)
         return task
 
-    def tasks(self, limit: int = 50, cursor: str | None = None, status: str | None = None) -> TaskPage:
-        return self.send(ops.tasks(limit, cursor, status))
+    def tasks(
+        self,
+        limit: int = 50,
+        cursor: str | None = None,
+        status: str | None = None,
+        *,
+        origin: str | None = None,
+    ) -> TaskPage:
+        return self.send(ops.tasks(limit, cursor, status, origin))
 
     def cancel(self, task_id: str) -> Task:
         return self.send(ops.cancel(task_id))
@@ -207,8 +214,15 @@ class AsyncClient(_Connection):
             task = await self.send(ops.get(task_id, LONG_POLL_S), start=False)
         return task
 
-    async def tasks(self, limit: int = 50, cursor: str | None = None, status: str | None = None) -> TaskPage:
-        return await self.send(ops.tasks(limit, cursor, status))
+    async def tasks(
+        self,
+        limit: int = 50,
+        cursor: str | None = None,
+        status: str | None = None,
+        *,
+        origin: str | None = None,
+    ) -> TaskPage:
+        return await self.send(ops.tasks(limit, cursor, status, origin))
 
     async def cancel(self, task_id: str) -> Task:
         return await self.send(ops.cancel(task_id))

@@ -26,6 +26,7 @@ async def test_it_shows_all_that_it_showed(old, route):
     view = (await http_for(old).get(f"/v1/{route}")).json()
     for task in view["tasks"] if route == "tasks" else ():
         assert task.pop("checked") == []
+        assert task.pop("origin") == {"type": "person", "name": None}
     for key in view["keys"] if route == "keys" else ():
         assert key.pop("for_exec") is False
     assert view == VIEWS[route]

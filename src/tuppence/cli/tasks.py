@@ -89,12 +89,15 @@ def tasks(
     status: Annotated[
         Status | None, typer.Option(case_sensitive=False, help="Only tasks in this state.")
     ] = None,
+    origin: Annotated[
+        str | None, typer.Option(metavar="FROM", help="person, schedule or hook; or one, as hook:orders.")
+    ] = None,
     cursor: Annotated[str | None, typer.Option(metavar="NEXT", help="Where the last page ended.")] = None,
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
     """List tasks, newest first."""
-    page = Source().tasks(limit, cursor, status)
+    page = Source().tasks(limit, cursor, status, origin)
     if as_json:
         put_json(page)
     elif not page.tasks:

@@ -60,7 +60,7 @@ class Granted:
     type: Literal["granted"] = "granted"
 
 
-Limit: TypeAlias = Literal["month", "day", "key", "batch", "task", "parent", "calls"]
+Limit: TypeAlias = Literal["month", "day", "key", "batch", "schedule", "hook", "task", "parent", "calls"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, PlainSerializer
 from tuppence.core.calls import Usage
 from tuppence.core.controls import Overrides
 from tuppence.core.journal.evaluation import CheckResult
+from tuppence.core.origins import PERSON, Origin
 
 Status: TypeAlias = Literal[
     "queued",
@@ -85,6 +86,7 @@ class Task(View):
     workspace: str | None
     thread: str | None
     parent_id: str | None
+    origin: Origin = PERSON
     subagents: list[Subagent]
     notices: list[str]
     question: Question | None

@@ -9,10 +9,12 @@ from tuppence.core.errors import NotFound
 from tuppence.core.holds import Blocked, Caps, Granted, HoldRequest, Refused, Settlement, Verdict
 from tuppence.core.journal.events import Charged
 from tuppence.core.money import show_nanousd
+from tuppence.core.origins import Origin
 from tuppence.core.prices import PICO_PER_NANO
 from tuppence.ledger.alerts import alert, alert_refusal, alert_spending
 from tuppence.ledger.batches import account_of
 from tuppence.ledger.exposure import RISK_SHARE, Exposure
+from tuppence.ledger.origins import accounts_of
 from tuppence.store.accounts import Account, Balance, balance, post
 from tuppence.store.calendar import Calendar, machine_zone, month_of, stored_zone
 from tuppence.store.named_values import remember, surge_ends_at
@@ -168,7 +170,7 @@ class Holds:
 
     def _accounts(self, task_id: str, day: str) -> list[Account]:
         """Every account that a task's attempts on that day count against, widest first."""
-        query = "SELECT id, parent_id, key_id, batch, budget FROM tasks WHERE id = ?"
+        query = "SELECT id, parent_id, key_id, batch, origin, budget FROM tasks WHERE id = ?"
         task = self._db.execute(query, (task_id,)).fetchone()
         accounts = [Account("task", f"task:{task_id}", "", task["budget"])]
         while task["parent_id"]:
@@ -176,6 +178,8 @@ class Holds:
             accounts.append(Account("parent", f"task:{task['id']}", "", task["budget"]))
         if task["batch"]:
             accounts.append(account_of(self._db, task["batch"]))
+        if task["origin"]:
+            accounts += accounts_of(self._db, Origin.of(task["origin"]), task["key_id"], day)
         if key_id := task["key_id"]:
             key = self._db.execute("SELECT daily, monthly FROM keys WHERE id = ?", (key_id,)).fetchone()
             accounts.append(Account("key", f"key:{key_id}", day, key["daily"]))

@@ -12,6 +12,7 @@ from tuppence.core.errors import Unavailable
 from tuppence.core.holds import Blocked, Caps
 from tuppence.core.journal.events import Planned
 from tuppence.core.keys import Key
+from tuppence.core.origins import PERSON, Origin
 from tuppence.core.requests import ApprovalRequest, OverrideRequest, ResumeRequest, TaskRequest
 from tuppence.ledger.transactions import TaskPlacement, Transactions
 from tuppence.ledger.views import Invoice, Reconciled
@@ -77,10 +78,11 @@ class LedgerService:
         plan: Planned,
         idempotency_key: str | None,
         key: Key | None = None,
+        origin: Origin = PERSON,
     ) -> TaskPlacement:
         key_id, models = (key.id, key.models) if key else (None, None)
         stored = self._transactions.submit(
-            task_id, request, plan, idempotency_key, key_id=key_id, models=models
+            task_id, request, plan, idempotency_key, key_id=key_id, models=models, origin=origin
         )
         return self._transactions.placement(stored)
 

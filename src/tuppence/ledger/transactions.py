@@ -14,6 +14,7 @@ from tuppence.core.errors import Conflict, InvalidRequest, LedgerUnusable
 from tuppence.core.holds import Blocked, Caps, Settlement
 from tuppence.core.journal import events as ev
 from tuppence.core.money import show_nanousd, to_nanousd
+from tuppence.core.origins import PERSON, Origin
 from tuppence.core.requests import ApprovalRequest, OverrideRequest, ResumeRequest, TaskRequest
 from tuppence.core.views import ACTIVE, UNFINISHED, Status
 from tuppence.ledger.alerts import alert, alert_run_ended
@@ -65,14 +66,16 @@ class Transactions:
         parent_id: str | None = None,
         key_id: str | None = None,
         models: tuple[str, ...] | None = None,
+        origin: Origin = PERSON,
     ) -> str:
         """Store a task and return its id, which is an earlier task's if the idempotency key is known."""
-        submitted = ev.Submitted(request, models)
+        submitted = ev.Submitted(request, models, origin)
         # No header holds a line break, so one caller's keys cannot meet another's.
-        idempotency_key = f"{key_id}\n{idempotency_key}" if key_id and idempotency_key else idempotency_key
+        if idempotency_key:
+            idempotency_key = "\n".join(filter(None, (key_id, origin.label, idempotency_key)))
         with self._transaction():
             if earlier := self._journal.find(task_id, idempotency_key):
-                if self._journal.submitted(earlier) != submitted:
+                if origin.is_person and self._journal.submitted(earlier) != submitted:
                     raise Conflict("this Idempotency-Key was already used for a different request")
                 return earlier
             if request.thread:

@@ -48,6 +48,7 @@ class Journal:
             "profile": request.profile,
             "thread": request.thread,
             "batch": request.batch,
+            "origin": submitted.origin.label,
             "workspace": request.workspace,
             "budget": plan.budget_nanousd,
             "max_steps": plan.max_steps,

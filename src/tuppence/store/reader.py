@@ -17,6 +17,7 @@ from tuppence.core.holds import Caps
 from tuppence.core.journal.events import EVENT
 from tuppence.core.keys import Key, Keys, KeyUse
 from tuppence.core.money import to_nanousd, to_usd
+from tuppence.core.origins import Origin
 from tuppence.core.text import shorten
 from tuppence.core.views import (
     ACTIVE,
@@ -43,6 +44,11 @@ ALERT_WINDOW_S = 24 * 3600
 MAX_ALERTS = 20
 EVENTS_PER_READ = 200
 BYTES_PER_READ = 1_000_000
+_ORIGINS = {
+    "person": " AND origin IS NULL",
+    "schedule": " AND origin GLOB 'schedule:*'",
+    "hook": " AND origin GLOB 'hook:*'",
+}
 WITH_FAMILY = """
 WITH RECURSIVE family (id) AS (SELECT ? UNION ALL SELECT tasks.id FROM tasks JOIN family ON parent_id = family.id)
 """
@@ -65,6 +71,7 @@ class Reader:
         thread: str | None = None,
         key_id: str | None = None,
         search: str | None = None,
+        origin: str | None = None,
     ) -> TaskPage:
         """Newest first. Subagents are shown within their parents. `search` is sought in titles and ids."""
         if cursor is not None and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
@@ -72,7 +79,9 @@ class Reader:
         index = "INDEXED BY tasks_by_title" if search else ""
         query = f"SELECT * FROM tasks {index} WHERE parent_id IS NULL AND number < :before"
         query += " AND instr(lower(id || ' ' || title), lower(:search))" * bool(search)
+        query += _ORIGINS.get(origin or "", "")
         filters = {"status": status, "thread": thread, "key_id": key_id}
+        filters["origin"] = None if origin in _ORIGINS else origin
         query += "".join(f" AND {column} = :{column}" for column, value in filters.items() if value)
         arguments = {"before": int(cursor or 2**62), "limit": limit + 1, "search": search, **filters}
         with transaction(self._db, "BEGIN"):
@@ -189,6 +198,7 @@ class Reader:
             workspace=row["workspace"],
             thread=row["thread"],
             parent_id=row["parent_id"],
+            origin=Origin.of(row["origin"]),
             subagents=self._subagents(row["id"]),
             checked=json.loads(row["checked"]),
             notices=json.loads(row["notices"]),

@@ -11,6 +11,7 @@ from tuppence.agent.ports import LoopPort
 from tuppence.core.errors import Overloaded, Unavailable
 from tuppence.core.journal.events import Planned
 from tuppence.core.keys import Key
+from tuppence.core.origins import PERSON, Origin
 from tuppence.core.requests import ApprovalRequest, ResumeRequest, TaskRequest
 from tuppence.core.text import shorten
 from tuppence.core.views import ACTIVE, Activity
@@ -59,13 +60,18 @@ class Dispatcher:
         self._last_busy = time.monotonic()
 
     async def submit(
-        self, task_id: str, request: TaskRequest, idempotency_key: str | None, key: Key | None = None
+        self,
+        task_id: str,
+        request: TaskRequest,
+        idempotency_key: str | None,
+        key: Key | None = None,
+        origin: Origin = PERSON,
     ) -> str:
         await self._open()
         if len(self._queue) + len(self._running) >= self._config.max_queued + self._config.max_running:
             raise Overloaded(f"the queue is full, at {self._config.max_queued:,} tasks; try again later")
         plan = await self._router.plan(request)
-        placement = await self._ledger.submit(task_id, request, plan, idempotency_key, key)
+        placement = await self._ledger.submit(task_id, request, plan, idempotency_key, key, origin)
         if placement.status == "queued":
             self._enqueue(placement)
         return placement.id

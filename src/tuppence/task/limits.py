@@ -23,6 +23,8 @@ _WHOSE = {
     "month": "the month's",
     "key": "its key's",
     "batch": "its batch's",
+    "schedule": "its schedule's",
+    "hook": "its hook's",
     "parent": "its parent's",
     "task": "its",
 }

@@ -14,6 +14,7 @@ from tuppence.core.journal.routing import Planned as Planned
 from tuppence.core.journal.routing import Routed as Routed
 from tuppence.core.journal.writes import WriteId
 from tuppence.core.messages import AssistantMessage, Image, Json
+from tuppence.core.origins import PERSON, Origin
 from tuppence.core.requests import TaskRequest
 from tuppence.core.views import Status
 
@@ -26,6 +27,7 @@ class Submitted:
     request: TaskRequest
     models: tuple[str, ...] | None = None
     """Patterns for the only models that its key may use."""
+    origin: Origin = PERSON
     type: Literal["submitted"] = "submitted"
 
 

@@ -221,6 +221,7 @@ class TaskState:
             case ev.Submitted():
                 self.request: TaskRequest = event.request
                 self.allowed_models = event.models
+                self.origin = event.origin
                 self.files[self.id] = event.request.files
             case ev.Planned():
                 self._begin(event)
