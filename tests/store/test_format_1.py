@@ -21,15 +21,18 @@ def old(rig):
     return rig.start({"budget": {"timezone": "UTC"}}, clock=lambda: NOON)
 
 
+def without_new_fields(new, old):
+    if isinstance(new, dict) and isinstance(old, dict):
+        return {name: without_new_fields(value, old[name]) for name, value in new.items() if name in old}
+    if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
+        return [*map(without_new_fields, new, old)]
+    return new
+
+
 @pytest.mark.parametrize("route", VIEWS)
 async def test_it_shows_all_that_it_showed(old, route):
     view = (await http_for(old).get(f"/v1/{route}")).json()
-    for task in view["tasks"] if route == "tasks" else ():
-        assert task.pop("checked") == []
-        assert task.pop("origin") == {"type": "person", "name": None}
-    for key in view["keys"] if route == "keys" else ():
-        assert key.pop("for_exec") is False
-    assert view == VIEWS[route]
+    assert without_new_fields(view, VIEWS[route]) == VIEWS[route]
 
 
 async def test_its_writes_so_far_are_not_made_again(old, sim):

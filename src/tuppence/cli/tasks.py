@@ -120,7 +120,8 @@ def show(task_id: TaskId, as_json: AsJson = False, config: Config = None) -> Non
         if line := descriptions.describe(event):
             put(f"{datetime.fromisoformat(event.data['at']).astimezone():%H:%M:%S}  {line}")
     checked, advice = "\n".join(descriptions.checked(task)), "\n".join(descriptions.advice(task))
-    for paragraph in filter(None, (task.answer, checked, *task.notices, advice)):
+    saving = descriptions.saving(task.estimated_saving)
+    for paragraph in filter(None, (task.answer, checked, *saving, *task.notices, advice)):
         put(f"\n{paragraph}")
 
 

@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo
 from tuppence.config.settings import Settings
 from tuppence.console.views import Overview, Pace, Saving
 from tuppence.core.calls import Usage
-from tuppence.core.money import to_nanousd, to_usd
-from tuppence.core.views import Budget
+from tuppence.core.money import show_usd, to_nanousd, to_usd
+from tuppence.core.views import Budget, EstimatedSaving
 from tuppence.ledger import reports
 from tuppence.ledger.views import Grouping
 from tuppence.store.calendar import Calendar
@@ -33,18 +33,21 @@ def overview(db: sqlite3.Connection, settings: Settings, days: int, now: float) 
     charted = [today - timedelta(days=back) for back in reversed(range(CHART_DAYS))]
     lines = {line.name: line for line in reports.report(db, "day", charted[0], today).lines}
     used = [*reports.model_usage(db, since, today)]
-    calls = sum(count for _, _, count, _ in used)
+    calls = sum(use.calls for use in used)
     done, verified = reports.done_since(db, datetime.combine(since, time(), zone).timestamp())
     return Overview(
         budget=budget,
         pace=_pace(db, budget, began, now),
         days=[lines.get(str(day)) or reports.line(str(day)) for day in charted],
         reports=by,
-        local_share=sum(count for _, free, count, _ in used if free) / calls if calls else None,
+        local_share=sum(use.calls for use in used if use.is_free) / calls if calls else None,
         done=done,
         verified=verified,
         usd_per_verified=to_usd(to_nanousd(by["model"].total.cost_usd) // verified) if verified else None,
-        savings=[*_savings(used, settings, datetime.fromtimestamp(now, UTC))],
+        savings=[
+            *_in_all(by["model"].estimated_saving),
+            *_savings(used, settings, datetime.fromtimestamp(now, UTC)),
+        ],
     )
 
 
@@ -61,12 +64,18 @@ def _pace(db: sqlite3.Connection, budget: Budget, began: datetime, now: float) -
     )
 
 
-def _savings(
-    used: Sequence[tuple[str, bool, int, Usage]], settings: Settings, utc: datetime
-) -> Iterator[Saving]:
+def _in_all(saving: EstimatedSaving | None) -> Iterator[Saving]:
+    if saving and saving.saved_usd:
+        strong = f"{saving.strong_model} at its ordinary price, about {show_usd(saving.strong_usd)}"
+        yield Saving(
+            name="In all (an estimate)", usd=saving.saved_usd, baseline=f"the same tokens on {strong}"
+        )
+
+
+def _savings(used: Sequence[reports.ModelUse], settings: Settings, utc: datetime) -> Iterator[Saving]:
     """At today's prices, for the models that are still in the config. A loss is negative."""
     cached = 0
-    for name, free, _, usage in used:
+    for name, free, _, usage, _ in used:
         if not free and (model := settings.models.get(name)):
             rates = model.price.rates(0, utc)
             uncached = Usage(input=usage.prompt, output=usage.output)
@@ -80,7 +89,7 @@ def _savings(
         default=None,
     ):
         rates = cheapest.price.rates(0, utc)
-        if local := sum(rates.cost_nanousd(usage) for _, free, _, usage in used if free):
+        if local := sum(rates.cost_nanousd(use.usage) for use in used if use.is_free):
             yield Saving(
                 name="Local models", usd=to_usd(local), baseline=f"the same tokens on {cheapest.name}"
             )

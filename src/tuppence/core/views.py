@@ -49,6 +49,15 @@ class BilledCall(View):
     cache_miss: str | None
 
 
+class EstimatedSaving(View):
+    """What the same tokens would have cost on the strong model, at its ordinary price today."""
+
+    strong_model: str
+    strong_usd: Dollars
+    saved_usd: Dollars
+    """Negative where a dearer model did the work."""
+
+
 class Subagent(View):
     id: str
     status: Status
@@ -75,6 +84,7 @@ class Task(View):
     verified: bool
     checked: list[CheckResult] = []
     cost_usd: Dollars
+    estimated_saving: EstimatedSaving | None = None
     steps: int
     model: str | None
     calls: list[BilledCall]

@@ -16,6 +16,7 @@ from tuppence.core.money import show_usd
 from tuppence.core.text import count, inert_cell
 from tuppence.core.views import Period
 from tuppence.ledger.views import Grouping, Invoice, Line, Reconciled
+from tuppence.service.descriptions import saving
 from tuppence.service.operations import Operation, body_of
 
 HEADINGS = ("Cost", "Presumed", "Calls", "Input", "Cache write", "Cache read", "Output", "Hit rate")
@@ -61,6 +62,8 @@ def report(
     elif found.lines:
         put(f"From {found.since} to {found.until}")
         put_table([(by.capitalize(), *HEADINGS), *map(_row, (*found.lines, found.total))])
+        for sentence in saving(found.estimated_saving):
+            put(f"\n{sentence}")
     else:
         put(f"No call was made from {found.since} to {found.until}.")
 

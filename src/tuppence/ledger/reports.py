@@ -3,11 +3,13 @@
 import sqlite3
 from collections.abc import Iterator
 from datetime import date
+from typing import NamedTuple
 
 from tuppence.core.calls import Usage
 from tuppence.core.errors import InvalidRequest
-from tuppence.core.money import to_usd
+from tuppence.core.money import to_nanousd, to_usd
 from tuppence.ledger.views import Grouping, Line, Report
+from tuppence.store.saving import NOT_CHAT, estimate_saving
 
 QUARTER_S = 900
 NONE = "(none)"
@@ -22,6 +24,14 @@ _NAMES: dict[Grouping, str] = {
 _PERIOD = "FROM spending WHERE day BETWEEN ? AND ? AND calls"
 
 
+class ModelUse(NamedTuple):
+    model: str
+    is_free: bool
+    calls: int
+    usage: Usage
+    settled_nanousd: int
+
+
 def report(db: sqlite3.Connection, by: Grouping, since: date, until: date) -> Report:
     if since > until:
         raise InvalidRequest(f"since: {since} is after {until}")
@@ -30,7 +40,10 @@ def report(db: sqlite3.Connection, by: Grouping, since: date, until: date) -> Re
     query = f"SELECT {_NAMES[by]}, {sums} {_PERIOD} GROUP BY 1 ORDER BY {order}"
     rows = db.execute(query, (str(since), str(until))).fetchall()
     total = line("Total", *(sum(row[at + 1] for row in rows) for at in range(len(_SUMS))))
-    return Report(by=by, since=since, until=until, lines=[line(*row) for row in rows], total=total)
+    chats = ((use.usage, use.settled_nanousd) for use in model_usage(db, since, until))
+    saving = estimate_saving(db, chats, to_nanousd(total.cost_usd))
+    lines = [line(*row) for row in rows]
+    return Report(by=by, since=since, until=until, lines=lines, total=total, estimated_saving=saving)
 
 
 def line(name: str, *sums: int) -> Line:
@@ -43,14 +56,14 @@ def line(name: str, *sums: int) -> Line:
     )
 
 
-def model_usage(db: sqlite3.Connection, since: date, until: date) -> Iterator[tuple[str, bool, int, Usage]]:
-    """Each model, whether it was free, its calls and their tokens."""
+def model_usage(db: sqlite3.Connection, since: date, until: date) -> Iterator[ModelUse]:
     query = (
-        "SELECT model, free, sum(calls), sum(input), sum(cache_write), sum(cache_read), sum(output)"
-        f" {_PERIOD} AND role != 'tool' GROUP BY model, free"
+        "SELECT model, free, sum(calls), sum(cost - presumed),"
+        f" sum(input), sum(cache_write), sum(cache_read), sum(output) {_PERIOD}"
+        f" AND role NOT IN {NOT_CHAT} GROUP BY model, free"
     )
-    for model, free, calls, *tokens in db.execute(query, (str(since), str(until))).fetchall():
-        yield model, bool(free), calls, Usage(*tokens)
+    for model, free, calls, cost, *tokens in db.execute(query, (str(since), str(until))).fetchall():
+        yield ModelUse(model, bool(free), calls, Usage(*tokens), cost)
 
 
 def quarters(db: sqlite3.Connection, since: float, until: float) -> list[int]:

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 from pydantic import Field
 
 from tuppence.core.requests import Name, Strict, Usd
-from tuppence.core.views import Dollars, View
+from tuppence.core.views import Dollars, EstimatedSaving, View
 
 Grouping: TypeAlias = Literal["day", "model", "profile", "role", "key"]
 
@@ -30,6 +30,7 @@ class Report(View):
     until: date
     lines: list[Line]
     total: Line
+    estimated_saving: EstimatedSaving | None = None
 
 
 class Invoice(Strict):

@@ -5,7 +5,7 @@ from typing import Any
 
 from tuppence.core.money import show_nanousd, show_usd
 from tuppence.core.text import count, shorten
-from tuppence.core.views import Event, Task
+from tuppence.core.views import EstimatedSaving, Event, Task
 
 LINE_CHARS = 100
 
@@ -17,6 +17,16 @@ def summary(task: Task) -> str:
     return " · ".join(
         [task.model or "no model", count(task.steps, "step"), cost, *checked, f"task {task.id}"]
     )
+
+
+def saving(estimate: EstimatedSaving | None) -> list[str]:
+    if estimate is None or not estimate.saved_usd:
+        return []
+    change = f"{show_usd(abs(estimate.saved_usd))} {'more' if estimate.saved_usd > 0 else 'less'}"
+    return [
+        f"Estimate: on {estimate.strong_model} at its ordinary price, "
+        f"the same tokens would have cost {show_usd(estimate.strong_usd)}, which is {change}."
+    ]
 
 
 def checked(task: Task) -> list[str]:

@@ -39,6 +39,7 @@ from tuppence.store.calendar import Calendar, machine_zone, month_of, stored_zon
 from tuppence.store.database import transaction
 from tuppence.store.keys import list_keys
 from tuppence.store.named_values import overrides, recall
+from tuppence.store.saving import NOT_CHAT, estimate_saving
 
 ALERT_WINDOW_S = 24 * 3600
 MAX_ALERTS = 20
@@ -189,10 +190,13 @@ class Reader:
 
     def _view(self, row: sqlite3.Row) -> Task:
         same = ("id", "status", "reason", "answer", "verified", "steps", "model", "title", "kind", "profile")
+        calls, cost = self._calls(row["id"]), balance(self._db, f"task:{row['id']}").spent
+        chats = ((c.usage, to_nanousd(c.cost_usd)) for c in calls if c.usage and c.role not in NOT_CHAT)
         return Task(
             **{name: row[name] for name in same},
-            cost_usd=to_usd(balance(self._db, f"task:{row['id']}").spent),
-            calls=self._calls(row["id"]),
+            cost_usd=to_usd(cost),
+            estimated_saving=estimate_saving(self._db, chats, cost),
+            calls=calls,
             budget_usd=to_usd(row["budget"]),
             max_steps=row["max_steps"],
             workspace=row["workspace"],
