@@ -20,6 +20,10 @@ def admitted(request: TaskRequest, key: Key | None, service: Backend) -> TaskReq
         request = request.model_copy(update={name: getattr(last[0].request, name) for name in left_out})
     if key:
         check_task(key, request, service.settings)
+    try:
+        service.settings.config.require_places("notify", request.notify)
+    except ValueError as error:
+        raise InvalidRequest(str(error)) from None
     if request.workspace is not None:
         check_workspace(Path(request.workspace), service.settings.home)
     return request

@@ -35,6 +35,8 @@ def check_task(key: Key, request: TaskRequest, settings: Settings) -> None:
         )
     if request.batch:
         raise Forbidden("batch: only the operator's tasks can share a batch's limit")
+    if request.notify:
+        raise Forbidden("notify: the places in the config are the operator's, so a key cannot send to them")
     if not any(map(key.may_use, settings.models)):
         raise Forbidden("this key may use none of the configured models")
     if request.workspace is not None and not (

@@ -11,7 +11,7 @@ from tuppence.ledger.conversations import in_flight, last_call_at
 from tuppence.ledger.holds import left_open
 from tuppence.ledger.service import LedgerService
 from tuppence.messaging.background import repeat_job, run_background_jobs
-from tuppence.messaging.outbox import new_alerts, next_messages
+from tuppence.messaging.reports import has_unsent
 from tuppence.serve.process.metrics import Metrics
 from tuppence.store.database import open_for_reading
 from tuppence.supervisor.dispatcher import Dispatcher
@@ -32,7 +32,7 @@ class Background:
         """Work that the Supervisor does not know of: a bot, calls to the compatible endpoints, or unsent messages."""
         config, db = self._settings.config, self._db
         has_callers = in_flight(db) or time.time() - last_call_at(db) < config.server.idle_exit_s
-        return bool(config.telegram.users or has_callers or new_alerts(db) or next_messages(db))
+        return bool(config.telegram.users or has_callers or has_unsent(db))
 
     @property
     def has_calls(self) -> bool:

@@ -99,4 +99,10 @@ Preset = Annotated[
 Thread = Annotated[
     str | None, typer.Option(metavar="NAME", help="Go on with this conversation, or begin it.")
 ]
+Notify = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="PLACE", help="A place in the config that gets the result and questions; repeatable."
+    ),
+]
 Detach = Annotated[bool, typer.Option("--detach", help="Print the task's id and return at once.")]

@@ -15,6 +15,7 @@ from tuppence.cli.options import (
     Deadline,
     Kind,
     MaxSteps,
+    Notify,
     Preset,
     Profile,
     Schema,
@@ -80,6 +81,7 @@ def _submission(
     schema: Schema = None,
     preset: Preset = None,
     thread: Thread = None,
+    notify: Notify = None,
     wait_for_budget: Annotated[
         bool, typer.Option("--wait-for-budget", help="At the day's or month's cap, wait instead of stopping.")
     ] = False,
@@ -103,6 +105,7 @@ def _submission(
         verify=verify,
         preset=preset,
         thread=thread,
+        notify=notify or None,
         wait_for_budget=wait_for_budget,
         deadline_s=deadline,
     )

@@ -13,7 +13,8 @@ from tuppence.providers.config import Traits
 
 HIDDEN = "(hidden)"
 _MAY_HOLD_SECRETS = re.compile(
-    r"(?i)alerts\.webhook_url|mcp_servers\..+\.(?:url|serverurl|args|(?:env|headers)\..+|oauth\.client[_-]?secret)"
+    r"(?i)alerts\.webhook_url|notify\.[^.]+\.url"
+    r"|mcp_servers\..+\.(?:url|serverurl|args|(?:env|headers)\..+|oauth\.client[_-]?secret)"
 )
 _PLAIN = re.compile(r"[A-Za-z/][\w./-]*")
 _NOT_TEXT_IN_YAML = ("on", "off", "yes", "no", "true", "false", "null")

@@ -40,7 +40,7 @@ MAIN_KEYS = {
     "server": "host port allowed_hosts idle_exit_s loops",
     "proxy": "output_tokens conversation_usd worst_case_usd",
     "telegram": "users token_env profile",
-    "alerts": "webhook_url",
+    "notify": "NAME.url_env",
     "traces": "endpoint",
     "retention": "transcript_days",
 }

@@ -1,5 +1,7 @@
 """The sections of a config. Each is declared, with its defaults, in the config.py of its mechanism."""
 
+from collections.abc import Iterable
+
 from pydantic import Field, model_validator
 
 from tuppence.agent.config import LoopConfig
@@ -20,7 +22,16 @@ from tuppence.gateway.config import BreakersConfig, DeferralConfig, RetriesConfi
 from tuppence.ledger.config import BudgetConfig
 from tuppence.local.config import RefineConfig
 from tuppence.local.embedded.config import EMBEDDED, EmbeddedConfig
-from tuppence.messaging.config import AlertsConfig, TelegramConfig, VoiceConfig
+from tuppence.messaging.config import (
+    BOT,
+    DEFAULT,
+    WEBHOOK,
+    AlertsConfig,
+    PlaceConfig,
+    PlaceName,
+    TelegramConfig,
+    VoiceConfig,
+)
 from tuppence.providers.config import ModelConfig, ProviderConfig
 from tuppence.proxy.config import ProxyConfig
 from tuppence.quotes.config import QuotesConfig
@@ -107,6 +118,8 @@ class Config(Strict):
     """Transcribing voice notes sent to the Telegram bot."""
     alerts: AlertsConfig
     """Delivering alerts."""
+    notify: dict[PlaceName, PlaceConfig] = Field(default_factory=dict)
+    """The places to which results, questions and alerts can be sent, by name."""
     traces: TracesConfig
     """Sending tasks to an OpenTelemetry collector."""
     retention: RetentionConfig
@@ -133,6 +146,23 @@ class Config(Strict):
         return self.policies.get(policy) or self.policies.get("guards" if policy in GUARDS else policy, "on")
 
     @property
+    def places(self) -> list[str]:
+        """The names that a `notify` may hold."""
+        built_in = [BOT] * bool(self.telegram.users) + [WEBHOOK] * self.alerts.has_webhook
+        return [*self.notify, *built_in, DEFAULT]
+
+    def require_places(self, key: str, names: Iterable[str] | None) -> None:
+        """Raises ValueError. It does not repeat a name that may be an address with a secret in it."""
+        for name in names or ():
+            if name not in self.places:
+                wrong = (
+                    f"there is no place {name!r}"
+                    if name.replace("-", "_").isidentifier()
+                    else "that is no place"
+                )
+                raise ValueError(f"{key}: {wrong} in the config; choose from {', '.join(self.places)}")
+
+    @property
     def secret_variables(self) -> dict[str, str]:
         """The secret environment variables in use, besides the providers', by the key that names each."""
         named = {
@@ -140,6 +170,7 @@ class Config(Strict):
             "voice.api_key_env": self.voice.api_key_env,
             "alerts.webhook_url_env": self.alerts.webhook_url_env,
             "traces.headers_env": self.traces.headers_env,
+            **{f"notify.{name}.url_env": place.url_env for name, place in self.notify.items()},
         }
         return {key: variable for key, variable in named.items() if variable}
 
@@ -162,6 +193,11 @@ class Config(Strict):
             require_name(f"profiles.{name}.kind", "kind", profile.kind or "general", self.kinds)
         if self.telegram.profile:
             require_name("telegram.profile", "profile", self.telegram.profile, self.profiles)
+        for name, place in self.notify.items():
+            if place.telegram and not self.telegram.users:
+                raise ValueError(
+                    f"notify.{name}.telegram: it needs the bot, so list yourself in telegram.users"
+                )
         for name in self.policies:
             require_name(f"policies.{name}", "policy", name, POLICIES)
         return self

@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Annotated, Literal, TypeAlias
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from tuppence.core.checks import Checks, OutputSchema
 from tuppence.core.goals import Goal
@@ -15,6 +15,7 @@ TIERS: tuple[Tier, ...] = ("local", "budget", "standard", "frontier")
 MAX_REQUEST_BYTES = 2_000_000
 MAX_FILES = 100
 MAX_GOALS = 50
+MAX_PLACES = 20
 MAX_COMMAND_CHARS = 10_000
 MAX_DEADLINE_S = 366 * 86_400
 
@@ -44,6 +45,12 @@ Name: TypeAlias = Annotated[str, Field(min_length=1, max_length=200)]
 BatchId: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 Usd: TypeAlias = Annotated[Decimal, Field(ge=0, le=MAX_USD, decimal_places=18)]
 Steps: TypeAlias = Annotated[int, Field(ge=1, le=100_000, strict=True)]
+Places: TypeAlias = Annotated[
+    tuple[Name, ...],
+    Field(max_length=MAX_PLACES),
+    BeforeValidator(lambda names: [names] if isinstance(names, str) else names),
+]
+"""Names from the config's `notify`. `Config.require_places` checks them."""
 
 
 class Strict(BaseModel):
@@ -88,6 +95,9 @@ class TaskRequest(Strict):
         description="A name of your choosing. Tasks that share one are turns of one conversation.",
     )
     batch: BatchId | None = Field(default=None, description="Tasks that name one batch share its limit.")
+    notify: Places | None = Field(
+        default=None, description="Places in the config, to which the result and any question are sent."
+    )
     wait_for_budget: bool = Field(
         default=False, description="At the day's or month's cap, wait for the next."
     )

@@ -15,9 +15,8 @@ from tuppence.config.settings import Settings
 from tuppence.core.errors import Unavailable
 from tuppence.core.text import redact
 from tuppence.ledger.service import LedgerService
-from tuppence.messaging import texts
-from tuppence.messaging.delivery import OutboxSender, Send
-from tuppence.messaging.webhook import post_to
+from tuppence.messaging.delivery import OutboxSender
+from tuppence.messaging.senders import Senders
 from tuppence.store.database import open_for_reading
 from tuppence.upkeep.retention import Prune
 
@@ -32,19 +31,16 @@ LAST_ROUND_S = 2
 
 async def run_background_jobs(settings: Settings, ledger: LedgerService, client: AsyncClient) -> None:
     """Runs until cancelled. Each job keeps its place in the database, and so goes on after a restart."""
-    config, senders = settings.config, dict[str, Send]()
+    config = settings.config
     jobs: list[tuple[str, float, Callable[[], Awaitable[None]]]] = []
     async with AsyncExitStack() as stack:
         db = stack.enter_context(closing(open_for_reading(settings.home.database)))
-        if url := settings.secrets.get(config.alerts.webhook_url_env or "", config.alerts.webhook_url):
-            senders[texts.WEBHOOK] = partial(post_to, url)
-        if config.telegram.users:
-            from tuppence.messaging.bot_api import BotApi
+        senders = Senders(settings)
+        stack.push_async_callback(senders.close)
+        if senders.bot:
             from tuppence.messaging.chat import Chat
 
-            bot = BotApi(config.telegram, settings.secrets[config.telegram.token_env])
-            stack.push_async_callback(bot.close)
-            chat, senders[texts.TELEGRAM] = Chat(settings, db, ledger, client, bot), bot.send
+            chat = Chat(settings, db, ledger, client, senders.bot)
             jobs.append(("The bot", ROUND_S, chat.listen))
             jobs.append(("Transcription", ROUND_S, chat.transcribe_voice_notes))
         if config.traces.endpoint:
@@ -53,7 +49,7 @@ async def run_background_jobs(settings: Settings, ledger: LedgerService, client:
             jobs.append(("Tracing", TRACES_S, Tracer(settings, db, ledger).round))
         if days := config.retention.transcript_days:
             jobs.append(("Retention", PRUNE_S, partial(_prune, settings, ledger, days)))
-        sender = OutboxSender(settings, db, ledger, senders)
+        sender = OutboxSender(settings, db, ledger, senders.send)
         stack.push_async_callback(sender.close, LAST_ROUND_S)
         jobs.append(("The outbox", ROUND_S, sender.round))
         async with asyncio.TaskGroup() as group:

@@ -17,7 +17,7 @@ from tuppence.core.text import redact
 from tuppence.messaging.config import TelegramConfig
 from tuppence.messaging.delivery import NotDelivered
 from tuppence.messaging.outbox import OutboxMessage
-from tuppence.messaging.texts import TELEGRAM
+from tuppence.messaging.places import chat_channel, chat_of
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ class Incoming:
     id: str
     """The same each time that Telegram delivers this update."""
     user_id: int
-    chat_id: int
+    channel: str
     text: str = ""
     press_id: str | None = None
     """Set for a button press, whose data is then in `text`."""
@@ -70,11 +70,18 @@ class BotApi:
                 self._offset = update.update_id + 1
 
     async def send(self, message: OutboxMessage) -> None:
+        chat_id, topic = chat_of(message.channel)
         buttons = [InlineKeyboardButton(label, callback_data=data) for label, data in message.buttons]
         try:
+            if message.file is not None:
+                await self._bot.send_document(
+                    chat_id, message.file, filename=message.text, message_thread_id=topic
+                )
+                return
             await self._bot.send_message(
-                int(message.channel.removeprefix(TELEGRAM)),
+                chat_id,
                 message.text,
+                message_thread_id=topic,
                 reply_markup=InlineKeyboardMarkup([buttons]) if buttons else None,
                 # A preview would have Telegram fetch whatever address a model wrote.
                 link_preview_options=LinkPreviewOptions(is_disabled=True),
@@ -104,12 +111,14 @@ class BotApi:
         bot, user, chat = self._token.partition(":")[0], update.effective_user, update.effective_chat
         if user is None or chat is None:
             return None
+        shown = update.effective_message
+        channel = chat_channel(chat.id, shown.message_thread_id if shown and shown.is_topic_message else None)
         if press := update.callback_query:
-            return Incoming(f"telegram-{bot}-press-{press.id}", user.id, chat.id, press.data or "", press.id)
+            return Incoming(f"telegram-{bot}-press-{press.id}", user.id, channel, press.data or "", press.id)
         if (message := update.message) is None:
             return None
         incoming = Incoming(
-            f"telegram-{bot}-{chat.id}-{message.message_id}", user.id, chat.id, message.text or ""
+            f"telegram-{bot}-{chat.id}-{message.message_id}", user.id, channel, message.text or ""
         )
         if voice := message.voice or message.audio:
             return replace(incoming, voice_id=voice.file_id, voice_s=_seconds(voice.duration))

@@ -4,6 +4,8 @@ import sqlite3
 from dataclasses import dataclass
 
 from tuppence.store.named_values import recall, remember
+from tuppence.store.notifications import follow
+from tuppence.store.threads import UNSETTLED
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,26 +14,7 @@ class Follow:
     channel: str
 
     def apply(self, db: sqlite3.Connection, now: float) -> None:
-        db.execute("INSERT OR IGNORE INTO followers VALUES (?, ?, 0)", (self.task_id, self.channel))
-
-
-@dataclass(frozen=True, slots=True)
-class MarkNotified:
-    task_id: str
-    seq: int
-
-    def apply(self, db: sqlite3.Connection, now: float) -> None:
-        db.execute(
-            "UPDATE followers SET told_seq = :seq WHERE task_id = :id", {"seq": self.seq, "id": self.task_id}
-        )
-
-
-@dataclass(frozen=True, slots=True)
-class Unfollow:
-    task_id: str
-
-    def apply(self, db: sqlite3.Connection, now: float) -> None:
-        db.execute("DELETE FROM followers WHERE task_id = ?", (self.task_id,))
+        follow(db, self.task_id, [self.channel])
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,13 +31,13 @@ class VoiceNote:
     """Applying it puts it in the queue."""
 
     id: str
-    chat_id: int
+    channel: str
     file_id: str
     words: str | None = None
 
     def apply(self, db: sqlite3.Connection, now: float) -> None:
         db.execute(
-            "INSERT OR IGNORE INTO voice_notes VALUES (?, ?, ?, NULL)", (self.id, self.chat_id, self.file_id)
+            "INSERT OR IGNORE INTO voice_notes VALUES (?, ?, ?, NULL)", (self.id, self.channel, self.file_id)
         )
 
 
@@ -84,18 +67,15 @@ def is_answered(db: sqlite3.Connection, channel: str, message_id: str) -> bool:
     return db.execute(query, (channel, message_id)).fetchone() is not None
 
 
-def follower_of(db: sqlite3.Connection, task_id: str) -> str | None:
-    row = db.execute("SELECT channel FROM followers WHERE task_id = ?", (task_id,)).fetchone()
+def open_tasks(db: sqlite3.Connection, channel: str) -> list[str]:
+    query = f"SELECT id FROM tasks WHERE thread = ? AND key_id IS NULL AND {UNSETTLED} ORDER BY number DESC"
+    return [row[0] for row in db.execute(query, (thread_of(db, channel),))]
+
+
+def last_task_told(db: sqlite3.Connection, channel: str) -> str | None:
+    query = "SELECT task_id FROM outbox NOT INDEXED WHERE channel = ? AND task_id IS NOT NULL ORDER BY number DESC"
+    row = db.execute(f"{query} LIMIT 1", (channel,)).fetchone()
     return row[0] if row else None
-
-
-def tasks_to_report(db: sqlite3.Connection) -> list[tuple[str, str, int]]:
-    """Each followed task that has stopped since its chat was last told: its id, the channel and the event's seq."""
-    return db.execute(
-        "SELECT task_id, channel, (SELECT max(seq) FROM events WHERE task_id = tasks.id AND type = 'ended') AS ended"
-        " FROM followers CROSS JOIN tasks ON tasks.id = task_id"
-        " WHERE status NOT IN ('queued', 'running') AND last_seq > told_seq AND ended > told_seq ORDER BY number"
-    ).fetchall()
 
 
 def next_voice_note(db: sqlite3.Connection) -> VoiceNote | None:

@@ -1,11 +1,57 @@
-"""The `telegram`, `voice` and `alerts` sections of the config."""
+"""The `notify`, `telegram`, `voice` and `alerts` sections of the config."""
 
-from typing import Annotated, Self
+import re
+from typing import Annotated, Self, TypeAlias
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from tuppence.config.values import Amount, Positive, Seconds, Url, Variable
 from tuppence.core.requests import Name, Strict
+
+DEFAULT, BOT, WEBHOOK = "default", "telegram", "webhook"
+"""The places that need no entry under `notify`."""
+APPRISE_URL = re.compile(r"[A-Za-z][A-Za-z0-9]*://.*")
+
+
+def _is_place_name(name: str) -> str:
+    if name in (DEFAULT, BOT, WEBHOOK):
+        raise ValueError("that name is taken by a built-in place; choose another")
+    if not re.fullmatch(r"[\w-]{1,64}", name):
+        raise ValueError("a place's name may hold only letters, digits, - and _")
+    return name
+
+
+PlaceName: TypeAlias = Annotated[str, AfterValidator(_is_place_name)]
+
+
+class PlaceConfig(Strict):
+    url: str | None = Field(default=None, repr=False)
+    """An Apprise URL, such as `ntfys://ntfy.sh/TOPIC`, for e-mail, Slack, Discord and many more."""
+    url_env: Variable | None = None
+    """The environment variable that holds the place's Apprise URL, for e-mail, Slack, Discord, ntfy and more."""
+    telegram: Annotated[int, Field(gt=-(2**53), lt=2**53)] | None = None
+    """The id of a chat of the Telegram bot, in place of a URL."""
+    topic: Positive | None = None
+    """The id of a topic in that chat."""
+    default: bool | None = None
+    """Whether it gets alerts, and the results of schedules and hooks that name no place."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_url(cls, value: object) -> object:
+        return {"url": value.strip()} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _has_one_address(self) -> Self:
+        if sum(map(bool, (self.url, self.url_env, self.telegram))) != 1:
+            raise ValueError("give one of `url`, `url_env` and `telegram`")
+        if self.url and not APPRISE_URL.fullmatch(self.url):
+            raise ValueError(
+                "should be an Apprise URL, such as ntfys://ntfy.sh/TOPIC; name a variable in `url_env`"
+            )
+        if self.topic and not self.telegram:
+            raise ValueError("`topic` belongs with `telegram`")
+        return self
 
 
 def _as_ids(value: object) -> object:
@@ -25,7 +71,7 @@ class TelegramConfig(Strict):
     profile: Name | None = None
     """The profile for tasks that are sent to the bot."""
     alerts: bool = True
-    """Send alerts to each of the bot's users."""
+    """Send each of the bot's users the alerts, and the results that name no place."""
 
 
 class VoiceConfig(Strict):
@@ -55,6 +101,10 @@ class AlertsConfig(Strict):
     webhook_url_env: Variable | None = None
     """The environment variable that holds the webhook's address, if that is itself a secret."""
     retry_s: Seconds = 5
-    """The wait before a failed delivery is tried again."""
-    max_tries: Positive = 30
-    """The number of tries after which a delivery is given up."""
+    """The first wait before a failed delivery is tried again; each later one is twice as long."""
+    max_tries: Positive | None = None
+    """The number of tries after which a delivery is given up, if that is sooner than a day."""
+
+    @property
+    def has_webhook(self) -> bool:
+        return bool(self.webhook_url or self.webhook_url_env)

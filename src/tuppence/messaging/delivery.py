@@ -3,20 +3,22 @@
 import asyncio
 import sqlite3
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from typing import TypeAlias
 
 from tuppence.config.settings import Settings
 from tuppence.core.text import redact, shorten
-from tuppence.core.views import ACTIVE
+from tuppence.ledger.alerts import RaiseAlert
 from tuppence.ledger.service import LedgerService
-from tuppence.messaging import chats, outbox, texts
-from tuppence.messaging.outbox import Enqueue, OutboxMessage, RecordDelivery
+from tuppence.messaging import outbox, reports
+from tuppence.messaging.config import AlertsConfig
+from tuppence.messaging.outbox import Delivered, Failed, OutboxMessage, Pending
 from tuppence.store.changes import Change
-from tuppence.store.reader import Reader
 
 Send: TypeAlias = Callable[[OutboxMessage], Awaitable[None]]
 PROBLEM_CHARS = 300
+TRIED_FOR_S = 24 * 3600
+MAX_WAIT_S = 600
 
 
 class NotDelivered(Exception):
@@ -25,25 +27,37 @@ class NotDelivered(Exception):
         self.retry_after_s = retry_after_s
 
 
+def wait_after(tries: int, failing_s: float, config: AlertsConfig) -> float | None:
+    """The wait before a message's next try, or None to give it up."""
+    if failing_s >= TRIED_FOR_S or tries >= (config.max_tries or tries + 1):
+        return None
+    return max(config.retry_s, min(config.retry_s * 2.0 ** min(tries - 1, 32), MAX_WAIT_S))
+
+
 class OutboxSender:
     """A message is sent twice only if the service dies, or the reply is lost, between sending it and noting that."""
 
-    def __init__(
-        self, settings: Settings, db: sqlite3.Connection, ledger: LedgerService, senders: Mapping[str, Send]
-    ) -> None:
-        """`senders` are keyed by `texts.WEBHOOK` and `texts.TELEGRAM`."""
-        self._settings, self._db, self._ledger, self._senders = settings, db, ledger, senders
-        self._reader = Reader(db)
+    def __init__(self, settings: Settings, db: sqlite3.Connection, ledger: LedgerService, send: Send) -> None:
+        self._settings, self._db, self._ledger, self._send = settings, db, ledger, send
         self._sending: dict[str, asyncio.Task[None]] = {}
+        self._paused_until: dict[str, float] = {}
+        self._version: int | None = None
+        self._next_tries: dict[str, float] = {}
 
     async def round(self) -> None:
-        await self._enqueue_alerts()
-        await self._enqueue_task_results()
         for channel in [channel for channel, job in self._sending.items() if job.done()]:
+            self._version = None
             self._sending.pop(channel).result()
-        for message, _, next_at in outbox.next_messages(self._db):
-            if message.channel not in self._sending and next_at <= time.time():
-                self._sending[message.channel] = asyncio.create_task(self._drain_channel(message.channel))
+        # An idle round costs only this look at whether anything has been written.
+        if (version := self._db.execute("PRAGMA data_version").fetchone()[0]) != self._version:
+            await reports.enqueue_all(self._settings.config, self._db, self._ledger)
+            self._version, self._next_tries = version, outbox.next_tries(self._db)
+        for channel, next_at in self._next_tries.items():
+            if (
+                channel not in self._sending
+                and max(next_at, self._paused_until.get(channel, 0)) <= time.time()
+            ):
+                self._sending[channel] = asyncio.create_task(self._drain(channel))
 
     async def close(self, wait_s: float) -> None:
         if jobs := [*self._sending.values()]:
@@ -51,45 +65,30 @@ class OutboxSender:
                 job.cancel()
             await asyncio.gather(*jobs, return_exceptions=True)
 
-    async def _enqueue_alerts(self) -> None:
-        if not (alerts := outbox.new_alerts(self._db)):
-            return
-        telegram = self._settings.config.telegram
-        channels = [texts.WEBHOOK] * (texts.WEBHOOK in self._senders)
-        channels += map(texts.chat_channel, telegram.users if telegram.alerts else ())
-        messages: list[OutboxMessage] = []
-        for alert in alerts if channels else ():
-            task = self._reader.task(alert["task_id"]) if alert["task_id"] else None
-            follower = task and chats.follower_of(self._db, task.id)
-            for channel in channels:
-                if channel != follower:
-                    messages += texts.about_alert(channel, alert, task)
-        await self._ledger.change(Enqueue(tuple(messages), alerts[-1]["number"]))
-
-    async def _enqueue_task_results(self) -> None:
-        for task_id, channel, seq in chats.tasks_to_report(self._db):
-            task = self._reader.task(task_id)
-            if task.status not in ACTIVE:
-                messages = texts.about_task(channel, f"{task_id}-{seq}", task)
-                changes: list[Change[None]] = [Enqueue(tuple(messages)), chats.MarkNotified(task_id, seq)]
-                changes += [chats.Unfollow(task_id)] * (task.status in ("done", "cancelled"))
-                await self._ledger.change(*changes)
-
-    async def _drain_channel(self, channel: str) -> None:
-        config = self._settings.config.alerts
-        while due := [each for each in outbox.next_messages(self._db) if each[0].channel == channel]:
-            message, tries, _ = due[0]
+    async def _drain(self, channel: str) -> None:
+        """Others pass a first message that keeps failing. If one of them fails too, the channel may be down."""
+        passing = None
+        while pending := outbox.next_message(self._db, channel, passing):
             try:
-                await self._sender(channel)(message)
+                await self._send(pending.message)
             except NotDelivered as error:
-                problem = shorten(redact(str(error), self._settings.secrets.values()), PROBLEM_CHARS)
-                wait_s = max(config.retry_s, error.retry_after_s) if tries + 1 < config.max_tries else None
-                await self._ledger.change(RecordDelivery(message, tries + 1, problem, wait_s))
-                return
-            await self._ledger.change(RecordDelivery(message, tries + 1))
+                await self._note_failure(pending, error)
+                if passing or error.retry_after_s or pending.tries + 1 < outbox.PATIENCE:
+                    pause_s = max(self._settings.config.alerts.retry_s, error.retry_after_s)
+                    self._paused_until[channel] = time.time() + pause_s
+                    return
+                passing = pending.message.id
+            else:
+                await self._ledger.change(Delivered(channel, pending.message.id))
 
-    def _sender(self, channel: str) -> Send:
-        kind = texts.TELEGRAM if channel.startswith(texts.TELEGRAM) else channel
-        if kind not in self._senders:
-            raise NotDelivered("that channel is no longer in the config")
-        return self._senders[kind]
+    async def _note_failure(self, pending: Pending, error: NotDelivered) -> None:
+        message, tries, now = pending.message, pending.tries + 1, time.time()
+        problem = shorten(redact(str(error), self._settings.secrets.values()), PROBLEM_CHARS)
+        wait_s = wait_after(tries, now - (pending.failing_since or now), self._settings.config.alerts)
+        changes: list[Change[None]] = [
+            Failed(message.channel, message.id, tries, problem, wait_s and max(wait_s, error.retry_after_s))
+        ]
+        if wait_s is None and not message.id.startswith(reports.ALERT):
+            lost = f"a message to {message.channel} was given up; see `tuppence alerts`"
+            changes.append(RaiseAlert("undelivered", lost))
+        await self._ledger.change(*changes)

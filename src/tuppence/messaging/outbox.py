@@ -8,9 +8,12 @@ from tuppence.messaging.views import Undelivered
 from tuppence.store.named_values import recall, remember
 
 BATCH = 100
-_UNDELIVERED = """
+PATIENCE = 3
+"""The failed tries after which a message no longer holds up those behind it."""
+_PENDING = "state != 'sent' AND state = 'pending'"
+_UNDELIVERED = f"""
 FROM outbox INDEXED BY outbox_unsent WHERE state != 'sent' AND (tries OR problem IS NOT NULL
-    OR channel IN (SELECT channel FROM outbox WHERE state != 'sent' AND state = 'pending' AND tries))
+    OR channel IN (SELECT channel FROM outbox WHERE {_PENDING} AND tries))
 """
 _ALERT_CURSOR = "alerts_posted"
 
@@ -26,6 +29,18 @@ class OutboxMessage:
     buttons: tuple[tuple[str, str], ...] = ()
     """Each a label, and what a press sends back."""
     at: float = 0
+    title: str = ""
+    question: str | None = None
+    """The id of the Ask that it puts."""
+    file: bytes | None = None
+    """Sent to a chat under the name in `text`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pending:
+    message: OutboxMessage
+    tries: int
+    failing_since: float | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,47 +48,67 @@ class Enqueue:
     messages: tuple[OutboxMessage, ...]
     alerts_up_to: int | None = None
     """The number of the last alert that these messages cover."""
+    notifications: tuple[str, ...] = ()
+    """The ids of those that they cover."""
 
     def apply(self, db: sqlite3.Connection, now: float) -> None:
-        db.executemany(
-            "INSERT OR IGNORE INTO outbox (channel, id, at, kind, text, task_id, buttons) VALUES (?, ?, ?, ?, ?, ?, ?)",
-            [
-                (e.channel, e.id, e.at or now, e.kind, e.text, e.task_id, json.dumps(e.buttons))
-                for e in self.messages
-            ],
-        )
+        for each in self.messages:
+            db.execute(
+                "INSERT OR IGNORE INTO outbox (channel, id, at, kind, text, task_id, buttons, title, question, file)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (
+                    *(each.channel, each.id, each.at or now, each.kind, each.text, each.task_id),
+                    *(json.dumps(each.buttons), each.title, each.question, each.file),
+                ),
+            )
+        db.executemany("DELETE FROM notifications WHERE id = ?", [(each,) for each in self.notifications])
         if self.alerts_up_to is not None:
             remember(db, _ALERT_CURSOR, str(self.alerts_up_to))
 
 
 @dataclass(frozen=True, slots=True)
-class RecordDelivery:
-    """With no `problem`, the message was delivered. With a `problem` and no `wait_s`, it is given up."""
-
-    message: OutboxMessage
-    tries: int
-    problem: str | None = None
-    wait_s: float | None = None
+class Delivered:
+    channel: str
+    id: str
 
     def apply(self, db: sqlite3.Connection, now: float) -> None:
-        state = "sent" if self.problem is None else "failed" if self.wait_s is None else "pending"
-        next_at = now + (self.wait_s or 0)
         db.execute(
-            "UPDATE outbox SET state = ?, tries = ?, problem = ?, next_at = ? WHERE channel = ? AND id = ?",
-            (state, self.tries, self.problem, next_at, self.message.channel, self.message.id),
+            "UPDATE outbox SET state = 'sent', problem = NULL, file = NULL WHERE channel = ? AND id = ?",
+            (self.channel, self.id),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Failed:
+    """With no `wait_s`, the message is given up."""
+
+    channel: str
+    id: str
+    tries: int
+    problem: str
+    wait_s: float | None
+
+    def apply(self, db: sqlite3.Connection, now: float) -> None:
+        state = "failed" if self.wait_s is None else "pending"
+        db.execute(
+            "UPDATE outbox SET state = ?, tries = ?, problem = ?, next_at = ?,"
+            " failing_since = coalesce(failing_since, ?) WHERE channel = ? AND id = ?",
+            (state, self.tries, self.problem, now + (self.wait_s or 0), now, self.channel, self.id),
         )
 
 
 @dataclass(frozen=True, slots=True)
 class RetryOrDismiss:
-    """Try again the messages that were given up, or else drop them."""
+    """Try again now the messages that have failed, or else drop those that were given up."""
 
     retry: bool
 
     def apply(self, db: sqlite3.Connection, now: float) -> None:
-        requeue = "UPDATE outbox SET state = 'pending', tries = 0, next_at = 0"
-        change = requeue if self.retry else "DELETE FROM outbox"
-        db.execute(f"{change} WHERE state != 'sent' AND state = 'failed'")
+        if self.retry:
+            afresh = "state = 'pending', tries = 0, next_at = 0, failing_since = NULL"
+            db.execute(f"UPDATE outbox SET {afresh} WHERE state != 'sent'")
+        else:
+            db.execute("DELETE FROM outbox WHERE state != 'sent' AND state = 'failed'")
 
 
 def new_alerts(db: sqlite3.Connection) -> list[sqlite3.Row]:
@@ -81,13 +116,28 @@ def new_alerts(db: sqlite3.Connection) -> list[sqlite3.Row]:
     return db.execute(query, (int(recall(db, _ALERT_CURSOR) or 0), BATCH)).fetchall()
 
 
-def next_messages(db: sqlite3.Connection) -> list[tuple[OutboxMessage, int, float]]:
-    """The first pending message of each channel, with its tries so far and the time of its next try."""
+def new_notifications(db: sqlite3.Connection) -> list[sqlite3.Row]:
+    return db.execute("SELECT * FROM notifications ORDER BY number LIMIT ?", (BATCH,)).fetchall()
+
+
+def next_tries(db: sqlite3.Connection) -> dict[str, float]:
+    """When each channel with messages is next due: with its first, or now if an untried one may pass that."""
     rows = db.execute(
-        "SELECT * FROM outbox WHERE number IN"
-        " (SELECT min(number) FROM outbox WHERE state != 'sent' AND state = 'pending' GROUP BY channel)"
+        f"SELECT channel, iif(tries >= {PATIENCE} AND fewest = 0, 0, next_at) FROM outbox JOIN"
+        f" (SELECT min(number) AS number, min(tries) AS fewest FROM outbox WHERE {_PENDING} GROUP BY channel)"
+        " USING (number)"
     )
-    return [(_message(row), row["tries"], row["next_at"]) for row in rows.fetchall()]
+    return dict(rows.fetchall())
+
+
+def next_message(db: sqlite3.Connection, channel: str, passing: str | None = None) -> Pending | None:
+    """The channel's first message or, when `passing` the id of that, the one that has been tried least."""
+    order = "number" if passing is None else "tries, number"
+    query = (
+        f"SELECT number FROM outbox WHERE {_PENDING} AND channel = ? AND id IS NOT ? ORDER BY {order} LIMIT 1"
+    )
+    row = db.execute(f"SELECT * FROM outbox WHERE number = ({query})", (channel, passing)).fetchone()
+    return Pending(_message(row), row["tries"], row["failing_since"]) if row else None
 
 
 def undelivered(db: sqlite3.Connection) -> list[Undelivered]:
@@ -102,7 +152,6 @@ def count_undelivered(db: sqlite3.Connection) -> int:
 
 
 def _message(row: sqlite3.Row) -> OutboxMessage:
+    same = ("channel", "id", "text", "kind", "task_id", "at", "title", "question", "file")
     buttons = tuple((label, data) for label, data in json.loads(row["buttons"]))
-    return OutboxMessage(
-        row["channel"], row["id"], row["text"], row["kind"], row["task_id"], buttons, row["at"]
-    )
+    return OutboxMessage(**{name: row[name] for name in same}, buttons=buttons)

@@ -5,13 +5,13 @@ import sqlite3
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tuppence.core.text import exactly
+from tuppence.core.text import exactly, shorten
 from tuppence.core.views import Question, Task
 from tuppence.messaging.outbox import OutboxMessage
+from tuppence.messaging.places import is_chat
 from tuppence.service.descriptions import summary
 
-WEBHOOK = "webhook"
-TELEGRAM = "telegram:"
+TITLE_CHARS = 80
 MAX_UNITS = 4096
 """Telegram's limit on a message's length, which it counts in UTF-16."""
 MAX_PARTS = 25
@@ -21,26 +21,26 @@ CHOICES = {
 }
 
 
-def chat_channel(chat_id: int) -> str:
-    return f"{TELEGRAM}{chat_id}"
-
-
 def about_task(channel: str, message_id: str, task: Task) -> list[OutboxMessage]:
     lead = [] if task.status == "done" else [f"{task.status}: {task.reason}"]
     text = "\n\n".join(
         filter(None, (*lead, None if task.question else task.answer, *task.notices, summary(task)))
     )
-    return _with_question(OutboxMessage(channel, message_id, text, task_id=task.id), task)
+    kind, title = task.question.type if task.question else "result", shorten(task.title, TITLE_CHARS)
+    return _with_question(OutboxMessage(channel, message_id, text, kind, task.id, title=title), task)
 
 
-def about_alert(channel: str, alert: sqlite3.Row, task: Task | None) -> list[OutboxMessage]:
-    message_id, text = f"alert-{alert['number']}", alert["message"]
-    message = OutboxMessage(channel, message_id, text, alert["kind"], alert["task_id"], at=alert["at"])
-    return [message] if channel == WEBHOOK else _with_question(message, task)
+def about_alert(channel: str, message_id: str, alert: sqlite3.Row, task: Task | None) -> list[OutboxMessage]:
+    message = OutboxMessage(
+        channel, message_id, alert["message"], alert["kind"], alert["task_id"], at=alert["at"]
+    )
+    return _with_question(message, task) if is_chat(channel) else [message]
 
 
 def split_message(message: OutboxMessage) -> list[OutboxMessage]:
-    """The buttons go under the last part, and not at all if any text had to be left out."""
+    """For a chat. The buttons go under the last part, and not at all if any text had to be left out."""
+    if not is_chat(message.channel):
+        return [message]
     parts, buttons = [*_split(message.text)], message.buttons
     if len(parts) > MAX_PARTS:
         parts = [*parts[: MAX_PARTS - 1], f"The rest is too long for a chat. See task {message.task_id}."]

@@ -61,6 +61,8 @@ class TaskOptions(TypedDict, total=False):
     preset: str | None
     thread: str | None
     batch: str | None
+    notify: str | Sequence[str] | None
+    """Places in the config, to which the result and any question are sent."""
     wait_for_budget: bool
     deadline_s: float | None
     """Seconds within which the answer is needed, which lets the task take a slower, cheaper route."""

@@ -15,6 +15,7 @@ from tuppence.core.journal import events as ev
 from tuppence.core.journal.state import TaskState
 from tuppence.core.text import shorten
 from tuppence.store import writes
+from tuppence.store.notifications import follow
 from tuppence.store.reader import task_row
 
 TITLE_CHARS = 120
@@ -58,6 +59,8 @@ class Journal:
         places = ", ".join("?" * len(columns))
         self._db.execute(f"INSERT INTO tasks ({', '.join(columns)}) VALUES ({places})", [*columns.values()])
         self.append(task_id, [submitted, plan], now)
+        if parent_id is None:
+            follow(self._db, task_id, request.notify or ())
 
     def find(self, task_id: str, idempotency_key: str | None) -> str | None:
         query = "SELECT id FROM tasks WHERE id = ? OR idempotency_key = ?"

@@ -1,0 +1,57 @@
+"""The Telegram bot's commands. A new one is a function and a line in `COMMANDS`."""
+
+from collections.abc import Awaitable, Callable
+
+from tuppence.core.money import show_usd
+from tuppence.core.text import shorten
+from tuppence.core.views import Period, Task
+from tuppence.messaging import chats
+from tuppence.messaging.command_call import CommandCall, Reply
+
+LISTED = 10
+
+
+async def _help(call: CommandCall) -> str:
+    lines = [f"{name}: {purpose}" for name, (purpose, _) in COMMANDS.items() if purpose]
+    return "\n".join(["Send me a task, typed or spoken. Each goes on from the last.", *lines])
+
+
+async def _budget(call: CommandCall) -> str:
+    budget = await call.client.budget()
+    return f"Today: {_describe_spending(budget)}\nThis month: {_describe_spending(budget.month)}"
+
+
+async def _tasks(call: CommandCall) -> str:
+    page = await call.client.tasks(LISTED)
+    return "\n\n".join(map(_describe_task, page.tasks)) or "There are no tasks yet."
+
+
+async def _cancel(call: CommandCall) -> str:
+    task_ids = call.words or chats.open_tasks(call.db, call.channel)
+    tasks = [await call.client.cancel(task_id) for task_id in task_ids]
+    return "\n\n".join(map(_describe_task, tasks)) or "Nothing is in hand in this chat."
+
+
+async def _new(call: CommandCall) -> str:
+    await call.ledger.change(chats.NewThread(call.channel, call.id))
+    return "The next message begins a fresh conversation."
+
+
+COMMANDS: dict[str, tuple[str, Callable[[CommandCall], Awaitable[Reply]]]] = {
+    "/start": ("", _help),
+    "/help": ("", _help),
+    "/budget": ("what is spent and left", _budget),
+    "/tasks": ("the latest tasks", _tasks),
+    "/cancel": ("stop this chat's tasks, or /cancel ID for any other", _cancel),
+    "/new": ("begin a fresh conversation", _new),
+}
+"""Each with its line of help. After a crash a command may run twice. A `TuppenceError` becomes the reply."""
+
+
+def _describe_spending(period: Period) -> str:
+    held = f", and {show_usd(period.held_usd)} is held" if period.held_usd else ""
+    return f"{show_usd(period.spent_usd)} of {show_usd(period.cap_usd)} is spent{held}"
+
+
+def _describe_task(task: Task) -> str:
+    return f"{shorten(task.title, 60)}\n{task.status} · {show_usd(task.cost_usd)} · {task.id}"

@@ -1,0 +1,48 @@
+"""From the names of places to the outbox's channels.
+
+A channel is `webhook`, `telegram:CHAT`, `telegram:CHAT:TOPIC`, or the name of a place that Apprise reaches.
+"""
+
+from collections.abc import Iterable
+
+from tuppence.config.schema import Config
+from tuppence.messaging.config import BOT, DEFAULT, WEBHOOK
+
+TELEGRAM = f"{BOT}:"
+
+
+def chat_channel(chat_id: int, topic: int | None = None) -> str:
+    return f"{TELEGRAM}{chat_id}" + (f":{topic}" if topic else "")
+
+
+def chat_of(channel: str) -> tuple[int, int | None]:
+    """The id of a channel's chat, and of its topic."""
+    chat_id, _, topic = channel.removeprefix(TELEGRAM).partition(":")
+    return int(chat_id), int(topic) if topic else None
+
+
+def is_chat(channel: str) -> bool:
+    return channel.startswith(TELEGRAM)
+
+
+def default_places(config: Config) -> list[str]:
+    """The operator's own: the bot's users, the webhook and those marked `default`; failing those, the first."""
+    own = [WEBHOOK] * config.alerts.has_webhook + [BOT] * bool(
+        config.telegram.users and config.telegram.alerts
+    )
+    own += [name for name, place in config.notify.items() if place.default]
+    return own or [name for name, place in config.notify.items() if place.default is None][:1]
+
+
+def channels_of(config: Config, places: Iterable[str]) -> list[str]:
+    """A name that has left the config stays a channel, so that its messages show as undelivered."""
+    channels: list[str] = []
+    for name in places:
+        place = config.notify.get(name)
+        if name == DEFAULT:
+            channels += channels_of(config, default_places(config))
+        elif name == BOT and config.telegram.users:
+            channels += map(chat_channel, config.telegram.users)
+        else:
+            channels.append(chat_channel(place.telegram, place.topic) if place and place.telegram else name)
+    return [*dict.fromkeys(channels)]
