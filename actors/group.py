@@ -41,14 +41,17 @@ CLASSES = {
 LOOP = "tuppence.actors.loop:Loop"
 
 
+def actor_classes(loops: int) -> dict[str, str]:
+    """By the name of each actor that the service always has."""
+    return CLASSES | dict.fromkeys(map(loop_name, range(loops)), LOOP)
+
+
 class ActorGroup:
     """The actors are owned by the process that creates the group, and end with it."""
 
     def __init__(self, source: SettingsSource) -> None:
         self._source = source
-        self._classes = CLASSES | dict.fromkeys(
-            map(loop_name, range(source.settings.config.server.loops)), LOOP
-        )
+        self._classes = actor_classes(source.settings.config.server.loops)
         self._handles: dict[str, Any] = {}
         self.spare_loops: list[str] = []
 

@@ -2,9 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 import ray
@@ -12,7 +12,6 @@ from ray.exceptions import RayActorError, RayError, RayTaskError
 
 from tuppence.actors.shortcut import NoShortcut, Shortcut
 from tuppence.core.errors import TuppenceError, Unavailable
-from tuppence.service.config import loop_name
 
 T = TypeVar("T")
 
@@ -77,26 +76,23 @@ def remote(interface: Callable[..., T], name: str, patience_s: float = PATIENCE_
     return cast(T, _Remote(name, patience_s))
 
 
-async def answers(actor: Any, timeout_s: float) -> bool:
-    """Whether the actor's event loop is turning."""
-    try:
-        async with asyncio.timeout(timeout_s):
-            await actor.ready()
-    except (TimeoutError, Unavailable, RayError):
-        return False
-    return True
+class RollCall:
+    """Finds the actors whose event loops have stopped turning."""
 
+    def __init__(self) -> None:
+        self._actor = cache(partial(_Remote, patience_s=0))
 
-def silent_actors(loops: int) -> Callable[[float], Awaitable[list[str]]]:
-    """A function that names the actors, among those that tasks need, which do not answer in time."""
-    names = (LEDGER, SUPERVISOR, ROUTER, BREAKERS, RETRY_SEMAPHORE, TOOLBOX, COMPRESSOR, EVALUATOR)
-    actors = {name: _Remote(name, 0) for name in (*names, *map(loop_name, range(loops)))}
+    async def silent(self, names: Sequence[str], timeout_s: float) -> list[str]:
+        answered = await asyncio.gather(*(self._answers(name, timeout_s) for name in names))
+        return [name for name, has_answered in zip(names, answered, strict=True) if not has_answered]
 
-    async def ask(timeout_s: float) -> list[str]:
-        answered = await asyncio.gather(*(answers(actor, timeout_s) for actor in actors.values()))
-        return [name for name, has_answered in zip(actors, answered, strict=True) if not has_answered]
-
-    return ask
+    async def _answers(self, name: str, timeout_s: float) -> bool:
+        try:
+            async with asyncio.timeout(timeout_s):
+                await self._actor(name).ready()
+        except (TimeoutError, Unavailable, RayError):
+            return False
+        return True
 
 
 def on_this_node() -> dict[str, Any]:

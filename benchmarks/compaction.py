@@ -18,16 +18,20 @@ from pathlib import Path
 
 sys.path += [str(Path(__file__).parent.parent / folder) for folder in ("tests", "tests/service")]
 
+from bad_day import PRICES
+
 from harness import Service
+from rig import KEY
 from tuppence.config.loader import load_config
 from tuppence.core.messages import AssistantMessage, ToolCall
 from tuppence.replay.bill import InputBill
-from tuppence.replay.comparison import SAVINGS, TYPICAL_MODEL, compare
+from tuppence.replay.comparison import SAVINGS, compare, priced_model
 from tuppence.replay.player import Player, ReplaySetup
 from tuppence.replay.reader import Recording, Turn, read_runs
 from tuppence.testing import Call, Say, SimulatedProvider, script
 from tuppence.tools.toolset import Toolset
 
+MODEL = priced_model(load_config(None), None)
 SAMPLE = 8
 LENGTHS = (100, 1000, 4000)
 TURN_STEPS = 20
@@ -67,17 +71,17 @@ def input_bills(samples, mode):
     results = {
         f"{run.id} {key}": text for run in runs for turn in run.turns for key, text in turn.results.items()
     }
-    profile = {"tools": ["act"], "max_steps": 1000, "budget_usd": 100}
+    profile = {"tools": ["act"], "max_steps": 1000, "budget_usd": 100, "tier": "standard"}
     policies = dict.fromkeys(SAVINGS, mode) | dict.fromkeys(("guards", "evaluator", "degradation"), "off")
-    with tempfile.TemporaryDirectory() as folder, SimulatedProvider() as sim:
+    with tempfile.TemporaryDirectory() as folder, SimulatedProvider(price=PRICES) as sim:
         (Path(folder) / "results.json").write_text(json.dumps(results))
-        config = sim.config(api="anthropic") | {
+        config = {
             "budget": {"daily_usd": 1000, "surge_calls": 100_000},
             "policies": policies,
-            "models": {"small": sim.config()["models"]["small"] | {"context_tokens": 1_000_000}},
             "profiles": {name: profile | {"instructions": some[0].system} for name, some in samples.items()},
         }
         with Service(Path(folder), config, TOOLS) as service:
+            service.env |= {"ANTHROPIC_BASE_URL": sim.base_url("anthropic"), "ANTHROPIC_API_KEY": KEY}
             service.up()
             bills = {}
             for name, some in samples.items():
@@ -87,7 +91,7 @@ def input_bills(samples, mode):
                     task = service.wait(service.submit(run.request, profile=name))
                     assert task["steps"] == len(run.turns) + 1, task["reason"]
                 used = [request.tokens for request in sim.requests]
-                bills[name] = sum(t.input + 1.25 * t.cache_write + 0.1 * t.cache_read for t in used)
+                bills[name] = sum(t.input + 1.25 * t.cache_write + 0.05 * t.cache_read for t in used)
             service.home.log.write_text("")
     return bills
 
@@ -96,7 +100,7 @@ def confirm(data):
     samples = {name: sample(data / f"traj_{name}.jsonl.gz") for name in ("miniswe", "openhands")}
     on, off = input_bills(samples, "on"), input_bills(samples, "off")
     for name, runs in samples.items():
-        replayed = compare(runs, load_config(None), TYPICAL_MODEL, []).ratio
+        replayed = compare(runs, load_config(None), MODEL, []).ratio
         print(f"{name}, {len(runs)} runs: replay {replayed:.2f}, the service {on[name] / off[name]:.2f}")
 
 
@@ -121,10 +125,8 @@ def long_run(steps):
     calls = [ToolCall(f"c{n}", "act", json.dumps({"path": f"src/file_{n}.py"})) for n in range(steps)]
     turns = [Turn(AssistantMessage("", (c,)), {c.id: f"def name_{c.id}(): pass\n" * 80}) for c in calls]
     now = datetime.now(UTC)
-    setting = ReplaySetup(load_config(None), TYPICAL_MODEL, Toolset(), [], now)
-    return Player(
-        Recording("long", "", "Read them all.", (), turns), setting, InputBill(TYPICAL_MODEL, now).send
-    )
+    setting = ReplaySetup(load_config(None), MODEL, Toolset(), [], now)
+    return Player(Recording("long", "", "Read them all.", (), turns), setting, InputBill(MODEL, now).send)
 
 
 if __name__ == "__main__":

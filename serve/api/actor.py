@@ -5,24 +5,26 @@ import os
 import socket
 import warnings
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import uvicorn
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from tuppence.actors.engines import local_replicas
+from tuppence.actors.group import actor_classes
 from tuppence.actors.ledger import LedgerLink
 from tuppence.actors.local import LocalLink
 from tuppence.actors.remote import (
+    API,
     BREAKERS,
     LEDGER,
     RETRY_SEMAPHORE,
     ROUTER,
     SUPERVISOR,
     TOOLBOX,
+    RollCall,
     remote,
-    silent_actors,
 )
 from tuppence.actors.settings_socket import LISTENER, shared_file
 from tuppence.actors.supervisor import Supervisor
@@ -102,5 +104,7 @@ def _backend(settings: Settings) -> Backend:
         remote(LoopPort, loop_name(0)),
         Proxy(settings, db, LedgerLink(), router, HealthCache(breakers, semaphore), LocalLink()),
         lambda: [Replicas(**each) for each in local_replicas()],
-        silent_actors(settings.config.server.loops),
+        partial(
+            RollCall().silent, [name for name in actor_classes(settings.config.server.loops) if name != API]
+        ),
     )

@@ -1,12 +1,10 @@
 """Replaces an actor that has stopped answering, and tells when only a new cluster will do."""
 
-import asyncio
 import logging
 from collections import Counter
-from functools import cache, partial
 
 from tuppence.actors.group import ActorGroup
-from tuppence.actors.remote import answers, remote
+from tuppence.actors.remote import RollCall
 
 log = logging.getLogger("tuppence")
 
@@ -21,15 +19,14 @@ HOPELESS_BEATS = 48
 class Watchdog:
     def __init__(self, actors: ActorGroup) -> None:
         self._actors = actors
-        self._remote = cache(partial(remote, object, patience_s=0))
+        self._roll_call = RollCall()
         self._silence: Counter[str] = Counter()
         self._heard: set[str] = set()
 
     async def beat(self) -> list[str]:
         """Ask every actor for a sign of life, and restart the stuck. Returns those that did not answer."""
         names = self._actors.names
-        answered = await asyncio.gather(*(answers(self._remote(name), BEAT_S) for name in names))
-        silent = [name for name, has_answered in zip(names, answered, strict=True) if not has_answered]
+        silent = await self._roll_call.silent(names, BEAT_S)
         self._silence = Counter({name: self._silence[name] + 1 for name in silent})
         self._heard = {name for name in names if name in self._heard or name not in silent}
         for name, beats in self._silence.items():

@@ -8,13 +8,12 @@ from tuppence.serve.process.watchdog import HOPELESS_BEATS, STARTING_BEATS, STUC
 
 @pytest.fixture
 def group(monkeypatch):
-    async def answers(name, timeout_s):
-        return name not in group.silent
+    async def silent(names, timeout_s):
+        return [name for name in names if name in group.silent]
 
     group = SimpleNamespace(names=["Ledger", "Loop-1"], silent=set(), restarted=[])
     group.restart = group.restarted.append
-    monkeypatch.setattr(watchdog, "answers", answers)
-    monkeypatch.setattr(watchdog, "remote", lambda _, name, patience_s: name)
+    monkeypatch.setattr(watchdog, "RollCall", lambda: SimpleNamespace(silent=silent))
     return group
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
 
-from tuppence.config.price_lookup import stated_price
+from tuppence.config.loader import load_config
 from tuppence.config.resolver import resolve_model
 from tuppence.config.schema import Config
 from tuppence.config.settings import Model
@@ -14,7 +14,6 @@ from tuppence.core.calls import Prompt, Usage
 from tuppence.core.errors import InvalidRequest, suggest
 from tuppence.core.messages import Message, ToolResult, UserMessage
 from tuppence.core.money import show_usd, to_usd
-from tuppence.providers.config import Traits, UsdPerMtok
 from tuppence.replay.bill import InputBill
 from tuppence.replay.effects import Effects
 from tuppence.replay.player import Player, ReplaySetup
@@ -26,17 +25,13 @@ from tuppence.tools.search.index import ToolIndex
 from tuppence.tools.toolset import pack
 
 SAVINGS = ("large_results", "duplicate_read", "compaction")
-_TYPICAL = UsdPerMtok(
-    input=Decimal(3), output=Decimal(15), cache_read=Decimal("0.3"), cache_write=Decimal("3.75")
-)
-TYPICAL_MODEL = Model(
-    "a typical model", "", None, stated_price(_TYPICAL), 200_000, 4096, True, Traits(cache_min_tokens=0)
-)
 
 
 def priced_model(config: Config, name: str | None) -> Model:
+    """With no name, the first of the packaged standard tier."""
     if name is None:
-        return TYPICAL_MODEL
+        config = load_config(None)
+        name = config.tiers["standard"][0]
     if name not in config.models:
         raise InvalidRequest(f"--model: the config has no model {name!r}; {suggest(name, config.models)}")
     try:

@@ -13,7 +13,7 @@ class CompactionConfig(Strict):
     """Compact when a request would fill this much of the model's window."""
     degraded_replies: Positive = 2
     """Compact when this many replies have been discarded since the last time."""
-    payback: Annotated[float, Field(ge=0, le=10**6)] = 1.5
+    payback: Annotated[float, Field(ge=0, le=10**6)] = 1
     """Compact when re-reading has cost this many times what rebuilding the cache would."""
     min_saving_tokens: Positive = 1000
     """Never compact only for money unless each later request is this much shorter."""
@@ -21,7 +21,7 @@ class CompactionConfig(Strict):
     """This many of the latest messages are never compacted, rounded up to whole steps."""
     large_result_tokens: Annotated[Positive, Field(ge=100)] = 2500
     """Of a longer tool result only the start and the end are shown. It is also the size of a page of Recall."""
-    shown_result_tokens: Annotated[Positive, Field(ge=100)] = 4000
+    shown_result_tokens: Annotated[Positive, Field(ge=100)] = 2500
     """The most that is shown of a large result, and never over three quarters of it."""
     result_share: Annotated[Share, Field(gt=0)] = 0.125
     """The most of a model's window that one result may take; on a small model it lowers the limits on results."""
