@@ -19,7 +19,7 @@ from tuppence.core.text import well_formed
 from tuppence.proxy.errors import error_body, is_compatible
 from tuppence.serve.api.backend import Backend
 from tuppence.serve.api.origins import check_origin
-from tuppence.serve.api.permissions import RateLimiter, check_route
+from tuppence.serve.api.permissions import check_route
 from tuppence.store.keys import key_with_secret
 
 OPEN_PATHS = ("/healthz", "/openapi.json", "/v1/console/sessions")
@@ -28,6 +28,8 @@ MAX_DEPTH = 100
 MAX_VALUES = 500_000
 """Parsed, an empty object takes twenty times its bytes."""
 
+_DELIVERY = re.compile(r"POST /v1/hooks/[^/]+")
+"""Its route checks its signature, size and rate. It may come under any Host, since no page can forge a signature."""
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
@@ -44,10 +46,9 @@ class Guard:
     def __init__(self, app: ASGIApp, backend: Callable[[], Backend]) -> None:
         self._app = app
         self._backend = backend
-        self._rates = RateLimiter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan":
+        if scope["type"] == "lifespan" or _DELIVERY.fullmatch(f"{scope.get('method')} {scope['path']}"):
             return await self._app(scope, receive, send)
         path, headers = scope["path"], Headers(scope=scope)
         config = self._backend().settings.config
@@ -90,7 +91,7 @@ class Guard:
                     raise Forbidden("this needs the operator's token, and cannot be done from the console")
                 return None
             if key := key_with_secret(backend.db, secret):
-                self._rates.count(key)
+                backend.rates.count(key.id, key.requests_per_minute, "this key")
                 check_route(key, scope.get("method", ""), scope["path"], backend.reader)
                 return key
         raise Unauthorized(

@@ -45,6 +45,7 @@ from tuppence.service.config import loop_name
 from tuppence.store.database import open_for_reading
 from tuppence.store.reader import Reader
 from tuppence.toolbox.service import ToolboxService
+from tuppence.webhooks.routes import apply_limits
 
 MAX_OPEN_REQUESTS = 10_000
 KEEP_ALIVE_S = 90
@@ -82,6 +83,7 @@ class Api:
     async def reload(self, settings: Settings) -> None:
         self._app.state.backend = replace(self._app.state.backend, settings=settings)
         self._app.state.backend.proxy.reload(settings)
+        await apply_limits(self._app.state.backend)
 
 
 def _backend(settings: Settings) -> Backend:

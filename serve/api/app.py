@@ -30,6 +30,7 @@ from tuppence.serve.api import routes
 from tuppence.serve.api.access import Guard, error_response
 from tuppence.serve.api.backend import Backend
 from tuppence.toolbox import routes as tool_routes
+from tuppence.webhooks import routes as hook_routes
 
 
 def build_app(backend: Backend) -> FastAPI:
@@ -55,6 +56,7 @@ def build_app(backend: Backend) -> FastAPI:
         shadow_routes,
         review_routes,
         lesson_routes,
+        hook_routes,
         report_routes,
         outbox_routes,
         console_routes,
@@ -78,6 +80,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     """Presume spent the calls that the previous Api actor had in flight, since nobody will settle them."""
     if in_flight(app.state.backend.db):
         await app.state.backend.ledger.presume_abandoned(time.time())
+    await hook_routes.apply_limits(app.state.backend)
     yield
 
 

@@ -4,7 +4,7 @@ import asyncio
 import sqlite3
 from collections.abc import Awaitable, Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, TypeVar
 
 from fastapi import Depends, Request
@@ -20,9 +20,11 @@ from tuppence.gateway.retry_semaphore import RetrySemaphoreService
 from tuppence.ledger.service import LedgerService
 from tuppence.proxy.host import Proxy
 from tuppence.serve.api.events import EventStreams
+from tuppence.serve.api.permissions import RateLimiter
 from tuppence.store.database import open_for_reading
 from tuppence.store.reader import Reader
 from tuppence.toolbox.service import ToolboxService
+from tuppence.webhooks.views import Refusal
 
 T = TypeVar("T")
 
@@ -45,6 +47,9 @@ class Backend:
     replicas: Callable[[], list[Replicas]] = list
     silent_actors: Callable[[float], Awaitable[list[str]]] = lambda _: asyncio.sleep(0, [])
     """The names of the actors that do not answer within so many seconds."""
+    rates: RateLimiter = field(default_factory=RateLimiter)
+    hook_refusals: dict[str, Refusal] = field(default_factory=dict)
+    """The last of each hook. Anyone can cause one, so they are not stored."""
 
     async def read(self, query: Callable[[sqlite3.Connection], T]) -> T:
         """Run a large query in a thread, on a connection of its own, so that it delays no other request."""

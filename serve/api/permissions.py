@@ -61,15 +61,15 @@ def check_resume(request: ResumeRequest, task: Task) -> None:
 
 
 class RateLimiter:
-    """A token bucket for each key, which holds a minute's requests."""
+    """A token bucket for each key and hook, which holds a minute's requests."""
 
     def __init__(self) -> None:
         self._buckets: dict[str, tuple[float, float]] = {}
 
-    def count(self, key: Key) -> None:
-        now, size = time.monotonic(), key.requests_per_minute
-        left, at = self._buckets.get(key.id, (size, now))
+    def count(self, bucket: str, size: int, whose: str) -> None:
+        now = time.monotonic()
+        left, at = self._buckets.get(bucket, (size, now))
         left = min(size, left + (now - at) * size / 60)
         if left < 1:
-            raise Overloaded(f"this key is over its limit of {size:,} requests a minute")
-        self._buckets[key.id] = (left - 1, now)
+            raise Overloaded(f"{whose} is over its limit of {size:,} requests a minute")
+        self._buckets[bucket] = (left - 1, now)

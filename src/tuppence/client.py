@@ -21,6 +21,7 @@ from tuppence.service import operations as ops
 from tuppence.service.control import ensure_service
 from tuppence.service.operations import Operation, OverrideOptions, ResumeOptions, TaskOptions, V, quote_for
 from tuppence.service.record import Record
+from tuppence.webhooks.views import Hooks
 
 LONG_POLL_S = 30
 PATIENCE_S = 30
@@ -131,6 +132,10 @@ class Client(_Connection):
     def deny(self, task_id: str, approval_id: str | None = None, message: str | None = None) -> Task:
         return self.send(ops.answer(task_id, "deny", approval_id, message))
 
+    def hooks(self) -> Hooks:
+        """Each hook, with its latest deliveries and what it has spent."""
+        return self.send(Operation("GET", "/v1/hooks", Hooks))
+
     def budget(self) -> Budget:
         return self.send(ops.budget())
 
@@ -238,6 +243,9 @@ class AsyncClient(_Connection):
 
     async def deny(self, task_id: str, approval_id: str | None = None, message: str | None = None) -> Task:
         return await self.send(ops.answer(task_id, "deny", approval_id, message))
+
+    async def hooks(self) -> Hooks:
+        return await self.send(Operation("GET", "/v1/hooks", Hooks))
 
     async def budget(self) -> Budget:
         return await self.send(ops.budget())

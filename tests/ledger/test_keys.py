@@ -77,7 +77,8 @@ async def test_every_route_that_is_not_listed_for_keys_is_closed_to_them(http):
     open_to_it -= {
         "POST /v1/console/sessions",
         "DELETE /v1/console/sessions",
-    }  # These take a ticket or a session.
+        "POST /v1/hooks/{name}",
+    }  # These take a ticket, a session or a signature.
     assert {route for route in open_to_it - compatible if " /v1/" in route} == {
         *("GET /v1/tasks", "POST /v1/tasks", "GET /v1/tasks/{task_id}", "GET /v1/tasks/{task_id}/events"),
         *(

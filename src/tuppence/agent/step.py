@@ -110,6 +110,8 @@ def _is_cheaper(other: Model, model: Model) -> bool:
 
 def _may_fall_back_to(other: Model, model: Model, outcome: Failure | Refused) -> bool:
     if isinstance(outcome, Refused):
+        if outcome.limit == "hook" and other.is_floor:
+            return False  # A delivery is better kept for tomorrow than used up on a guess.
         return _is_cheaper(other, model) or (model.traits.must_think and not other.traits.must_think)
     if outcome.cause == "too_long":
         return other.context_tokens > model.context_tokens

@@ -34,12 +34,13 @@ from tuppence.replay.commands import replay
 from tuppence.toolbox.commands import app as tools
 from tuppence.tools.mcp.commands import app as mcp
 from tuppence.upkeep.commands import backup, restore
+from tuppence.webhooks.commands import hooks
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 COMMANDS: tuple[Callable[..., None], ...] = (
     *(tasks.run, quote, tasks.tasks, tasks.show, tasks.cancel, tasks.resume, tasks.approve, tasks.deny),
     *(feedback, budget, override, profiles.profiles, reviews, shadow, chat.chat, batch),
-    *(console, report, reconcile, alerts, backup, restore),
+    *(console, report, reconcile, alerts, hooks, backup, restore),
     *(service.up, service.down, service.status, service.reload, service.init, settings.config),
     *(doctor, drill, errands, replay),
 )

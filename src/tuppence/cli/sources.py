@@ -22,6 +22,7 @@ from tuppence.service.operations import Operation
 from tuppence.service.record import Record
 from tuppence.store.database import open_for_reading
 from tuppence.store.reader import Reader
+from tuppence.webhooks.views import Hooks
 
 if TYPE_CHECKING:
     from tuppence.config.settings import Settings
@@ -48,6 +49,14 @@ class Source:
         if self._client:
             return self._client.send(Operation("GET", "/v1/keys", Keys))
         return self._reader().keys(self._caps())
+
+    def hooks(self) -> Hooks:
+        if self._client:
+            return self._client.hooks()
+        from tuppence.config.loader import load_config
+        from tuppence.webhooks.store import list_hooks
+
+        return list_hooks(self._database(), load_config(self._home.config_path()), time.time(), {})
 
     def conditions(self) -> Conditions:
         return self._client.override() if self._client else self._reader().conditions()

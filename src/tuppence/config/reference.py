@@ -41,6 +41,7 @@ MAIN_KEYS = {
     "proxy": "output_tokens conversation_usd worst_case_usd",
     "telegram": "users token_env profile",
     "notify": "NAME.url_env",
+    "hooks": "NAME.secret_env NAME.prompt NAME.profile",
     "traces": "endpoint",
     "retention": "transcript_days",
 }

@@ -43,6 +43,7 @@ from tuppence.tools.config import SkillsConfig, ToolsConfig
 from tuppence.tools.mcp.config import McpConfig, McpServers
 from tuppence.tools.search.config import SearchConfig
 from tuppence.upkeep.config import RetentionConfig, TracesConfig
+from tuppence.webhooks.config import HookConfig, HookName
 
 GUARDS = ("repetition", "flawed_replies", "repeated_calls", "failing_steps", "similar_replies", "call_limit")
 SAVINGS = ("compaction", "duplicate_read", "large_results")
@@ -138,6 +139,8 @@ class Config(Strict):
     """A task's tools, limits and instructions, by name."""
     mcp_servers: McpServers = Field(default_factory=dict)
     """MCP servers by name, or the path of a JSON file with an mcpServers object; `disabled: true` skips one."""
+    hooks: dict[HookName, HookConfig] = Field(default_factory=dict)
+    """[Hooks](hooks.md) by name: a signed POST to /v1/hooks/NAME starts a task."""
     policies: dict[str, ModeName] = Field(default_factory=dict)
     """The mode of each policy by its name: on (the default), shadow or off."""
 
@@ -172,6 +175,7 @@ class Config(Strict):
             "traces.headers_env": self.traces.headers_env,
             **{f"notify.{name}.url_env": place.url_env for name, place in self.notify.items()},
         }
+        named |= {f"hooks.{name}.secret_env": hook.secret_env for name, hook in self.hooks.items()}
         return {key: variable for key, variable in named.items() if variable}
 
     @model_validator(mode="after")
@@ -198,6 +202,9 @@ class Config(Strict):
                 raise ValueError(
                     f"notify.{name}.telegram: it needs the bot, so list yourself in telegram.users"
                 )
+        for name, hook in self.hooks.items():
+            require_name(f"hooks.{name}.profile", "profile", hook.profile, self.profiles)
+            self.require_places(f"hooks.{name}.notify", hook.notify)
         for name in self.policies:
             require_name(f"policies.{name}", "policy", name, POLICIES)
         return self

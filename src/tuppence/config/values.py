@@ -44,10 +44,10 @@ def _as_amount(value: object) -> object:
 
 def _as_mode(value: object) -> object:
     """YAML reads a bare `on` or `off` as a boolean."""
-    return ("on" if value else "off") if isinstance(value, bool) else _lower(value)
+    return ("on" if value else "off") if isinstance(value, bool) else lower_case(value)
 
 
-def _lower(value: object) -> object:
+def lower_case(value: object) -> object:
     return value.lower() if isinstance(value, str) else value
 
 
@@ -102,7 +102,7 @@ def _is_variable(name: str) -> str:
 
 Amount: TypeAlias = Annotated[Usd, BeforeValidator(_as_amount)]
 Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
-TierName: TypeAlias = Annotated[Tier, BeforeValidator(_lower)]
+TierName: TypeAlias = Annotated[Tier, BeforeValidator(lower_case)]
 ConfigPath: TypeAlias = Annotated[Path, AfterValidator(beside_config)]
 Positive: TypeAlias = Annotated[int, Field(gt=0, le=10**9), BeforeValidator(_as_number)]
 Count: TypeAlias = Annotated[int, Field(ge=0, le=10**9), BeforeValidator(_as_number)]
@@ -112,7 +112,7 @@ Port: TypeAlias = Annotated[int, Field(ge=1, le=65535), BeforeValidator(_as_numb
 StepLimit: TypeAlias = Annotated[Steps, BeforeValidator(_unquoted)]
 Prose: TypeAlias = Annotated[str, BeforeValidator(_as_text)]
 ConfigPaths: TypeAlias = Annotated[tuple[ConfigPath, ...], BeforeValidator(_as_list)]
-ApiName: TypeAlias = Annotated[Api, BeforeValidator(_lower)]
+ApiName: TypeAlias = Annotated[Api, BeforeValidator(lower_case)]
 ModeName: TypeAlias = Annotated[Mode, BeforeValidator(_as_mode)]
 Zone: TypeAlias = Annotated[str, AfterValidator(_is_zone)]
 Url: TypeAlias = Annotated[str, AfterValidator(_is_url)]

@@ -46,6 +46,13 @@ def alert_refusal(db: sqlite3.Connection, account: Account, spent: int, now: flo
         _spent(db, account, MARKS[-1], spent, now)
 
 
+def alert_hook_limit(db: sqlite3.Connection, account: Account, now: float) -> None:
+    """Once a day, since the tasks that wait for the next raise no alert themselves."""
+    name, cap = account.owner.rpartition(":")[2], show_nanousd(account.cap_nanousd)
+    message = f"the hook {name} has reached its budget of {cap} for today, so its deliveries are kept waiting"
+    _insert(db, "budget", message, now, f"{account.owner} {account.period} {account.cap_nanousd}")
+
+
 def alert_run_ended(db: sqlite3.Connection, task: sqlite3.Row, now: float) -> None:
     """Alert on a task whose run has just ended, if it needs a person or did not finish."""
     if task["parent_id"] or task["status"] in ("done", "cancelled", "deferred"):

@@ -11,7 +11,7 @@ from tuppence.core.journal.events import Charged
 from tuppence.core.money import show_nanousd
 from tuppence.core.origins import Origin
 from tuppence.core.prices import PICO_PER_NANO
-from tuppence.ledger.alerts import alert, alert_refusal, alert_spending
+from tuppence.ledger.alerts import alert, alert_hook_limit, alert_refusal, alert_spending
 from tuppence.ledger.batches import account_of
 from tuppence.ledger.exposure import RISK_SHARE, Exposure
 from tuppence.ledger.origins import accounts_of
@@ -57,6 +57,8 @@ class Holds:
         if short := next((account for account in accounts if needed > rooms[account]), None):
             if short.owner == "all":
                 alert_refusal(self._db, short, balances[short].spent, now)
+            elif short.limit == "hook":
+                alert_hook_limit(self._db, short, now)
             return Refused(short.limit, short.cap_nanousd, rooms[short], needed, self._reset_of(short, now))
         today = self._calendar.this_day(now).timestamp()
         if needed and self._paid_calls_reach(self._caps.daily_calls, today):

@@ -7,6 +7,7 @@ from tuppence.core.text import shorten
 from tuppence.core.views import Period, Task
 from tuppence.messaging import chats
 from tuppence.messaging.command_call import CommandCall, Reply
+from tuppence.webhooks.bot import hooks
 
 LISTED = 10
 
@@ -43,6 +44,7 @@ COMMANDS: dict[str, tuple[str, Callable[[CommandCall], Awaitable[Reply]]]] = {
     "/budget": ("what is spent and left", _budget),
     "/tasks": ("the latest tasks", _tasks),
     "/cancel": ("stop this chat's tasks, or /cancel ID for any other", _cancel),
+    "/hooks": ("the hooks, and what they have spent", hooks),
     "/new": ("begin a fresh conversation", _new),
 }
 """Each with its line of help. After a crash a command may run twice. A `TuppenceError` becomes the reply."""

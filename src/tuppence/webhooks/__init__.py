@@ -1,0 +1,1 @@
+"""Hooks: signed requests from other services, each of which starts a task."""
