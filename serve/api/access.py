@@ -24,6 +24,8 @@ from tuppence.store.keys import key_with_secret
 
 OPEN_PATHS = ("/healthz", "/openapi.json", "/v1/console/sessions")
 NOT_BY_SESSION = ("/v1/service/restart", "/v1/console/tickets", "/v1/keys")
+"""A session can make no secret that would outlast it."""
+BY_SESSION_TOO = re.compile(r"GET /v1/keys|POST /v1/keys/[^/]+/revoke")
 MAX_DEPTH = 100
 MAX_VALUES = 500_000
 """Parsed, an empty object takes twenty times its bytes."""
@@ -87,7 +89,8 @@ class Guard:
             if hmac.compare_digest(secret.encode(), token.encode()):
                 return None
             if is_valid(secret, "session", token) and not is_revoked(backend.db, secret):
-                if scope["path"].startswith(NOT_BY_SESSION):
+                route = f"{scope.get('method')} {scope['path']}"
+                if scope["path"].startswith(NOT_BY_SESSION) and not BY_SESSION_TOO.fullmatch(route):
                     raise Forbidden("this needs the operator's token, and cannot be done from the console")
                 return None
             if key := key_with_secret(backend.db, secret):

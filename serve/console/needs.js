@@ -12,7 +12,7 @@ export function needsPage() {
   return {
     nodes: [h("h1", "Needs you"), nothing, tasks, lessons, undelivered],
     refresh(attention) {
-      nothing.show(Object.values(attention).every((items) => !items.length));
+      nothing.show(!attention.total);
       tasks.show(attention.tasks);
       lessons.show(attention.lessons);
       undelivered.show(attention.undelivered);

@@ -112,8 +112,9 @@ class Client(_Connection):
         status: str | None = None,
         *,
         origin: str | None = None,
+        search: str | None = None,
     ) -> TaskPage:
-        return self.send(ops.tasks(limit, cursor, status, origin))
+        return self.send(ops.tasks(limit, cursor, status, origin, search))
 
     def cancel(self, task_id: str) -> Task:
         return self.send(ops.cancel(task_id))
@@ -226,8 +227,9 @@ class AsyncClient(_Connection):
         status: str | None = None,
         *,
         origin: str | None = None,
+        search: str | None = None,
     ) -> TaskPage:
-        return await self.send(ops.tasks(limit, cursor, status, origin))
+        return await self.send(ops.tasks(limit, cursor, status, origin, search))
 
     async def cancel(self, task_id: str) -> Task:
         return await self.send(ops.cancel(task_id))

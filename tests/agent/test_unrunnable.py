@@ -7,7 +7,7 @@ import pytest
 
 from rig import until
 from tuppence.agent.thread_cache import ThreadCache
-from tuppence.console.attention import timeline
+from tuppence.console.timeline import timeline
 from tuppence.core.errors import Conflict, LedgerUnusable, Unavailable
 from tuppence.core.journal.events import EVENT, ToolFinished
 from tuppence.store import tail

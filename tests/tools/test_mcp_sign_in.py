@@ -61,7 +61,9 @@ class Shop:
         self.server = self.settings.mcp.servers["shop"]
 
     def hub(self):
-        self._stack.push_async_callback((hub := McpHub(self.settings, self.alerts.append)).close)
+        self._stack.push_async_callback(
+            (hub := McpHub(self.settings, lambda _, problem: problem and self.alerts.append(problem))).close
+        )
         return hub
 
     async def log_in(self, *scopes):

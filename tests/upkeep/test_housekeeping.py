@@ -194,7 +194,9 @@ async def test_a_session_comes_only_from_a_ticket_and_is_less_than_the_token(rig
     async def status(secret, path="/v1/overview"):
         return (await http.get(path, headers={"Authorization": f"Bearer {secret}"})).status_code
 
-    assert [await status(session), await status(session, "/v1/keys")] == [200, 403]
+    assert [await status(session), await status(session, "/v1/keys")] == [200, 200]
+    for path in ("/v1/keys", "/v1/keys/exec", "/v1/keys%0A", "/v1/console/tickets", "/v1/service/restart"):
+        assert (await http.post(path, headers={"Authorization": f"Bearer {session}"})).status_code == 403
     assert [await status(ticket["secret"]), await status(session.replace("session.", "session.9"))] == [
         401,
         401,

@@ -83,6 +83,7 @@ def explain(task: Session, model: Model, failure: Failure) -> str:
         task.alert(
             failure.cause,
             f"{model.endpoint.name}: {cause}" + (f" ({detail})" if failure.cause == "bad_request" else ""),
+            ("models", *([model.name] if failure.cause == "bad_request" else task.settings.models_at(model))),
         )
     lacks_tools = failure.cause == "bad_request" and NO_TOOLS in detail
     fix = f"; set models.{model.name}.tools to false" if lacks_tools else ""

@@ -25,7 +25,9 @@ async def send_request(task: Session, request: ModelRequest) -> Reply | Failure 
     outcome = await call_model(task, request.bound, _TaskSender(task, request, provider), provider)
     if isinstance(outcome, Reply) and outcome.bill is None and not request.model.price.is_free:
         task.alert(
-            "no_usage", f"{request.model.name} sent no usage with a reply, which is charged its worst case"
+            "no_usage",
+            f"{request.model.name} sent no usage with a reply, which is charged its worst case",
+            ("models", request.model.name),
         )
     return outcome
 

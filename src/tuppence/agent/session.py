@@ -13,7 +13,7 @@ from tuppence.agent.feed import Feed
 from tuppence.agent.ports import Services
 from tuppence.config.settings import Settings
 from tuppence.core.calls import Loading
-from tuppence.core.commits import Claim, Commit, Receipt
+from tuppence.core.commits import Claim, Commit, NewAlert, Receipt
 from tuppence.core.controls import DEFAULT_PROFILE, Level, Overrides, owned
 from tuppence.core.errors import Unavailable
 from tuppence.core.holds import Doubted, Granted, HoldRequest, Refused, Settlement
@@ -63,7 +63,7 @@ class Session:
         self._commits = 0
         self._settlements: list[Settlement] = []
         self._events: list[JournalEvent] = []
-        self._alerts: list[tuple[str, str]] = []
+        self._alerts: list[NewAlert] = []
         self._committing = asyncio.Lock()
         self._interruptible: dict[asyncio.Timeout, bool] = {}
         """The waits in progress, and whether each is idle."""
@@ -137,8 +137,8 @@ class Session:
     def settle(self, settlement: Settlement) -> None:
         self._settlements.append(settlement)
 
-    def alert(self, kind: str, message: str) -> None:
-        self._alerts.append((kind, message))
+    def alert(self, kind: str, message: str, cause: tuple[str, ...] = ()) -> None:
+        self._alerts.append((kind, message, cause))
 
     def scrub(self, text: str) -> str:
         """Remove secrets and invalid Unicode from outside text, so that it can be journalled."""

@@ -119,6 +119,7 @@ async def finish(
             task.alert(
                 "write_in_doubt",
                 f"task {state.id}: a call to {call.name} failed, and may have had its effect",
+                ("doubt", state.id),
             )
     shown = result.shown and task.scrub(result.shown)
     first = state.steps[-1].results.get(state.steps[-1].duplicates.get(call.id, ""))

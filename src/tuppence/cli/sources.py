@@ -42,8 +42,10 @@ class Source:
     def task(self, task_id: str) -> Task:
         return self._client.get(task_id) if self._client else self._reader().task(task_id)
 
-    def tasks(self, limit: int, cursor: str | None, status: Status | None, origin: str | None) -> TaskPage:
-        return (self._client or self._reader()).tasks(limit, cursor, status, origin=origin)
+    def tasks(
+        self, limit: int, cursor: str | None, status: Status | None, origin: str | None, search: str | None
+    ) -> TaskPage:
+        return (self._client or self._reader()).tasks(limit, cursor, status, origin=origin, search=search)
 
     def keys(self) -> Keys:
         if self._client:

@@ -92,12 +92,13 @@ def tasks(
     origin: Annotated[
         str | None, typer.Option(metavar="FROM", help="person, schedule or hook; or one, as hook:orders.")
     ] = None,
+    search: Annotated[str | None, typer.Option(metavar="WORDS", help="Of the prompt or the answer.")] = None,
     cursor: Annotated[str | None, typer.Option(metavar="NEXT", help="Where the last page ended.")] = None,
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
     """List tasks, newest first."""
-    page = Source().tasks(limit, cursor, status, origin)
+    page = Source().tasks(limit, cursor, status, origin, search)
     if as_json:
         put_json(page)
     elif not page.tasks:

@@ -97,6 +97,11 @@ class Settings:
             model.name in self.tiers["local"] or is_loopback(model.endpoint.base_url)
         )
 
+    def models_at(self, model: Model) -> list[str]:
+        """The names of this model and of the others at its provider."""
+        others = (name for name, other in self.models.items() if other.endpoint == model.endpoint)
+        return sorted({model.name, *others})
+
     @cached_property
     def local_only(self) -> "Settings":
         return self._with({name: model for name, model in self.models.items() if self.is_local(model)})

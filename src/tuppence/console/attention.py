@@ -1,57 +1,31 @@
-"""The console's list of what needs a person, and its timeline of one task."""
+"""The console's inbox: all that waits for a person."""
 
 import sqlite3
-from collections.abc import Iterator
 
-from tuppence.console.views import Attention, Timeline, TimelineEntry
-from tuppence.core.money import to_usd
-from tuppence.core.views import Event, Status
+from tuppence.console.views import Attention
 from tuppence.features.lessons.store import list_lessons
-from tuppence.messaging.outbox import undelivered
-from tuppence.service.descriptions import describe
-from tuppence.store.reader import Reader, task_row
+from tuppence.messaging.outbox import count_undelivered, undelivered
+from tuppence.store.reader import Reader
 
-MAX_TASKS = 50
-DETAIL_CHARS = 20_000
-NEEDS_A_PERSON: tuple[Status, ...] = ("waiting", "needs_human")
-
-
-def attention(db: sqlite3.Connection) -> Attention:
-    reader = Reader(db)
-    tasks = [task for status in NEEDS_A_PERSON for task in reader.tasks(MAX_TASKS, status=status).tasks]
-    return Attention(tasks=tasks, lessons=list_lessons(db, "proposed"), undelivered=undelivered(db))
+CURSOR = r"^[01]-[0-9]{1,18}$"
+_NEEDY = "FROM tasks WHERE status IN ('waiting', 'needs_human') AND parent_id IS NULL AND NOT pruned"
+_PAGE = f"""
+SELECT id, question IS NULL AS rank, number {_NEEDY} AND (question IS NULL, number) > (?, ?)
+ORDER BY rank, number LIMIT ?
+"""
 
 
-def timeline(db: sqlite3.Connection, task_id: str, after_seq: int) -> Timeline:
-    reader = Reader(db)
-    reader.place(task_id)
-    events = reader.events(task_id, after_seq)
-    last_seq = max((event.seq or 0 for event in events), default=after_seq)
-    more = last_seq < task_row(db, task_id)["last_seq"] and bool(events)
-    return Timeline(entries=[*_entries(events)], last_seq=last_seq, more=more)
-
-
-def _entries(events: list[Event]) -> Iterator[TimelineEntry]:
-    for event in events:
-        if line := "was asked" if event.type == "submitted" else describe(event):
-            data, detail = event.data, _detail(event)
-            yield TimelineEntry(
-                seq=event.seq or 0,
-                at=data["at"],
-                type=event.type,
-                line=line,
-                detail=detail[:DETAIL_CHARS] if detail not in line else None,
-                cost_usd=to_usd(data["cost_nanousd"]) if event.type == "charged" else None,
-                task_id=data.get("task_id"),
-            )
-
-
-def _detail(event: Event) -> str:
-    data = event.data
-    match event.type:
-        case "submitted":
-            return str(data["request"]["prompt"])
-        case "reply":
-            calls = (f"{call['name']} {call['arguments']}" for call in data["message"]["tool_calls"])
-            return "\n".join(filter(None, (data["message"]["text"], *calls)))
-    return str(data.get("content") or data.get("text") or "")
+def attention(db: sqlite3.Connection, limit: int, cursor: str | None) -> Attention:
+    """Tasks with a question come first, since an approval does not wait for ever, and among them the oldest."""
+    reader, lessons, unsent = Reader(db), list_lessons(db, "proposed"), count_undelivered(db)
+    rows = db.execute(_PAGE, (*map(int, (cursor or "0-0").split("-")), limit + 1)).fetchall() if limit else []
+    last = rows[limit - 1] if len(rows) > limit else None
+    [tasks] = db.execute(f"SELECT count(*) {_NEEDY}").fetchone()
+    return Attention(
+        total=tasks + len(lessons) + bool(unsent),
+        task_count=tasks,
+        tasks=[reader.task(row["id"]) for row in rows[:limit]],
+        next=f"{last['rank']}-{last['number']}" if last else None,
+        lessons=lessons if limit else [],
+        undelivered=undelivered(db) if limit else [],
+    )

@@ -54,7 +54,9 @@ def overview(db: sqlite3.Connection, settings: Settings, days: int, now: float) 
 def _pace(db: sqlite3.Connection, budget: Budget, began: datetime, now: float) -> Pace:
     rate = sum(reports.quarters(db, now - RATE_S, now)) / (RATE_S + now % reports.QUARTER_S)
     spent, left_s = to_nanousd(budget.spent_usd), budget.resets_at.timestamp() - now
-    room = to_nanousd(budget.cap_usd) - spent
+    room = min(to_nanousd(period.cap_usd - period.spent_usd) for period in (budget, budget.month))
+    if budget.used_up or budget.paused:
+        rate = 0
     return Pace(
         day_began=began,
         now=datetime.fromtimestamp(now, UTC),

@@ -9,10 +9,12 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Query, Response
 from fastapi.responses import RedirectResponse
 
-from tuppence.console.attention import attention, timeline
+from tuppence.console.attention import CURSOR, attention
+from tuppence.console.details import BeginThread, details
 from tuppence.console.overview import overview
 from tuppence.console.sessions import issue, revoke
-from tuppence.console.views import Attention, Overview, ServiceHealth, SignIn, Timeline
+from tuppence.console.timeline import timeline
+from tuppence.console.views import Attention, Details, Overview, ServiceHealth, SignIn, Timeline
 from tuppence.core.errors import NotFound, Unauthorized
 from tuppence.serve.api.backend import Service
 from tuppence.service.record import Record
@@ -79,9 +81,25 @@ async def get_overview(service: Service, days: Annotated[int, Query(ge=1, le=MAX
 
 
 @v1.get("/attention")
-async def get_attention(service: Service) -> Attention:
-    """Tasks that need a person, proposed lessons and undelivered messages."""
-    return await service.read(attention)
+async def get_attention(
+    service: Service,
+    limit: Annotated[int, Query(ge=0, le=1000)] = 50,
+    cursor: Annotated[str | None, Query(pattern=CURSOR)] = None,
+) -> Attention:
+    """A page of the tasks that need a person, with all else that does. A `limit` of 0 only counts them."""
+    return await service.read(lambda db: attention(db, limit, cursor))
+
+
+@v1.get("/tasks/{task_id}/details")
+async def get_details(service: Service, task_id: str) -> Details:
+    """A task's prompt, rating and thread, and its answer's Markdown as a tree."""
+    return await service.read(lambda db: details(db, task_id))
+
+
+@v1.post("/tasks/{task_id}/thread")
+async def begin_thread(service: Service, task_id: str) -> dict[str, str]:
+    """The name of a task's thread, for its next turn. A task that is in none becomes the first turn of one."""
+    return {"thread": (await service.ledger.change(BeginThread(task_id)))[0]}
 
 
 @v1.get("/tasks/{task_id}/timeline")

@@ -2,8 +2,10 @@
 
 from datetime import datetime
 
+from pydantic import Field
+
 from tuppence.core.requests import Name, Strict
-from tuppence.core.views import Activity, Budget, Conditions, Dollars, Task, View
+from tuppence.core.views import Activity, Budget, Conditions, Dollars, Status, Task, View
 from tuppence.features.lessons.views import Lesson
 from tuppence.ledger.views import Grouping, Line, Report
 from tuppence.messaging.views import Outbox
@@ -42,8 +44,36 @@ class Overview(View):
 class Attention(Outbox):
     """What waits for a person."""
 
+    total: int
+    """Of things that wait, on every page. Undelivered messages count as one."""
+    task_count: int
     tasks: list[Task]
+    next: str | None
     lessons: list[Lesson]
+
+
+class Element(View):
+    tag: str
+    attributes: dict[str, str] = Field(default_factory=dict)
+    children: "list[Element | str]" = Field(default_factory=list)
+
+
+class Turn(View):
+    id: str
+    title: str
+    status: Status
+
+
+class Details(View):
+    prompt: str
+    attachments: list[str]
+    answer: list[Element | str]
+    good: bool | None
+    """A person's rating of this answer."""
+    turns: list[Turn]
+    """Of its thread, with itself."""
+    may_resume: bool
+    may_follow: bool
 
 
 class Replicas(View):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Generic, TypeAlias, TypeVar
 
 import msgpack
 from pydantic import TypeAdapter
@@ -13,6 +13,8 @@ from tuppence.core.holds import HoldRequest, Settlement, Verdict
 from tuppence.core.journal.events import JournalEvent
 
 T = TypeVar("T")
+NewAlert: TypeAlias = tuple[str, str, tuple[str, ...]]
+"""Its kind, its message, and the cause with which it ends, if any (store/alerts.py)."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,8 +28,7 @@ class Commit:
     settlements: tuple[Settlement, ...] = ()
     events: tuple[JournalEvent, ...] = ()
     hold: HoldRequest | None = None
-    alerts: tuple[tuple[str, str], ...] = ()
-    """Kind and message."""
+    alerts: tuple[NewAlert, ...] = ()
     assumed: Overrides | None = None
     """The overrides under which the hold was planned. If they have changed, it is not considered."""
     proxied: Proxied | None = None

@@ -25,6 +25,8 @@ Status: TypeAlias = Literal[
 ]
 ACTIVE: tuple[Status, ...] = ("queued", "running")
 UNFINISHED: tuple[Status, ...] = (*ACTIVE, "deferred", "waiting")
+Wait: TypeAlias = Literal["at_wakes_at", "when_unpaused", "after_earlier_turn"]
+Shortage: TypeAlias = Literal["month", "day", "calls"]
 
 # Fixed-point, because `str` writes a small Decimal as 1E-7.
 Dollars: TypeAlias = Annotated[Decimal, PlainSerializer(lambda usd: f"{usd:f}", str, when_used="json")]
@@ -102,6 +104,8 @@ class Task(View):
     question: Question | None
     wakes_at: datetime | None
     """When a deferred task tries again, or an unanswered approval is denied."""
+    goes_on: Wait | None = None
+    """For a deferred task."""
     created_at: datetime
     updated_at: datetime
 
@@ -129,13 +133,17 @@ class Alert(View):
     at: datetime
     kind: str
     message: str
+    task_id: str | None = None
 
 
 class Budget(Period):
-    """Today's figures, with the month's and the last day's alerts."""
+    """Today's figures, with the month's, and those of the last day's alerts that still stand."""
 
     month: Period
     timezone: str
+    used_up: Shortage | None = None
+    """The limit on all tasks that leaves no room for a paid call."""
+    paused: bool = False
     alerts: list[Alert]
 
 

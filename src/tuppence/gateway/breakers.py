@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, Protocol
 
 from tuppence.config.schema import Config
+from tuppence.core.commits import NewAlert
 from tuppence.core.controls import HEALTH, Breaker, Health, ToolCallRecord
 from tuppence.core.errors import Unavailable
 from tuppence.gateway import breaker_state as rules
@@ -150,14 +151,18 @@ def _becomes(breaker: Breaker) -> Callable[[Breaker], Breaker]:
     return lambda _: breaker
 
 
-def _alerts(old: Health, new: Health, now: float) -> list[tuple[str, str]]:
-    opened = [
-        ("breaker", f"{target} is not being called for now: {breaker.cause}")
+def _alerts(old: Health, new: Health, now: float) -> list[NewAlert]:
+    opened: list[NewAlert] = [
+        ("breaker", f"{target} is not being called for now: {breaker.cause}", ("breaker", target))
         for target, breaker in new.breakers.items()
         if breaker.open_until is not None and old.breakers.get(target, Breaker()).open_until is None
     ]
     return opened + [
-        ("degradation", f"the profile {profile} is {level.name}: {level.reason or 'it has recovered'}")
+        (
+            "degradation",
+            f"the profile {profile} is {level.name}: {level.reason or 'it has recovered'}",
+            ("level", profile, level.name),
+        )
         for profile in sorted({*old.levels, *new.levels})
         if (level := new.level(profile, now)).name != old.level(profile, now).name
     ]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
 from tuppence.config.settings import Settings
-from tuppence.core.commits import Commit, Receipt
+from tuppence.core.commits import Commit, NewAlert, Receipt
 from tuppence.core.controls import Overrides
 from tuppence.core.conversations import Proxied, ReplyLink
 from tuppence.core.holds import Doubted, Granted, HoldRequest, Refused, Settlement
@@ -33,7 +33,7 @@ class ConversationPayer:
         self._held_nanousd = 0
         self._settlements: list[Settlement] = []
         self._events: list[JournalEvent] = []
-        self._alerts: list[tuple[str, str]] = []
+        self._alerts: list[NewAlert] = []
 
     def new_attempt_id(self) -> str:
         return f"{self.task_id}-{secrets.token_hex(6)}"
@@ -68,8 +68,8 @@ class ConversationPayer:
     def record(self, event: JournalEvent) -> None:
         self._events.append(event)
 
-    def alert(self, kind: str, message: str) -> None:
-        self._alerts.append((kind, message))
+    def alert(self, kind: str, message: str, cause: tuple[str, ...] = ()) -> None:
+        self._alerts.append((kind, message, cause))
 
     def scrub(self, text: str) -> str:
         return redact(well_formed(text), self._settings.secrets.values())

@@ -7,19 +7,22 @@ from dataclasses import dataclass
 from tuppence.core.money import show_nanousd
 from tuppence.core.text import shorten
 from tuppence.store.accounts import Account
+from tuppence.store.alerts import MAX_STOPS, QUIET_S, WINDOW_S
 
-QUIET_S = 3600
 MARKS = (50, 80, 100)
-MAX_STOPS = 10
-"""Alerts for stopped tasks in `QUIET_S`. A cap that is reached, or a bad batch, would otherwise raise thousands."""
 REASON_CHARS = 500
 
 
-def alert(db: sqlite3.Connection, kind: str, message: str, now: float) -> None:
-    """Record something that the operator should know, unless they were just told."""
-    query = "SELECT 1 FROM alerts WHERE at > ? AND kind = ? AND message = ?"
-    if not db.execute(query, (now - QUIET_S, kind, message)).fetchone():
+def alert(db: sqlite3.Connection, kind: str, message: str, now: float, cause: tuple[str, ...] = ()) -> None:
+    """Record something that the operator should know. If they were just told, it only stands again."""
+    same = "at > ? AND kind = ? AND message = ?"
+    if not db.execute(f"SELECT 1 FROM alerts WHERE {same}", (now - QUIET_S, kind, message)).fetchone():
         _insert(db, kind, message, now)
+    db.execute(
+        "UPDATE alerts SET cause = ?, cleared = 0, after_attempt = (SELECT coalesce(max(number), 0) FROM attempts)"
+        f" WHERE {same}",
+        (json.dumps(cause) if cause else None, now - QUIET_S, kind, message),
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,22 +31,35 @@ class RaiseAlert:
 
     kind: str
     message: str
+    cause: tuple[str, ...] = ()
 
     def apply(self, db: sqlite3.Connection, now: float) -> None:
-        alert(db, self.kind, self.message, now)
+        alert(db, self.kind, self.message, now, self.cause)
+
+
+@dataclass(frozen=True, slots=True)
+class ClearAlerts:
+    """A change, for a cause whose end cannot be read from the database."""
+
+    cause: tuple[str, ...]
+
+    def apply(self, db: sqlite3.Connection, now: float) -> None:
+        query = "UPDATE alerts SET cleared = 1 WHERE at > ? AND cause = ? AND NOT cleared"
+        db.execute(query, (now - WINDOW_S, json.dumps(self.cause)))
 
 
 def alert_spending(db: sqlite3.Connection, account: Account, before: int, spent: int, now: float) -> None:
     """For the highest mark that a charge has passed, of the day's cap or the month's."""
     passed = [mark for mark in MARKS if before * 100 < mark * account.cap_nanousd <= spent * 100]
     if passed:
-        _spent(db, account, passed[-1], spent, now)
+        _spent(db, account, passed[-1], "is used", spent, now)
 
 
-def alert_refusal(db: sqlite3.Connection, account: Account, spent: int, now: float) -> None:
+def alert_refusal(db: sqlite3.Connection, account: Account, spent: int, needed: int, now: float) -> None:
     """Spending stops just short of a cap, so the 100% alert is raised when a call no longer fits."""
     if spent and spent * 100 >= MARKS[-2] * account.cap_nanousd:
-        _spent(db, account, MARKS[-1], spent, now)
+        state = f"would be passed by the next call ({show_nanousd(needed)} at most)"
+        _spent(db, account, MARKS[-1], state, spent, now)
 
 
 def alert_hook_limit(db: sqlite3.Connection, account: Account, now: float) -> None:
@@ -65,13 +81,19 @@ def alert_run_ended(db: sqlite3.Connection, task: sqlite3.Row, now: float) -> No
     if db.execute(query, (now - QUIET_S,)).fetchone()[0] < MAX_STOPS:
         _insert(db, "stopped", message, now, task_id=task["id"])
     else:
-        alert(db, "stopped", f"over {MAX_STOPS} tasks have stopped within an hour; see `tuppence tasks`", now)
+        alert(
+            db,
+            "stopped",
+            f"over {MAX_STOPS} tasks have stopped within an hour; see `tuppence tasks`",
+            now,
+            ("stops",),
+        )
 
 
-def _spent(db: sqlite3.Connection, account: Account, mark: int, spent: int, now: float) -> None:
+def _spent(db: sqlite3.Connection, account: Account, mark: int, state: str, spent: int, now: float) -> None:
     whose = "today's" if account.limit == "day" else "this month's"
     message = (
-        f"{mark}% of {whose} budget is used: {show_nanousd(spent)} of {show_nanousd(account.cap_nanousd)}"
+        f"{mark}% of {whose} budget {state}: {show_nanousd(spent)} of {show_nanousd(account.cap_nanousd)}"
     )
     _insert(db, "budget", message, now, f"{account.period} {account.cap_nanousd} {mark}")
 

@@ -102,6 +102,13 @@ def _row(line: Line) -> tuple[str, ...]:
     )
 
 
+_USED_UP = {
+    "day": "Today's budget is used up",
+    "month": "The month's budget is used up",
+    "calls": "Today's allowance of paid calls is used up",
+}
+
+
 def budget(as_json: AsJson = False, config: Config = None) -> None:
     """Show what is spent, held and left, today and this month."""
     today = Source().budget()
@@ -112,6 +119,10 @@ def budget(as_json: AsJson = False, config: Config = None) -> None:
     put_table([heading, _period_row("Today", today), _period_row("Month", today.month)])
     if today.month.presumed_usd:
         put("\nPresumed is the part of Spent that was charged at its worst case, because no usage came back.")
+    if today.paused:
+        put("Everything is paused, until `tuppence override --unpause`.")
+    if today.used_up:
+        put(f"{_USED_UP[today.used_up]}, so no paid call is made until it resets.")
     for alert in today.alerts:
         put(f"Alert at {alert.at.astimezone():%H:%M}: {alert.message}")
 

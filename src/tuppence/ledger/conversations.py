@@ -71,8 +71,8 @@ class Conversations:
         if events:
             replies = sum(charge.outcome == "settled" and charge.role == "main" for charge in charges)
             self._journal.append(task_id, events, now, steps=self._journal.row(task_id)["steps"] + replies)
-        for kind, message in commit.alerts:
-            alert(self._db, kind, message, now)
+        for kind, message, cause in commit.alerts:
+            alert(self._db, kind, message, now, cause)
         for link in proxied.links:
             counted = astuple(link.counted) if link.counted else (None,) * 3
             self._db.execute(

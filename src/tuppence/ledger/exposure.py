@@ -112,7 +112,7 @@ class Exposure:
                 doubt.wait_s = min(most_s, 2 * max(wait_s, FIRST_WAIT_S))
             if doubt.losses == LOSSES:
                 message = f"{model} is leaving calls unanswered, so it gets one small call at a time"
-                alert(self._db, "breaker", message, now)
+                alert(self._db, "breaker", message, now, ("models", model))
         elif settlement.answered:
             known = self._doubts.get(model)
             if known and attempt["held_at"] < known.failed_at:

@@ -18,6 +18,7 @@ from tuppence.ledger.origins import accounts_of
 from tuppence.store.accounts import Account, Balance, balance, post
 from tuppence.store.calendar import Calendar, machine_zone, month_of, stored_zone
 from tuppence.store.named_values import remember, surge_ends_at
+from tuppence.store.shortage import note_refusal
 
 WIDENING_MARGIN = 1.1
 HEADROOM_SHARE = 0.075
@@ -56,12 +57,14 @@ class Holds:
         # The widest limit first: it is the one that a top-up of the task would not lift.
         if short := next((account for account in accounts if needed > rooms[account]), None):
             if short.owner == "all":
-                alert_refusal(self._db, short, balances[short].spent, now)
+                alert_refusal(self._db, short, balances[short].spent, needed, now)
+                note_refusal(self._db, short.limit, day, needed)
             elif short.limit == "hook":
                 alert_hook_limit(self._db, short, now)
             return Refused(short.limit, short.cap_nanousd, rooms[short], needed, self._reset_of(short, now))
         today = self._calendar.this_day(now).timestamp()
         if needed and self._paid_calls_reach(self._caps.daily_calls, today):
+            note_refusal(self._db, "calls", day, self._caps.daily_calls or 0)
             tomorrow = self._calendar.next_day(now).timestamp()
             return Refused("calls", 0, 0, needed, tomorrow if self._caps.daily_calls else None)
 
@@ -224,7 +227,7 @@ class Holds:
         ):
             remember(self._db, "surge_ends_at", str(now + window_s))
             message = f"{calls} paid calls within {window_s:g} s, so the budget tier is forced"
-            alert(self._db, "surge", message, now)
+            alert(self._db, "surge", message, now, ("surge",))
 
     def _widening(self, basis: str) -> float:
         row = self._db.execute("SELECT factor FROM widenings WHERE basis = ?", (basis,)).fetchone()

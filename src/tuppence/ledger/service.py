@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from tuppence.core.commits import Claim, Commit, Receipt
+from tuppence.core.commits import Claim, Commit, NewAlert, Receipt
 from tuppence.core.errors import Unavailable
 from tuppence.core.holds import Blocked, Caps
 from tuppence.core.journal.events import Planned
@@ -128,7 +128,7 @@ class LedgerService:
         self._transactions.set_caps(caps)
         self._admit()
 
-    async def remember(self, name: str, value: str, alerts: Sequence[tuple[str, str]] = ()) -> None:
+    async def remember(self, name: str, value: str, alerts: Sequence[NewAlert] = ()) -> None:
         self._transactions.remember(name, value, alerts)
 
     async def reconcile(self, invoice: Invoice, models: Sequence[str], request_id: str) -> Reconciled:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from tuppence.core.commits import Claim, Commit, Receipt
+from tuppence.core.commits import Claim, Commit, NewAlert, Receipt
 from tuppence.core.errors import Conflict, InvalidRequest, LedgerUnusable
 from tuppence.core.holds import Blocked, Caps, Settlement
 from tuppence.core.journal import events as ev
@@ -220,11 +220,11 @@ class Transactions:
                 # What each was waiting for may have changed. One that must still wait is deferred again.
                 self._journal.make_deferred_due(now)
 
-    def remember(self, name: str, value: str, alerts: Sequence[tuple[str, str]]) -> None:
+    def remember(self, name: str, value: str, alerts: Sequence[NewAlert]) -> None:
         with self._transaction():
             named_values.remember(self._db, name, value)
-            for kind, message in alerts:
-                alert(self._db, kind, message, self._clock())
+            for kind, message, cause in alerts:
+                alert(self._db, kind, message, self._clock(), cause)
 
     def reconcile(self, invoice: Invoice, models: Sequence[str], request_id: str) -> Reconciled:
         with self._transaction():
@@ -302,8 +302,8 @@ class Transactions:
                 self._journal.append(commit.task_id, charges, now)
         else:
             self._journal.append(commit.task_id, [*charges, *commit.events], now, last_commit=commit.number)
-            for kind, message in commit.alerts:
-                alert(self._db, kind, message, now)
+            for kind, message, cause in commit.alerts:
+                alert(self._db, kind, message, now, cause)
             if ends:
                 self._close_run(
                     commit.task_id, cancelling=bool(task["cancelling"]), alerted=bool(commit.alerts)

@@ -22,7 +22,7 @@ def alerts(
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
-    """Show the last day's alerts, and undelivered messages."""
+    """Show the last day's alerts that still stand, and undelivered messages."""
     if retry and dismiss:
         raise InvalidRequest("give --retry or --dismiss, not both")
     if retry or dismiss:
@@ -34,7 +34,7 @@ def alerts(
             {"alerts": [alert.model_dump(mode="json") for alert in raised]} | outbox.model_dump(mode="json")
         )
         return
-    put("\n".join(f"{a.at.astimezone():%H:%M}  {a.message}" for a in raised) or "No alert in the last day.")
+    put("\n".join(f"{a.at.astimezone():%H:%M}  {a.message}" for a in raised) or "No alert stands.")
     for each in outbox.undelivered:
         state = "given up" if each.given_up else "still being tried"
         problem = each.problem or "it waits its turn"

@@ -102,7 +102,7 @@ class Exchange:
         reason = payer.scrub(shorten(reason, TITLE_CHARS))
         if not applies(payer, "repeated_calls", reason, has_own_event=True, stops=True):
             return
-        payer.alert("stopped", f"task {payer.task_id}: {reason}")
+        payer.alert("stopped", f"task {payer.task_id}: {reason}", ("stop", payer.task_id))
         raise bad_request(f"Tuppence stopped this loop, because {reason}", "runaway_loop")
 
     def _notice(self, kind: str, text: str) -> None:

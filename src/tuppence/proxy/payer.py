@@ -82,7 +82,8 @@ class ProxyPayer(ConversationPayer):
         if isinstance(outcome, Refused):
             return at_the_cap(outcome)
         if outcome.cause in ("no_credit", "bad_key") and model.endpoint:
-            self.alert(outcome.cause, f"{model.endpoint.name}: {HOPELESS[outcome.cause]}")
+            message = f"{model.endpoint.name}: {HOPELESS[outcome.cause]}"
+            self.alert(outcome.cause, message, ("models", *self._settings.models_at(model)))
         return for_failure(outcome, model, error, self.scrub)
 
     async def end_with(self, error: BaseException, is_known: bool) -> None:

@@ -12,6 +12,7 @@ from tuppence.features.routing.request import RouteRequest
 from tuppence.features.routing.router import RouterService
 from tuppence.gateway import bounds
 from tuppence.quotes import estimate
+from tuppence.quotes.obstacles import obstacle
 from tuppence.quotes.store import past_tasks, request_bytes
 from tuppence.quotes.views import Quote
 from tuppence.store.reader import Reader
@@ -39,4 +40,7 @@ async def quote_task(
     history = past_tasks(db, plan.kind, settings.config.quotes.history)
     budgets = [budget, *([reader.budget(settings.config.budget.caps, key)] if key else [])]
     quotes = (estimate.quote(task, history, each, settings, datetime.now(UTC)) for each in budgets)
-    return min(quotes, key=lambda quote: quote.max_usd)
+    quote = min(quotes, key=lambda quote: quote.max_usd)
+    if why := obstacle(request, plan, route.models, reader, settings, key, datetime.now(UTC)):
+        return quote.model_copy(update={"obstacle": why, "note": f"{why} {quote.note or ''}".strip()})
+    return quote

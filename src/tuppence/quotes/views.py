@@ -30,3 +30,6 @@ class Quote(View):
     reason: str
     similar_tasks: int
     note: str | None
+    obstacle: str | None = Field(
+        default=None, description="Why it could not start now. The note says it too."
+    )

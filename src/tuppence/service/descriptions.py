@@ -51,11 +51,11 @@ def advice(task: Task) -> list[str]:
             how = f"{resume} --happened {which}, or {resume} --not-happened {which} to run it again"
         return [f"{task.status}: {task.reason}", f"The call: {call}", f"To go on: {how}"]
     if task.status == "deferred":
-        when = (
-            f"at {task.wakes_at.astimezone():%H:%M:%S on %d %b}"
-            if task.wakes_at
-            else "after `tuppence override --unpause`"
-        )
+        when = "after `tuppence override --unpause`"
+        if task.goes_on == "after_earlier_turn":
+            when = "when that turn has ended"
+        elif task.wakes_at and task.goes_on != "when_unpaused":
+            when = f"at {task.wakes_at.astimezone():%H:%M:%S on %d %b}"
         return [
             f"deferred: {task.reason}",
             f"It goes on by itself {when}. See it with: tuppence show {task.id}",

@@ -158,13 +158,13 @@ def events(task_id: str, after_seq: int, live: bool) -> Operation[Event]:
 
 
 def tasks(
-    limit: int, cursor: str | None, status: str | None, origin: str | None = None
+    limit: int, cursor: str | None, status: str | None, origin: str | None = None, search: str | None = None
 ) -> Operation[TaskPage]:
     return Operation(
         "GET",
         "/v1/tasks",
         TaskPage,
-        params={"limit": limit, "cursor": cursor, "status": status, "origin": origin},
+        params={"limit": limit, "cursor": cursor, "status": status, "origin": origin, "search": search},
     )
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from tuppence.core.errors import ConfigError, LedgerUnusable, Unavailable
 from tuppence.core.journal.writes import identify
 from tuppence.core.messages import CALL_DEFERRED, AssistantMessage, ToolCall, unwrapped
+from tuppence.store.search import searchable
 
 BUSY_TIMEOUT_S = 10
 WAL_BYTES = 8_000_000
@@ -140,7 +141,13 @@ def _connect(path: Path, mode: str) -> sqlite3.Connection:
         raise ConfigError(f"{path}: {error}") from error
     db.row_factory = sqlite3.Row
     db.create_function("write_digest", 2, _write_digest, deterministic=True)
+    db.create_function("searchable", 1, _searchable, deterministic=True)
     return db
+
+
+def _searchable(text: bytes | None) -> str:
+    """For the migration that indexes old tasks, which a damaged one must not stop."""
+    return searchable((text or b"").decode(errors="replace"))
 
 
 def _write_digest(tool: str, arguments: str) -> str:

@@ -14,7 +14,7 @@ from tuppence.core.errors import DamagedJournal, describe_invalid
 from tuppence.core.journal import events as ev
 from tuppence.core.journal.state import TaskState
 from tuppence.core.text import shorten
-from tuppence.store import writes
+from tuppence.store import search, writes
 from tuppence.store.notifications import follow
 from tuppence.store.reader import task_row
 
@@ -61,6 +61,7 @@ class Journal:
         self.append(task_id, [submitted, plan], now)
         if parent_id is None:
             follow(self._db, task_id, request.notify or ())
+            search.add_task(self._db, task_id, request.prompt)
 
     def find(self, task_id: str, idempotency_key: str | None) -> str | None:
         query = "SELECT id FROM tasks WHERE id = ? OR idempotency_key = ?"
@@ -128,6 +129,8 @@ class Journal:
                 (task_id, task["last_seq"], now, event.type, ev.EVENT.dump_json(event).decode()),
             )
         changed["last_seq"] = task["last_seq"]
+        if changed.get("answer", task["answer"]) != task["answer"]:
+            search.set_answer(self._db, task["number"], str(changed["answer"] or ""))
         assignments = ", ".join(f"{column} = ?" for column in changed)
         self._db.execute(f"UPDATE tasks SET {assignments} WHERE id = ?", [*changed.values(), task_id])
 

@@ -21,7 +21,6 @@ from tuppence.core.origins import Origin
 from tuppence.core.text import shorten
 from tuppence.core.views import (
     ACTIVE,
-    Alert,
     BilledCall,
     Budget,
     Conditions,
@@ -33,18 +32,21 @@ from tuppence.core.views import (
     Subagent,
     Task,
     TaskPage,
+    Wait,
 )
 from tuppence.store.accounts import balance
+from tuppence.store.alerts import standing
 from tuppence.store.calendar import Calendar, machine_zone, month_of, stored_zone
 from tuppence.store.database import transaction
 from tuppence.store.keys import list_keys
 from tuppence.store.named_values import overrides, recall
 from tuppence.store.saving import NOT_CHAT, estimate_saving
+from tuppence.store.search import query_for
+from tuppence.store.shortage import shortage
 
-ALERT_WINDOW_S = 24 * 3600
-MAX_ALERTS = 20
 EVENTS_PER_READ = 200
 BYTES_PER_READ = 1_000_000
+_FOUND = "SELECT tasks.* FROM task_words CROSS JOIN tasks ON number = task_words.rowid WHERE task_words MATCH :search"
 _ORIGINS = {
     "person": " AND origin IS NULL",
     "schedule": " AND origin GLOB 'schedule:*'",
@@ -74,19 +76,21 @@ class Reader:
         search: str | None = None,
         origin: str | None = None,
     ) -> TaskPage:
-        """Newest first. Subagents are shown within their parents. `search` is sought in titles and ids."""
+        """Newest first. Subagents are shown within their parents. `search` is some words of one, or its id."""
         if cursor is not None and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
             raise InvalidRequest("cursor: pass the `next` of an earlier page")
-        index = "INDEXED BY tasks_by_title" if search else ""
-        query = f"SELECT * FROM tasks {index} WHERE parent_id IS NULL AND number < :before"
-        query += " AND instr(lower(id || ' ' || title), lower(:search))" * bool(search)
+        query, order = "SELECT * FROM tasks WHERE parent_id IS NULL", "number"
+        if search := search and search.strip() and query_for(search):
+            # The index leads, newest first, so a common word costs no more than a rare one.
+            query, order = _FOUND, "task_words.rowid"
+        query += f" AND {order} < :before"
         query += _ORIGINS.get(origin or "", "")
         filters = {"status": status, "thread": thread, "key_id": key_id}
         filters["origin"] = None if origin in _ORIGINS else origin
         query += "".join(f" AND {column} = :{column}" for column, value in filters.items() if value)
         arguments = {"before": int(cursor or 2**62), "limit": limit + 1, "search": search, **filters}
         with transaction(self._db, "BEGIN"):
-            rows = self._db.execute(f"{query} ORDER BY number DESC LIMIT :limit", arguments).fetchall()
+            rows = self._db.execute(f"{query} ORDER BY {order} DESC LIMIT :limit", arguments).fetchall()
             next_ = str(rows[limit - 1]["number"]) if len(rows) > limit else None
             return TaskPage(tasks=[self._view(row) for row in rows[:limit]], next=next_)
 
@@ -127,7 +131,7 @@ class Reader:
 
     def budget(self, caps: Caps, key: Key | None = None) -> Budget:
         """With a key, its own caps and spending, and none of the operator's alerts."""
-        now = self._clock()
+        now, shared = self._clock(), caps
         owner = f"key:{key.id}" if key else "all"
         if key:
             caps = replace(
@@ -137,16 +141,16 @@ class Reader:
             zone = stored_zone(self._db) or caps.timezone or machine_zone()
             calendar = Calendar(ZoneInfo(zone))
             day = calendar.day(now)
-            alerts = self._db.execute(
-                "SELECT at, kind, message FROM alerts WHERE at > ? ORDER BY at DESC LIMIT ?",
-                (now - ALERT_WINDOW_S, 0 if key else MAX_ALERTS),
-            )
-            return Budget(
+            budget = Budget(
                 **dict(self._period(owner, day, caps.daily_nanousd, calendar.next_day(now))),
                 month=self._period(owner, month_of(day), caps.monthly_nanousd, calendar.next_month(now)),
                 timezone=zone,
-                alerts=[Alert(at=_time(at), kind=kind, message=message) for at, kind, message in alerts],
+                used_up=shortage(self._db, shared, day),
+                paused=overrides(self._db, now).paused,
+                alerts=[],
             )
+            alerts = [] if key else standing(self._db, budget, self.conditions(), day, now)
+            return budget.model_copy(update={"alerts": alerts})
 
     def keys(self, caps: Caps) -> Keys:
         budgets = ((key, self.budget(caps, key)) for key in list_keys(self._db))
@@ -208,9 +212,16 @@ class Reader:
             notices=json.loads(row["notices"]),
             question=json.loads(row["question"] or "null"),
             wakes_at=_time(row["wake_at"]) if row["wake_at"] and row["status"] not in ACTIVE else None,
+            goes_on=self._goes_on(row) if row["status"] == "deferred" else None,
             created_at=_time(row["created_at"]),
             updated_at=_time(row["updated_at"]),
         )
+
+    def _goes_on(self, deferred: sqlite3.Row) -> Wait:
+        if deferred["wake_at"] is None and deferred["epoch"] == 0:
+            return "after_earlier_turn"
+        is_paused = deferred["wake_at"] is None or overrides(self._db, self._clock()).paused
+        return "when_unpaused" if is_paused else "at_wakes_at"
 
     def _subagents(self, task_id: str) -> list[Subagent]:
         query = "SELECT id, status, title, loop FROM tasks WHERE parent_id = ? ORDER BY number"

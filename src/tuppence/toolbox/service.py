@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from tuppence.config.settings import Settings
 from tuppence.core.messages import Json
-from tuppence.ledger.alerts import RaiseAlert
+from tuppence.ledger.alerts import ClearAlerts, RaiseAlert
 from tuppence.ledger.service import LedgerService
 from tuppence.store.database import open_for_reading
 from tuppence.toolbox.catalogue import CatalogueLoader
@@ -100,9 +100,12 @@ class ToolboxService:
         await self._hub.close()
         self._worker.shutdown(wait=False)
 
-    def _alert(self, message: str) -> None:
-        log.warning("%s", message)
-        self._alerts.add(raising := asyncio.create_task(self._ledger.change(RaiseAlert("sign_in", message))))
+    def _alert(self, server: str, message: str | None) -> None:
+        cause = ("sign_in", server)
+        if message:
+            log.warning("%s", message)
+        change = RaiseAlert("sign_in", message, cause) if message else ClearAlerts(cause)
+        self._alerts.add(raising := asyncio.create_task(self._ledger.change(change)))
         raising.add_done_callback(self._alerts.discard)
 
     async def _rank(

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 from tuppence.core.journal.events import EVENT, Submitted
 from tuppence.core.requests import TaskRequest
+from tuppence.store.named_values import remember
 from tuppence.store.reader import WITH_FAMILY
 from tuppence.store.threads import UNSETTLED
 
 REMOVED = "(removed)"
 BATCH = 20
 """Tasks pruned in one transaction; few, since running tasks must wait for it."""
+_INDEX_HAS_PRUNED = "index_has_pruned"
 _BLANK = EVENT.dump_json(Submitted(TaskRequest(prompt=REMOVED))).decode()
 _IN_USE = f"(updated_at >= :before OR {UNSETTLED})"
 _OLD = f"""
@@ -28,6 +30,7 @@ _PRUNE = (
     " WHERE task_id = :id AND type = 'ended'",
     "UPDATE tasks SET title = :title, answer = NULL, reason = NULL, notices = '[]', checked = '[]',"
     " thread = NULL, pruned = 1 WHERE id = :id",
+    "UPDATE task_words SET prompt = NULL, answer = NULL WHERE rowid = (SELECT number FROM tasks WHERE id = :id)",
     "UPDATE reviews SET bundle = NULL WHERE task_id = :id",
     "DELETE FROM writes WHERE root_id = :id AND once IS NULL",
     "UPDATE writes SET result = NULL WHERE root_id = :id",
@@ -49,7 +52,12 @@ class Prune:
             for (task_id,) in db.execute(_FAMILY, (root,)).fetchall():
                 for statement in _PRUNE:
                     db.execute(statement, {"id": task_id, "blank": _BLANK, "title": REMOVED})
-        if not roots:
+        if roots:
+            remember(db, _INDEX_HAS_PRUNED, "")
+        else:
+            if db.execute("DELETE FROM settings WHERE name = ?", (_INDEX_HAS_PRUNED,)).rowcount:
+                # The index only marks words as deleted, until it is merged.
+                db.execute("INSERT INTO task_words (task_words) VALUES ('optimize')")
             db.execute("DELETE FROM outbox WHERE at < ? AND state = 'sent'", (self.before,))
             db.execute(
                 "UPDATE alerts SET message = ? WHERE at < ? AND task_id IS NOT NULL", (REMOVED, self.before)

@@ -1,7 +1,6 @@
 """Connects to all of a service's MCP servers and dispatches calls. Imports the SDK only if there is a server."""
 
 import asyncio
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -14,12 +13,13 @@ from tuppence.tools.mcp.tool_list import Listing, listing_of
 
 if TYPE_CHECKING:
     from tuppence.tools.mcp.link import ServerLink
+    from tuppence.tools.mcp.oauth import SignInAlert
 
 
 class McpHub:
     """Holds nothing that a restart would lose. Servers start on first use."""
 
-    def __init__(self, settings: Settings, alert: Callable[[str], None] = lambda _: None) -> None:
+    def __init__(self, settings: Settings, alert: "SignInAlert" = lambda *_: None) -> None:
         self._settings, self._alert = settings, alert
         self._links: list[ServerLink] = []
         self._starting: asyncio.Task[None] | None = None

@@ -17,7 +17,7 @@ from tuppence.tools.config import options_for
 from tuppence.tools.mcp.connection import Connection
 from tuppence.tools.mcp.failures import REFUSED, describe, first_leaf_error, sign_in_needed
 from tuppence.tools.mcp.http_transport import statuses
-from tuppence.tools.mcp.oauth import SignIn
+from tuppence.tools.mcp.oauth import SignIn, SignInAlert
 from tuppence.tools.mcp.offers import OfferedTool, offers_of
 from tuppence.tools.mcp.tool_list import NOT_CONNECTED
 
@@ -28,7 +28,7 @@ CLOSE_S = 5
 
 class ServerLink:
     def __init__(
-        self, server: McpServer, settings: Settings, changed: Callable[[], None], alert: Callable[[str], None]
+        self, server: McpServer, settings: Settings, changed: Callable[[], None], alert: SignInAlert
     ) -> None:
         self.server = server
         self.offers: dict[str, OfferedTool] = {}

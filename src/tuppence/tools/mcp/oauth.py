@@ -15,11 +15,14 @@ from tuppence.config.network import client_options
 TOKENS_MASKED = 16
 REMIND_S = 24 * 3600
 
+SignInAlert = Callable[[str, str | None], None]
+"""Takes a server's name, and what is wrong with its sign-in, or None once it works."""
+
 
 class SignIn:
     """For a server's connections. It never asks a person: only `tuppence mcp login` does."""
 
-    def __init__(self, server: McpServer, home: Home, alert: Callable[[str], None]) -> None:
+    def __init__(self, server: McpServer, home: Home, alert: SignInAlert) -> None:
         self.tokens_sent: deque[str] = deque(maxlen=TOKENS_MASKED)
         """The latest, to be masked in whatever the server says."""
         self._server, self._home, self._alert = server, home, alert
@@ -37,9 +40,11 @@ class SignIn:
         """Tell the operator, and remind them each day until the server has connected."""
         if why != self._told or time.time() - self._told_at > REMIND_S:
             self._told, self._told_at = why, time.time()
-            self._alert(f"MCP server {self._server.name}: {why}")
+            self._alert(self._server.name, f"MCP server {self._server.name}: {why}")
 
     def worked(self) -> None:
+        if self._told or self._server.oauth:
+            self._alert(self._server.name, None)
         self._told = ""
 
     def stamp(self) -> int:
