@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -30,7 +31,7 @@ async def test_a_used_up_day_is_said_until_there_is_room_again(rig, sim):
     rig.start(SMALL_DAY, clock=lambda: time.time() + ahead[0])
     assert rig.budget.used_up is None and await obstacle(rig) is None
     assert "its own budget is $0.0001" in await obstacle(rig, budget_usd="0.0001")
-    sim.respond = keeps_working
+    sim.respond = partial(keeps_working, output_tokens=250)
     assert (await rig.run(budget_usd=1, max_steps=100)).status == "out_of_budget"
     assert rig.budget.used_up == "day" and rig.budget.spent_usd < rig.budget.cap_usd
     [mark] = [alert.message for alert in rig.budget.alerts if alert.kind == "budget"]

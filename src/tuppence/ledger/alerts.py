@@ -66,7 +66,10 @@ def alert_hook_limit(db: sqlite3.Connection, account: Account, now: float) -> No
     """Once a day, since the tasks that wait for the next raise no alert themselves."""
     name, cap = account.owner.rpartition(":")[2], show_nanousd(account.cap_nanousd)
     message = f"the hook {name} has reached its budget of {cap} for today, so its deliveries are kept waiting"
-    _insert(db, "budget", message, now, f"{account.owner} {account.period} {account.cap_nanousd}")
+    once = f"{account.owner} {account.period} {account.cap_nanousd}"
+    _insert(db, "budget", message, now, once)
+    cause = json.dumps(["origin_limit", account.owner, account.period, account.cap_nanousd])
+    db.execute("UPDATE alerts SET cause = ? WHERE once = ?", (cause, once))
 
 
 def alert_run_ended(db: sqlite3.Connection, task: sqlite3.Row, now: float) -> None:

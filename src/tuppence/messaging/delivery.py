@@ -90,5 +90,5 @@ class OutboxSender:
         ]
         if wait_s is None and not message.id.startswith(reports.ALERT):
             lost = f"a message to {message.channel} was given up; see `tuppence alerts`"
-            changes.append(RaiseAlert("undelivered", lost))
+            changes.append(RaiseAlert("undelivered", lost, ("undelivered",)))
         await self._ledger.change(*changes)

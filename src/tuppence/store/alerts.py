@@ -38,7 +38,7 @@ def standing(
 
 
 def _subject(alert: sqlite3.Row) -> tuple[str, ...]:
-    if alert["kind"] == "budget" and alert["once"]:
+    if _is_mark(alert):
         return "budget", alert["once"].split()[0]
     if alert["task_id"]:
         return "task", alert["task_id"]
@@ -48,7 +48,7 @@ def _subject(alert: sqlite3.Row) -> tuple[str, ...]:
 def _stands(
     db: sqlite3.Connection, alert: sqlite3.Row, budget: Budget, conditions: Conditions, day: str
 ) -> bool:
-    if alert["kind"] == "budget" and alert["once"]:
+    if _is_mark(alert):
         return _mark_stands(alert["once"], budget, day)
     if alert["task_id"]:
         [status] = db.execute("SELECT status FROM tasks WHERE id = ?", (alert["task_id"],)).fetchone()
@@ -69,10 +69,21 @@ def _stands(
         case ["stops"]:
             query = f"SELECT 1 FROM tasks WHERE {_STOPPED} AND updated_at > ? LIMIT 1 OFFSET {MAX_STOPS}"
             return bool(db.execute(query, (alert["at"] - QUIET_S,)).fetchone())
+        case ["origin_limit", owner, period, cap_nanousd]:
+            query = "SELECT 1 FROM origin_limits WHERE owner = ? AND daily = ?"
+            return period == day and bool(db.execute(query, (owner, cap_nanousd)).fetchone())
+        case ["undelivered"]:
+            return bool(
+                db.execute("SELECT 1 FROM outbox WHERE state != 'sent' AND state = 'failed'").fetchone()
+            )
         case ["doubt", task_id]:
             query = "SELECT 1 FROM writes WHERE task_id = ? AND state != 'done'"
             return bool(db.execute(query, (task_id,)).fetchone())
     return True
+
+
+def _is_mark(alert: sqlite3.Row) -> bool:
+    return alert["kind"] == "budget" and bool(alert["once"]) and not alert["cause"]
 
 
 def _mark_stands(once: str, budget: Budget, day: str) -> bool:
