@@ -47,7 +47,12 @@ def _first_call_nanousd(request: TaskRequest, model: Model, settings: Settings, 
     """The hold for the shortest reply that is worth paying for. Instructions and tools are estimated."""
     size = bounds.measure(Prompt("", (layout.opening(request, request.checks),)), model)
     overhead, least = settings.config.quotes.overhead_tokens, settings.config.loop.min_output_tokens
-    tokens = (size.estimate if model.traits.count_tokens else size.bound) + overhead
+    # Where the provider does not count a prompt, its bytes are held.
+    tokens = (
+        size.estimate + overhead
+        if model.traits.count_tokens
+        else size.bound + overhead * bounds.BYTES_PER_TOKEN
+    )
     hold = bounds.worst_case(
         "", "main", model, bounds.Size(tokens, tokens), bounds.Output(least, 0, least), utc
     )
@@ -74,4 +79,9 @@ def _lack_of_money(
             return f"It could not start now: {costs}, and {amount} is left of {name}.{wait}"
     if plan.ceiling_nanousd is None and plan.budget_nanousd < needed:
         return f"It could not start: {costs}, and its own budget is {show_nanousd(plan.budget_nanousd)}."
+    if shared.used_up:
+        whose = "today's" if shared.used_up == "day" else "the month's"
+        return (
+            f"It could not start now, or would stop at once: next to nothing is left of {whose} budget.{wait}"
+        )
     return None
