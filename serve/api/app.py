@@ -19,6 +19,7 @@ from tuppence.features.lessons import routes as lesson_routes
 from tuppence.features.review import routes as review_routes
 from tuppence.features.routing import routes as router_routes
 from tuppence.features.shadow import routes as shadow_routes
+from tuppence.files import routes as file_routes
 from tuppence.ledger import routes as report_routes
 from tuppence.ledger.conversations import in_flight
 from tuppence.ledger.keys import routes as key_routes
@@ -56,6 +57,7 @@ def build_app(backend: Backend) -> FastAPI:
         shadow_routes,
         review_routes,
         lesson_routes,
+        file_routes,
         hook_routes,
         report_routes,
         outbox_routes,

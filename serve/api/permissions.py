@@ -15,7 +15,8 @@ from tuppence.store.reader import Reader
 
 _ROUTES = re.compile(
     r"(?:GET|POST) /v1/tasks|GET /v1/budget|POST /v1/quotes"
-    r"|GET /v1/tasks/(?P<read>[^/]+)(?:/events)?|POST /v1/tasks/(?P<steered>[^/]+)/(?:cancel|resume)"
+    r"|GET /v1/tasks/(?P<read>[^/]+)(?:/events|/diff|/files(?:/(?s:.*))?)?"
+    r"|POST /v1/tasks/(?P<steered>[^/]+)/(?:cancel|resume|undo)"
 )
 
 

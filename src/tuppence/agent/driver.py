@@ -16,6 +16,8 @@ from tuppence.task.verdicts import Halt, Nudge
 
 async def drive(task: RunningTask) -> Ended:
     """Run a task from where its journal ends until it finishes, stops or has to wait."""
+    for hook in hooks.ON_START:
+        await hook(task)
     while True:
         try:
             outcome = (

@@ -35,6 +35,7 @@ from tuppence.features.verification import hooks as verification
 from tuppence.features.verification.command import note_baseline
 from tuppence.features.verification.goals import set_goals
 from tuppence.features.writes import hooks as writes
+from tuppence.files import hooks as files
 from tuppence.store.changes import Change
 from tuppence.task import limits
 from tuppence.task.context import WithTools
@@ -49,6 +50,10 @@ if TYPE_CHECKING:
     from tuppence.agent.running_task import RunningTask
 
 Task: TypeAlias = "RunningTask"
+
+# When a loop takes a task up.
+
+ON_START: list[Callable[[Task], Awaitable[None]]] = [files.close_dead_calls]
 
 # Before a step.
 

@@ -23,6 +23,7 @@ from tuppence.features.writes.hooks import (
     wait_for_same_write,
     write_id,
 )
+from tuppence.files.hooks import recording
 from tuppence.gateway.attempts import failure_detail
 from tuppence.gateway.permits import BreakerPermit, retry_lease
 from tuppence.gateway.retry import may_retry_tool
@@ -205,6 +206,10 @@ async def _attempt(
         if tool.effect == "read":
             async with task.interruptible():
                 return await invoke()
+        async with recording(task, tool, intent.arguments, context):
+            return await write()
+
+    async def write() -> ToolOutcome:
         task.record(ToolStarted(intent.call_id, intent.name, intent.key, write=write_id(task, intent)))
         await task.flush()
         # The commit may have brought a cancellation, new overrides or a conflicting write. Nothing has run yet.

@@ -73,6 +73,11 @@ class Home:
         return self.path / "batches"
 
     @property
+    def changes(self) -> Path:
+        """The record of what tasks changed in their workspaces, with copies of the files."""
+        return self.path / "changes"
+
+    @property
     def sign_ins(self) -> Path:
         """The folder of MCP servers' OAuth tokens."""
         return self.path / "sign-ins"

@@ -10,6 +10,7 @@ from tuppence.core.journal.events import Asked, Decided
 from tuppence.core.text import shorten, well_formed
 from tuppence.features.verification.check_files import changes, check_files
 from tuppence.features.verification.context import VerificationContext
+from tuppence.files.hooks import recording
 from tuppence.task.context import WithTools
 from tuppence.task.verdicts import Halt
 from tuppence.tools.builtin.workspace import real
@@ -47,7 +48,7 @@ async def verify(task: VerificationContext, command: str) -> tuple[CheckResult, 
     changed = changes(before, await _check_files(task, command, before))
     arguments = {"command": command, "timeout": int(task.config.tools.bash_max_timeout_s * 1000)}
     context = replace(await task.tool_context(key), known_files=state.known_files)
-    async with task.interruptible():
+    async with recording(task, bash, arguments, context), task.interruptible():
         outcome = await run_tool(bash, arguments, context, OUTPUT_CHARS)
     passed, output = outcome.status == "ok", task.scrub(outcome.content)
     note = shorten(f"the check itself was changed: {', '.join(changed)}", NOTE_CHARS) if changed else ""

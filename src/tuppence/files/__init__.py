@@ -1,0 +1,1 @@
+"""What a task changed in its workspace: recording it, showing it, and undoing it."""

@@ -1,0 +1,51 @@
+"""The API's models for a task's files."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from tuppence.core.requests import Strict
+from tuppence.core.views import View
+
+
+class ChangedFile(View):
+    path: str
+    """Within the workspace."""
+    change: Literal["created", "changed", "deleted", "renamed"]
+    type: Literal["file", "link", "folder"]
+    size: int | None
+    """In bytes, for a file that the task left."""
+    renamed_from: str | None = None
+    doubt: str | None = None
+    """Why it may be someone else's work. Undo then leaves it, unless forced."""
+    undone: bool = False
+
+
+class Files(View):
+    task_id: str
+    files: list[ChangedFile]
+    more: int = 0
+    """How many did not fit in the list."""
+    protected: int = 0
+    """How many are left out because they may hold secrets."""
+    complete: bool = True
+    """False if a change is unrecorded, is in doubt or cannot be undone."""
+    notes: list[str]
+    """Why it is not complete."""
+
+
+class UndoRequest(Strict):
+    force: bool = Field(
+        default=False, description="Overwrite later changes, and revert those that are in doubt."
+    )
+
+
+class Undone(View):
+    task_id: str
+    reverted: list[str]
+    """Empty on a repeat."""
+    more: int = 0
+    protected: int = 0
+    complete: bool = True
+    notes: list[str]
+    """What was left as it is, and why."""
