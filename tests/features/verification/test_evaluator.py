@@ -119,9 +119,8 @@ def with_judges(rig, sim, *verdicts, **config):
         for name, price in prices.items()
     }
     tiers = {"budget": ["small"], "standard": ["mid"], "frontier": ["top"]}
-    return rig.start(
-        {"models": models, "tiers": tiers, "policies": {"escalation": "off"}, **config}, tools=None
-    )
+    judged = {"evaluator": {"judge": {"kinds": ["medium"]}}, "policies": {"escalation": "off"}}
+    return rig.start({"models": models, "tiers": tiers, **judged, **config}, tools=None)
 
 
 @pytest.mark.parametrize(
@@ -139,6 +138,13 @@ async def test_another_model_judges_open_ended_work(rig, sim, verdicts, judges, 
     assert [call.model for call in task.calls if call.role == "judge"] == judges
     assert (task.status, task.verified) == (status, False)
     assert any(each.by == "judge" and each.passed for each in task.checked) == passed
+
+
+async def test_by_default_only_a_goal_without_a_marker_is_judged(rig, sim):
+    with_judges(rig, sim, PASS, evaluator={})
+    for goals, judges in (([], 0), ([{"text": "Tents are discussed"}], 1)):
+        task = await rig.run("Discuss tents.", kind="medium", tier="budget", goals=goals)
+        assert (task.status, [call.role for call in task.calls].count("judge")) == ("done", judges)
 
 
 async def test_a_short_answer_is_not_judged(rig, sim):

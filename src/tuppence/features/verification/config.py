@@ -16,8 +16,8 @@ class Action(Strict):
 
 
 class JudgeConfig(Strict):
-    kinds: Names = ("medium", "hard", "general")
-    """The kinds of task whose work may be open-ended, and so be judged."""
+    kinds: Names = ()
+    """The kinds of task whose open-ended work is judged. None is by default, since judges have shown no gain."""
     min_answer_chars: Count = 600
     """A shorter answer is not judged as open-ended work."""
     min_calls: Count = 3
