@@ -105,6 +105,8 @@ rules:
     set: {searches: true}
   - when: {dialect: ollama}
     set: {max_images: 0}             # it may drop them in silence for a model that cannot see
+  - when: {models: ["*gpt-oss*"]}
+    set: {max_images: 0}
 
   # Anthropic Messages
 

@@ -14,7 +14,7 @@ from tuppence.console.revoked import is_revoked
 from tuppence.console.sessions import is_valid
 from tuppence.core.errors import Forbidden, InvalidRequest, TooLarge, TuppenceError, Unauthorized
 from tuppence.core.keys import Key
-from tuppence.core.requests import MAX_REQUEST_BYTES
+from tuppence.core.requests import MAX_ATTACHED_BYTES, MAX_REQUEST_BYTES, MAX_UPLOAD_BYTES
 from tuppence.core.text import well_formed
 from tuppence.proxy.errors import error_body, is_compatible
 from tuppence.serve.api.backend import Backend
@@ -26,6 +26,7 @@ OPEN_PATHS = ("/healthz", "/openapi.json", "/v1/console/sessions")
 NOT_BY_SESSION = ("/v1/service/restart", "/v1/console/tickets", "/v1/keys")
 """A session can make no secret that would outlast it."""
 BY_SESSION_TOO = re.compile(r"GET /v1/keys|POST /v1/keys/[^/]+/revoke")
+WITH_ATTACHMENTS = ("/v1/tasks", "/v1/quotes")
 MAX_DEPTH = 100
 MAX_VALUES = 500_000
 """Parsed, an empty object takes twenty times its bytes."""
@@ -33,6 +34,7 @@ MAX_VALUES = 500_000
 _DELIVERY = re.compile(r"POST /v1/hooks/[^/]+")
 """Its route checks its signature, size and rate. It may come under any Host, since no page can forge a signature."""
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_BASE64 = re.compile(rb'"content_base64"\s*+:\s*+"[^"]*+(?<!\\)"')
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 
@@ -56,6 +58,9 @@ class Guard:
         config = self._backend().settings.config
         max_bytes = config.proxy.max_request_bytes if is_compatible(path) else MAX_REQUEST_BYTES
         too_large = f"the request is over the limit of {max_bytes:,} bytes"
+        if path in WITH_ATTACHMENTS:
+            max_bytes = MAX_UPLOAD_BYTES
+            too_large += f", and {MAX_ATTACHED_BYTES:,} more for the files in content_base64"
         try:
             is_page = path in ("/", "/console") or path.startswith("/console/")
             check_origin(headers, is_page, config.server)
@@ -73,6 +78,10 @@ class Guard:
             if len(body) > max_bytes:
                 raise HTTPException(TooLarge.status, too_large)
             if not message.get("more_body"):
+                if path in WITH_ATTACHMENTS:
+                    body[:] = _BASE64.sub(b"", body)
+                    if len(body) > MAX_REQUEST_BYTES:
+                        raise HTTPException(TooLarge.status, too_large)
                 _check_json_limits(body)
                 body.clear()
             return message

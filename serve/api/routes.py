@@ -20,7 +20,7 @@ from tuppence.core.requests import (
 )
 from tuppence.core.views import ACTIVE, Activity, Batch, Budget, Conditions, Status, Task, TaskPage
 from tuppence.ledger.batches import LimitBatch
-from tuppence.serve.api.admission import admitted
+from tuppence.serve.api.admission import admitted_and_read
 from tuppence.serve.api.backend import Caller, Service
 from tuppence.serve.api.events import EventResponse
 from tuppence.serve.api.permissions import check_resume
@@ -60,7 +60,7 @@ async def submit_task(
 ) -> Task:
     """Store a task and queue it. With an `Idempotency-Key` that is known, return the task that it made."""
     task_id = await service.supervisor.submit(
-        _new_id(), admitted(request, key, service), idempotency_key, key
+        _new_id(), await admitted_and_read(request, key, service), idempotency_key, key
     )
     return await get_task(service, task_id, wait)
 

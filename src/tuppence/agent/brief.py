@@ -46,6 +46,9 @@ async def brief(task: RunningTask, model: Model) -> None:
         ) or state.plan.kind == "self-knowledge"
         context = layout.context_block(notes, now, limits if tell_limits else "")
         _report_problems(task, prefix.toolset, prefix.stack.cut)
+        for reading in filter(None, (file.reading for file in state.request.files)):
+            for notice in reading.notices:
+                task.notice(notice)
 
     command = _COMMAND.match(said)
     skill = task.catalogue.skills.get(command[1].lower()) if command else None

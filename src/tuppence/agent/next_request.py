@@ -7,7 +7,7 @@ from tuppence.agent import hooks
 from tuppence.config.settings import Model
 from tuppence.core.calls import GREEDY
 from tuppence.core.journal.state import Opening, TaskState
-from tuppence.core.messages import UserMessage, portable
+from tuppence.core.messages import Message, UserMessage, images_dropped, portable
 from tuppence.features.closing.hooks import closing_allowance_nanousd
 from tuppence.gateway import bounds
 from tuppence.gateway.cache_use import ExpectedCache
@@ -16,7 +16,7 @@ from tuppence.task.context import Context, WithTools
 from tuppence.task.model_request import ModelRequest
 from tuppence.task.profiles import checks_for, checks_of, is_local, profile_of
 from tuppence.task.prompt import layout
-from tuppence.task.prompt.images import image_limit, without_images
+from tuppence.task.prompt.images import image_limit, with_attached_images, without_images
 from tuppence.task.prompt.layers import Layers, system_prompt
 
 
@@ -28,9 +28,10 @@ def user_message(task: WithTools, turn: Opening, model: Model | None) -> UserMes
     checks = checks_for(task.config, turn.request, turn.plan.kind)
     goals = turn.goals.goals if turn.goals else ()
     context_first = model is not None and is_local(task, model) and bool(task.toolset(model).tools)
-    return layout.opening(
+    message = layout.opening(
         turn.request, checks, turn.brief, model is not None and model.is_floor, goals, context_first
     )
+    return message if turn.shows_images else images_dropped(message)
 
 
 def build_prefix(task: WithTools, model: Model) -> layout.Prefix:
@@ -56,9 +57,12 @@ def next_request(task: _Task, model: Model) -> tuple[ModelRequest, str]:
     system, tools, fingerprint = prefix.stack.system, prefix.toolset.specs, prefix.fingerprint
     continues = state.segment is not None and state.segment.fingerprint == fingerprint
     history = state.history if continues else portable(state.history)
-    if state.images and not image_limit(state, model):
-        history = without_images(history)
-    prompt = layout.lay_out(system, user_message(task, state.opening, model), history, tools)
+    first: Message = user_message(task, state.opening, model)
+    if state.images and image_limit(state, model):
+        first, *history = with_attached_images((first, *history), task.db)
+    elif state.images:
+        first, *history = without_images((first, *history))
+    prompt = layout.lay_out(system, first, history, tools)
     if state.request.thread:
         prompt = replace(prompt, cache=True)
     if continues and (anchor := state.anchor) and anchor.usage.prompt:
@@ -68,7 +72,7 @@ def next_request(task: _Task, model: Model) -> tuple[ModelRequest, str]:
     output = _output(task, model, bool(tools))
 
     job = None
-    if is_local(task, model) and not tools and not history:
+    if is_local(task, model) and not tools and not history and not state.images:
         job = make_job(
             task.config.refine,
             model_id=model.id,

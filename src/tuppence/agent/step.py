@@ -24,6 +24,7 @@ from tuppence.gateway import bounds
 from tuppence.gateway.retry import HOPELESS
 from tuppence.task.context import Context
 from tuppence.task.limits import defer, out_of_budget
+from tuppence.task.prompt.images import sees_attachments
 from tuppence.task.verdicts import Halt
 
 
@@ -68,6 +69,8 @@ async def take_step(task: RunningTask) -> Halt | None:
             (outcome.cause == "too_long" and await compact_after_error(task, model))
             or lower_image_limit(task, model, outcome)
         ):
+            if not sees_attachments(task.state, model):
+                return None  # The router will be asked for one that does.
             models.insert(0, model)
             continue
         if isinstance(outcome, Reply):

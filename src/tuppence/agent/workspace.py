@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import sqlite3
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from tuppence.config.runtime_folder import runtime_folder
 from tuppence.config.settings import Settings
 from tuppence.core.calls import Loading
 from tuppence.core.journal.state import TaskState
+from tuppence.store.attachments import bytes_of
 from tuppence.task.prompt.notes import note_paths
 from tuppence.tools.base import ToolContext
 from tuppence.tools.builtin.guarded_files import digest_of
@@ -32,7 +34,7 @@ async def open_workspace(task: Session) -> ToolContext:
     skills = tuple(skill.folder for skill in task.catalogue.skills.values())
     while True:
         try:
-            workspace = _workspace(task.state, settings)
+            workspace = _workspace(task.state, settings, task.db)
             # A task whose workspace is a folder of skills was set to work on them.
             protected += tuple(each for each in settings.skill_folders if real(each) != real(workspace))
             shown = tuple(folder for folder in skills if folder.parent != real(workspace))
@@ -42,6 +44,7 @@ async def open_workspace(task: Session) -> ToolContext:
                 str(real(workspace / file.name)): digest_of(file.content.encode())
                 for files in task.state.files.values()
                 for file in files
+                if not file.reading
             }
             secrets = frozenset(settings.secrets)
             return ToolContext(task.state.id, "", workspace, protected, secrets, shown, code, attached)
@@ -60,7 +63,7 @@ def remove_if_empty(state: TaskState, settings: Settings) -> None:
             settings.home.workspace(state.workspace_id).rmdir()
 
 
-def _workspace(state: TaskState, settings: Settings) -> Path:
+def _workspace(state: TaskState, settings: Settings, db: sqlite3.Connection) -> Path:
     """A private folder is made when the first tool runs, since most tasks never need one."""
     if state.request.workspace is not None:
         return Path(state.request.workspace)
@@ -71,7 +74,7 @@ def _workspace(state: TaskState, settings: Settings) -> Path:
         if files and not (written := folder.with_suffix(f".{task_id}")).exists():
             for file in files:
                 # By way of a rename, which replaces a link that a tool has left there and does not follow it.
-                (draft := written.with_suffix(f".{task_id}.draft")).write_bytes(file.content.encode())
+                (draft := written.with_suffix(f".{task_id}.draft")).write_bytes(bytes_of(db, file))
                 draft.replace(folder / file.name)
             written.touch()
     return folder

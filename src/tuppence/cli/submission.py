@@ -25,6 +25,7 @@ from tuppence.cli.options import (
 )
 from tuppence.config.home import Home
 from tuppence.core.checks import parse_check
+from tuppence.core.encodings import read_text
 from tuppence.core.goals import parse_goal
 from tuppence.core.requests import MAX_REQUEST_BYTES, TaskRequest
 from tuppence.core.views import Task
@@ -50,7 +51,10 @@ def takes_a_task(command: Callable[Concatenate[Operation[Task], ...], None]) -> 
 def _submission(
     prompt: Annotated[str, typer.Argument(metavar="PROMPT", help="What to do, or - to read it from stdin.")],
     file: Annotated[
-        list[Path] | None, typer.Option("--file", metavar="FILE", help="A text file to attach; repeatable.")
+        list[Path] | None,
+        typer.Option(
+            "--file", metavar="FILE", help="Attach text, a PDF, Word, Excel or an image; repeatable."
+        ),
     ] = None,
     profile: Profile = None,
     kind: Kind = None,
@@ -88,7 +92,7 @@ def _submission(
     deadline: Deadline = None,
 ) -> Operation[Task]:
     if prompt == "-":
-        prompt = operations.read_text(sys.stdin.buffer.read(MAX_REQUEST_BYTES + 1), "stdin")
+        prompt = read_text(sys.stdin.buffer.read(MAX_REQUEST_BYTES + 1), "stdin")
     options = TaskOptions(
         files=file or (),
         profile=profile,

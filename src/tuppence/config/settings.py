@@ -52,6 +52,11 @@ class Model:
         """Whether it is the embedded model, which answers only when nothing better can."""
         return self.name == EMBEDDED
 
+    @property
+    def max_images(self) -> int:
+        """The most in one request. Tuppence's own engines take only text."""
+        return self.traits.max_images if self.endpoint else 0
+
     @cached_property
     def basis(self) -> str:
         """A digest that changes with anything that a call's worst-case cost depends on."""

@@ -34,6 +34,8 @@ class Image:
     width: int
     height: int
     base64: str = field(repr=False)
+    digest: str = ""
+    """Of an attachment's image, which is stored under it. Its `base64` is empty until it is sent."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +66,10 @@ Message: TypeAlias = UserMessage | AssistantMessage | ToolResult
 CALL_DEFERRED = "CallDeferredTool"
 
 _NOT_IN_NAMES = re.compile(r"[^a-zA-Z0-9_-]")
+
+
+def images_dropped(message: UserMessage) -> UserMessage:
+    return UserMessage(f"{message.text}\n[Its images are no longer shown.]") if message.images else message
 
 
 def portable(history: Iterable[Message]) -> list[Message]:

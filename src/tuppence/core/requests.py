@@ -1,18 +1,33 @@
 """The models of the API's requests."""
 
 from decimal import Decimal
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
+from pydantic.json_schema import SkipJsonSchema
 
 from tuppence.core.checks import Checks, OutputSchema
 from tuppence.core.goals import Goal
+from tuppence.core.messages import Image
 from tuppence.core.money import MAX_USD
 
 Tier: TypeAlias = Literal["local", "budget", "standard", "frontier"]
 TIERS: tuple[Tier, ...] = ("local", "budget", "standard", "frontier")
 
 MAX_REQUEST_BYTES = 2_000_000
+"""Not counting `content_base64`."""
+MAX_ATTACHED_BYTES = 20_000_000
+"""Of all that a task's `content_base64` fields hold, once decoded."""
+MAX_UPLOAD_BYTES = 30_000_000
+"""Of a whole request that has such fields."""
 MAX_FILES = 100
 MAX_GOALS = 50
 MAX_PLACES = 20
@@ -59,9 +74,37 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
+class Reading(Strict):
+    """What the service found in a document, besides its text."""
+
+    digest: str
+    """Of the file's bytes, which are stored apart from the journal, as its images' are."""
+    images: tuple[Image, ...] = ()
+    notices: tuple[str, ...] = ()
+
+
 class Attachment(Strict):
     name: Annotated[Words, AfterValidator(_is_file_name)]
-    content: Text
+    content: Text = Field(default="", description="The file's text.")
+    content_base64: str | None = Field(
+        default=None,
+        repr=False,
+        exclude_if=lambda value: value is None,
+        description="Or else its bytes: a PDF, a Word document, a workbook, an image or text.",
+    )
+    reading: SkipJsonSchema[Reading | None] = Field(default=None, exclude_if=lambda value: value is None)
+
+    @model_validator(mode="after")
+    def _has_one_content(self) -> Self:
+        if self.content_base64 is None and "content" not in self.model_fields_set:
+            raise ValueError("needs content, or content_base64")
+        if self.content and self.content_base64 is not None and self.reading is None:
+            raise ValueError("has both content and content_base64; give one")
+        return self
+
+    @property
+    def images(self) -> tuple[Image, ...]:
+        return self.reading.images if self.reading else ()
 
 
 class TaskRequest(Strict):
@@ -113,6 +156,10 @@ class TaskRequest(Strict):
         if twice := next((file.name for file in files if names.count(file.name.casefold()) > 1), None):
             raise ValueError(f"two are named {twice!r}")
         return files
+
+    @property
+    def images(self) -> tuple[Image, ...]:
+        return tuple(image for file in self.files for image in file.images)
 
 
 class ResumeRequest(Strict):

@@ -25,6 +25,7 @@ from tuppence.ledger.invoices import reconcile
 from tuppence.ledger.views import Invoice, Reconciled
 from tuppence.store import named_values, threads
 from tuppence.store.accounts import balance
+from tuppence.store.attachments import without_bytes
 from tuppence.store.changes import Change
 from tuppence.store.database import transaction
 from tuppence.store.journal import Journal
@@ -75,7 +76,7 @@ class Transactions:
             idempotency_key = "\n".join(filter(None, (key_id, origin.label, idempotency_key)))
         with self._transaction():
             if earlier := self._journal.find(task_id, idempotency_key):
-                if origin.is_person and self._journal.submitted(earlier) != submitted:
+                if origin.is_person and self._journal.submitted(earlier) != without_bytes(submitted):
                     raise Conflict("this Idempotency-Key was already used for a different request")
                 return earlier
             if request.thread:

@@ -7,7 +7,7 @@ from tuppence.core.calls import Bill, Reply, Stop
 from tuppence.core.messages import AssistantMessage, Json, Message, ToolCall, ToolResult
 from tuppence.providers.base import Attempt, Wire
 from tuppence.providers.fields import arguments_object, cache_marks
-from tuppence.providers.images import anthropic_result
+from tuppence.providers.images import anthropic_parts, anthropic_result
 from tuppence.providers.stops import stop_for, unfinished
 from tuppence.providers.usage import anthropic_bill
 
@@ -22,7 +22,8 @@ def render(attempt: Attempt) -> Json:
         if not turns or turns[-1]["role"] != role:
             turns.append({"role": role, "content": []})
         turns[-1]["content"] += _blocks(message)
-    turns[0]["content"][0] = turns[0]["content"][0] | mark
+    opening = len(_blocks(prompt.messages[0])) - 1  # Its text, which follows its images.
+    turns[0]["content"][opening] = turns[0]["content"][opening] | mark
     turns[-1]["content"][-1] = turns[-1]["content"][-1] | last_mark
     body: Json = {"model": attempt.model.id}
     if prompt.tools:
@@ -41,7 +42,7 @@ def _blocks(message: Message) -> list[Json]:
         return [{"type": "tool_result", "tool_use_id": message.call_id, "content": message.content, **error}]
     text: list[Json] = [{"type": "text", "text": message.text}] if message.text.strip() else []
     if not isinstance(message, AssistantMessage):
-        return text
+        return anthropic_parts(message.images) + text
     calls: list[Json] = [
         {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments_object(call.arguments)}
         for call in message.tool_calls

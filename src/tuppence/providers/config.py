@@ -33,9 +33,9 @@ class Traits(Strict):
     image_tokens: Positive = 1
     """The most that one image is taken to count for."""
     tool_image_tokens: Positive = 10_000
-    """The same for an image from a tool, which has been scaled to at most 2,000 pixels a side."""
+    """The same for a tool's or an attached image, which has been scaled to at most 2,000 pixels a side."""
     max_images: Count = 16
-    """The most images from tools that one request holds; 0 for a model that cannot see."""
+    """The most images that one request holds; 0 for a model that cannot see."""
     context_tokens: Positive = 1
     """The window of a model for which neither the config nor the price table gives one."""
     max_output_tokens: Positive = 1

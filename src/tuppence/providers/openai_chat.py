@@ -30,7 +30,7 @@ def render(attempt: Attempt) -> Json:
             if message["role"] != "assistant" and isinstance(message["content"], str):
                 message["content"] = [{"type": "text", "text": message["content"]}]
         for message in messages[:2]:
-            message["content"][0] |= mark
+            message["content"][-1] |= mark
         messages[-1]["content"][-1] |= last_mark
     body: Json = {"model": attempt.model.id}
     if prompt.tools:

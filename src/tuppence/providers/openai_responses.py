@@ -17,7 +17,7 @@ def render(attempt: Attempt) -> Json:
     items: list[Json] = [{"role": "system", "content": [_text(prompt.system) | mark]}]
     for message in prompt.messages:
         items += _items(message, marks=bool(last_mark))
-    items[1]["content"][0] |= mark
+    items[1]["content"][-1] |= mark
     if last_mark:
         (items[-1].get("content") or items[-1]["output"])[-1] |= last_mark
     body: Json = {"model": attempt.model.id}
@@ -45,7 +45,7 @@ def _items(message: Message, marks: bool) -> list[Json]:
         output = parts if marks or message.images else message.content
         return [{"type": "function_call_output", "call_id": message.call_id, "output": output}]
     if not isinstance(message, AssistantMessage):
-        return [{"role": "user", "content": [_text(message.text)]}]
+        return [{"role": "user", "content": [*responses_parts(message.images), _text(message.text)]}]
     calls: list[Json] = [
         {
             "type": "function_call",

@@ -33,7 +33,9 @@ async def quote_task(
     day_used = float(budget.spent_usd / budget.cap_usd) if budget.cap_usd else 1.0
     overrides = reader.conditions().overrides
     route_request = RouteRequest(plan, request.tier, request.profile, tokens, day_used, overrides=overrides)
-    route = await router.route(replace(route_request, allowed=key.models if key else None))
+    route = await router.route(
+        replace(route_request, allowed=key.models if key else None, images=len(request.images))
+    )
     if not route.models:
         raise InvalidRequest(route.reason)
     task = estimate.QuotedTask(plan, route, request.profile, request_bytes(request), request.wait_for_budget)

@@ -5,6 +5,7 @@ import sqlite3
 from tuppence.core.journal import events as ev
 from tuppence.core.requests import TaskRequest
 from tuppence.quotes.views import PastTask
+from tuppence.store.attachments import without_bytes
 
 # The condition is that of the index. A failed or cancelled task says nothing of what the work costs.
 _LATEST = """
@@ -28,4 +29,4 @@ def past_tasks(db: sqlite3.Connection, kind: str, limit: int) -> list[PastTask]:
 
 def request_bytes(request: TaskRequest) -> int:
     """By the same measure as a past task's."""
-    return len(ev.EVENT.dump_json(ev.Submitted(request)))
+    return len(ev.EVENT.dump_json(without_bytes(ev.Submitted(request))))

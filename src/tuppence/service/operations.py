@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
@@ -13,6 +14,7 @@ from urllib.parse import quote
 import httpx2
 from pydantic import BaseModel, ValidationError
 
+from tuppence.core.encodings import read_text
 from tuppence.core.errors import (
     InvalidRequest,
     TooLarge,
@@ -23,7 +25,9 @@ from tuppence.core.errors import (
 )
 from tuppence.core.paths import typed_path
 from tuppence.core.requests import (
+    MAX_ATTACHED_BYTES,
     MAX_REQUEST_BYTES,
+    MAX_UPLOAD_BYTES,
     ApprovalRequest,
     OverrideRequest,
     RestartRequest,
@@ -33,6 +37,7 @@ from tuppence.core.requests import (
 from tuppence.core.views import Activity, Budget, Conditions, Event, Task, TaskPage
 from tuppence.features.routing.views import FeedbackRequest
 from tuppence.quotes.views import Quote
+from tuppence.tools.documents.kinds import kind_of
 
 V = TypeVar("V", bound=BaseModel)
 Usd: TypeAlias = Decimal | str | float
@@ -48,7 +53,7 @@ class TaskOptions(TypedDict, total=False):
     max_steps: int | None
     workspace: str | PathLike[str] | None
     files: Sequence[str | PathLike[str] | Mapping[str, str]]
-    """Paths on this machine, or `{"name": …, "content": …}`."""
+    """Paths on this machine, or `{"name": …, "content": …}` with `content_base64` for one that is not text."""
     goals: Sequence[Mapping[str, str]]
     """Each `{"text": …}`, with the `tool` that must succeed and a `pattern` that its result must match."""
     parse_goals: bool
@@ -135,7 +140,7 @@ def submit(prompt: str, options: TaskOptions) -> Operation[Task]:
     if "workspace" in fields:
         fields["workspace"] = str(typed_path(fields["workspace"]).resolve())
     fields["files"] = [
-        file if isinstance(file, Mapping) else {"name": Path(file).name, "content": read_file(Path(file))}
+        file if isinstance(file, Mapping) else attachment(Path(file).name, read_bytes(Path(file)))
         for file in fields.get("files", ())
     ]
     return Operation(
@@ -208,25 +213,26 @@ def restart(env: Mapping[str, str | None]) -> Operation[Activity]:
     )
 
 
-def read_text(data: bytes, source: object) -> str:
-    """Decode a prompt or attachment. The caller reads one byte past the limit, so that an excess shows."""
-    if len(data) > MAX_REQUEST_BYTES:
-        raise TooLarge(f"{source} is over the limit of {MAX_REQUEST_BYTES:,} bytes")
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise InvalidRequest(f"{source} is binary, or text that is not UTF-8; only UTF-8 text can be sent")
-    return text
+def attachment(name: str, data: bytes) -> dict[str, str]:
+    """A file as a task carries it. One of a kind that cannot be read is refused here, before it is sent."""
+    if kind_of(name, data) == "text":
+        return {"name": name, "content": read_text(data, name)}
+    return {"name": name, "content_base64": b64encode(data).decode()}
 
 
 def read_file(path: Path) -> str:
+    return read_text(read_bytes(path), path)
+
+
+def read_bytes(path: Path) -> bytes:
     try:
         with typed_path(path).open("rb") as file:
-            return read_text(file.read(MAX_REQUEST_BYTES + 1), path)
+            data = file.read(MAX_ATTACHED_BYTES + 1)
     except OSError as error:
         raise InvalidRequest(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > MAX_ATTACHED_BYTES:
+        raise TooLarge(f"{path} is over the limit of {MAX_ATTACHED_BYTES:,} bytes")
+    return data
 
 
 def _task_path(task_id: str) -> str:
@@ -239,8 +245,11 @@ def body_of(model: type[BaseModel], **fields: Any) -> bytes:
         body = model(**fields).model_dump_json(exclude_unset=True).encode()
     except ValidationError as error:
         raise InvalidRequest(describe_invalid(error.errors()[0])) from None
-    if len(body) > MAX_REQUEST_BYTES:
+    attached = sum(len(file.get("content_base64") or "") for file in fields.get("files", ()))
+    if len(body) - attached > MAX_REQUEST_BYTES:
         raise TooLarge(f"the request is over the limit of {MAX_REQUEST_BYTES:,} bytes")
+    if len(body) > MAX_UPLOAD_BYTES:
+        raise TooLarge(f"the files are over the limit of {MAX_ATTACHED_BYTES:,} bytes in all")
     return body
 
 

@@ -14,7 +14,7 @@ from tuppence.core.errors import DamagedJournal, describe_invalid
 from tuppence.core.journal import events as ev
 from tuppence.core.journal.state import TaskState
 from tuppence.core.text import shorten
-from tuppence.store import search, writes
+from tuppence.store import attachments, search, writes
 from tuppence.store.notifications import follow
 from tuppence.store.reader import task_row
 
@@ -58,7 +58,8 @@ class Journal:
         }
         places = ", ".join("?" * len(columns))
         self._db.execute(f"INSERT INTO tasks ({', '.join(columns)}) VALUES ({places})", [*columns.values()])
-        self.append(task_id, [submitted, plan], now)
+        attachments.keep(self._db, task_id, request)
+        self.append(task_id, [attachments.without_bytes(submitted), plan], now)
         if parent_id is None:
             follow(self._db, task_id, request.notify or ())
             search.add_task(self._db, task_id, request.prompt)

@@ -1,12 +1,12 @@
-"""Makes an image from a tool fit to send. A provider refuses the whole request over one image that it dislikes."""
+"""Makes an image fit to send. A provider refuses the whole request over one image that it dislikes."""
 
 import hashlib
 import zlib
 from base64 import b64encode
 from io import BytesIO
 
+from PIL import ExifTags, ImageOps
 from PIL import Image as Pillow
-from PIL import ImageOps
 
 from tuppence.core.messages import Image
 
@@ -21,6 +21,7 @@ MAX_PIXELS = 40_000_000
 JPEG_QUALITY = 85
 SHRINK = 0.8
 _PNG_START = b"\x89PNG\r\n\x1a\n"
+_SIDEWAYS = (5, 6, 7, 8)
 _READ = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF", "AVIF")
 _SENT = ("PNG", "JPEG")
 """Every provider that takes images takes these."""
@@ -30,22 +31,38 @@ class UnusableImage(Exception):
     """Its message says why."""
 
 
-def fitted_image(data: bytes) -> tuple[Image, str]:
+class TooManyPixels(UnusableImage):
+    pass
+
+
+def fitted_image(data: bytes, frame: int = 0) -> tuple[Image, str]:
     """The image, unchanged if it is fit as it is, and what the model is told of it."""
     data = _without_damaged_notes(data)
     try:
         with Pillow.open(BytesIO(data), formats=_READ) as opened:
+            if frame:
+                opened.seek(frame)
+            size, is_fit = opened.size, len(data) <= MAX_BYTES and _has_fit_sides(opened)
+            opened.draft(
+                None, (MAX_SIDE_PX, MAX_SIDE_PX)
+            )  # A camera's JPEG is decoded at a part of its size.
             if opened.width * opened.height > MAX_PIXELS:
                 raise Pillow.DecompressionBombError
             opened.load()
-            is_fit = opened.format in _SENT and not getattr(opened, "is_animated", False)
-            if is_fit and len(data) <= MAX_BYTES and _has_fit_sides(opened):
-                image, size = _image(data, str(opened.format), opened), opened.size
+            # Providers ignore the tag by which a photograph is turned upright.
+            orientation = opened.getexif().get(ExifTags.Base.Orientation, 1)
+            if (
+                is_fit
+                and orientation == 1
+                and opened.format in _SENT
+                and not getattr(opened, "is_animated", False)
+            ):
+                image = _image(data, str(opened.format), opened)
             else:
                 ImageOps.exif_transpose(opened, in_place=True)
-                image, size = _remade(opened), opened.size
+                image, size = fitted_picture(opened), (size[1], size[0]) if orientation in _SIDEWAYS else size
     except Pillow.DecompressionBombError:
-        raise UnusableImage(f"it has over {MAX_PIXELS:,} pixels") from None
+        raise TooManyPixels(f"it has over {MAX_PIXELS:,} pixels") from None
     except Exception:  # Each decoder has errors of its own.
         raise UnusableImage("it cannot be read as an image") from None
     scaled = f", scaled to {image.width}x{image.height}" * (size != (image.width, image.height))
@@ -70,9 +87,9 @@ def _has_fit_sides(picture: Pillow.Image) -> bool:
     return min(picture.size) >= MIN_SIDE_PX and max(picture.size) <= MAX_SIDE_PX
 
 
-def _remade(picture: Pillow.Image) -> Image:
+def fitted_picture(picture: Pillow.Image) -> Image:
     """As a PNG, which keeps text sharp, or else as a JPEG that is scaled down until it is small enough."""
-    formats = ("JPEG",) if picture.format == "JPEG" else _SENT
+    formats = ("JPEG",) if picture.format in ("JPEG", "MPO") else _SENT
     scale = min(MAX_SIDE_PX / max(picture.size), max(1, MIN_SIDE_PX / min(picture.size)))
     picture = _opaque(picture)
     while True:

@@ -35,6 +35,7 @@ _PRUNE = (
     "DELETE FROM writes WHERE root_id = :id AND once IS NULL",
     "UPDATE writes SET result = NULL WHERE root_id = :id",
     "DELETE FROM approvals WHERE root_id = :id",
+    "DELETE FROM attachments WHERE task_id = :id",
     "DELETE FROM links WHERE task_id = :id",
     "DELETE FROM followers WHERE task_id = :id",
 )

@@ -86,6 +86,8 @@ class ImagesLimited:
     """Results that lose images: the step's number, the call's, its new text, and how many of its images stay."""
     limits: dict[str, int] = field(default_factory=dict)
     """By model: the most images to send it, since it has refused more."""
+    earlier_turns: bool = False
+    """The images that were attached to the thread's earlier turns leave."""
     type: Literal["images_limited"] = "images_limited"
 
 

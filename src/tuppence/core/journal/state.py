@@ -15,6 +15,7 @@ from tuppence.core.messages import (
     ToolCall,
     ToolResult,
     UserMessage,
+    images_dropped,
     portable,
     unwrapped,
 )
@@ -67,6 +68,7 @@ class Opening:
     plan: ev.Planned
     brief: ev.Briefed | None
     goals: GoalsSet | None
+    shows_images: bool = True
 
 
 class TaskState:
@@ -97,7 +99,7 @@ class TaskState:
         """What the model has in view, and the step that showed it. 0 is the first message."""
         self.compacted: ev.Compacted | None = None
         self.images = 0
-        """How many the history holds."""
+        """How many the first message and the history hold."""
         self.image_limits: dict[str, int] = {}
         self.images_limited: ev.ImagesLimited | None = None
         self.degraded = 0
@@ -364,10 +366,11 @@ class TaskState:
         resumed, self.unbriefed = self.unbriefed, None
         if self.brief is None:
             self.brief = event
+            self.images += len(self.request.images)
             if self.first is None:
                 self.first = Opening(self.request, self.plan, event, self.goals)
             else:
-                self.history.append(UserMessage(event.message))
+                self.history.append(UserMessage(event.message, self.request.images))
                 self.said.append((len(self.all_steps), self.request.prompt))
                 self.told.append((len(self.all_steps), replace(event, tools="", context="")))
             self._show(event.shows, len(self.all_steps))
@@ -394,6 +397,15 @@ class TaskState:
     def _limit_images(self, event: ev.ImagesLimited) -> None:
         for rewrite in event.rewrites:
             self._rewrite(*rewrite)
+        if event.earlier_turns and self.first and self.first.request is not self.request:
+            self.first = replace(self.first, shows_images=False)
+            attached = [
+                (at, each)
+                for at, each in enumerate(self.history)
+                if isinstance(each, UserMessage) and each.images
+            ]
+            for at, message in attached[:-1] if self.request.images else attached:
+                self.history[at] = images_dropped(message)
         self.images_limited = event
         self.image_limits |= event.limits
         self._history_changed()
@@ -402,7 +414,8 @@ class TaskState:
         """The next request opens a segment."""
         self.anchor = None
         self.segment = self.segment and replace(self.segment, fingerprint="")
-        self.images = sum(len(message.images) for message in self.history if isinstance(message, ToolResult))
+        self.images = sum(len(each.images) for each in self.history if not isinstance(each, AssistantMessage))
+        self.images += len(self.first.request.images) if self.first and self.first.shows_images else 0
 
     def _rewrite(self, number: int, call_number: int, text: str, images: int | None = None) -> None:
         step, index = self.all_steps[number - 1], self.index_of(number - 1) + call_number

@@ -24,13 +24,17 @@ async def limit_images(task: WithPrompt, model: Model) -> None:
         return
     if not limit:
         why = "it refused them" if model.name in state.image_limits else "it takes only text"
-        task.notice(f"{model.name} was not shown the images that tools returned, since {why}.")
+        which = "of this conversation" if state.earlier_steps else "that tools returned"
+        task.notice(f"{model.name} was not shown the images {which}, since {why}.")
         return
-    unseen = sum(len(result.images) for result in state.all_steps[-1].results.values())
-    keep = min(limit, max(limit // 2, unseen, 1))
+    attached = len(state.request.images)
+    unseen = sum(len(result.images) for step in state.all_steps[-1:] for result in step.results.values())
+    keep = min(room := max(0, limit - attached), max(room // 2, unseen, 1))
     recall = Recipient(model.context_tokens, task.prefix(model).toolset).recall
-    reason = f"{model.name} is sent at most {count(limit, 'image')}, so {state.images} became {keep}"
-    task.record(ImagesLimited(reason, tuple(_rewrites(state, keep, recall))))
+    reason = (
+        f"{model.name} is sent at most {count(limit, 'image')}, so {state.images} became {attached + keep}"
+    )
+    task.record(ImagesLimited(reason, tuple(_rewrites(state, keep, recall)), earlier_turns=True))
 
 
 def lower_image_limit(task: WithPrompt, model: Model, failure: Failure) -> bool:
@@ -47,6 +51,11 @@ def lower_image_limit(task: WithPrompt, model: Model, failure: Failure) -> bool:
         limit = 0  # Local servers answer 500 for a model that cannot see.
     else:
         return False
+    # The task is about its attachments, so a model that refuses them gives way to another.
+    if limit < (attached := len(task.state.request.images)):
+        if sent <= attached and not _ABOUT_IMAGES.search(failure.detail):
+            return False
+        limit = attached if sent > attached else 0
     detail = shorten(task.scrub(failure.detail), DETAIL_CHARS)
     task.record(
         ImagesLimited(f"{model.name} refused {count(sent, 'image')}: {detail}", limits={model.name: limit})

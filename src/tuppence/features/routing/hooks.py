@@ -24,6 +24,7 @@ from tuppence.store.accounts import balance
 from tuppence.store.changes import Change
 from tuppence.task.context import Context, WithLedger, WithPrompt, WithTools
 from tuppence.task.overrides import forced_tier
+from tuppence.task.prompt.images import sees_attachments
 
 
 class RoutingContext(WithTools, WithPrompt, WithLedger, Protocol):
@@ -37,6 +38,7 @@ async def route_for(task: RoutingContext) -> Routed:
         route is None
         or route.forced != forced_tier(task.overrides)
         or any(name not in task.settings.models for name in route.models)
+        or not all(sees_attachments(task.state, task.settings.models[name]) for name in route.models)
     ):
         route = await _ask_router(task)
         if any(name not in task.settings.models for name in route.models):
@@ -100,6 +102,9 @@ async def _ask_router(task: RoutingContext) -> Routed:
 def _route_request(task: WithLedger, tokens: int) -> RouteRequest:
     state = task.state
     request = RouteRequest(state.plan, state.request.tier, state.request.profile, tokens, task.day_used)
+    images = len(state.request.images)
+    blind = frozenset(name for name, most in state.image_limits.items() if most < images)
+    request = replace(request, images=images, blind=blind)
     return replace(request, overrides=task.overrides, allowed=state.allowed_models)
 
 

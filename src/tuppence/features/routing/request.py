@@ -28,6 +28,10 @@ class RouteRequest:
     """Patterns for the only models that its key may use."""
     staying: tuple[Tier, str] | None = None
     """What answered its conversation last, and has it in the cache."""
+    images: int = 0
+    """How many are attached."""
+    blind: frozenset[str] = frozenset()
+    """The models that have refused them."""
 
 
 class RouterPort(Protocol):

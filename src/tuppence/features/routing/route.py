@@ -10,6 +10,7 @@ from tuppence.core.journal.routing import Alternative
 from tuppence.core.keys import allows
 from tuppence.core.money import to_nanousd
 from tuppence.core.requests import TIERS, Tier
+from tuppence.core.text import count
 from tuppence.features.routing.history.values import Evidence
 from tuppence.features.routing.learned import is_drawn, learned_choice, trial_choice
 from tuppence.features.routing.pacing import hold_back
@@ -51,6 +52,8 @@ def can_serve(model: Model, request: RouteRequest, settings: Settings) -> bool:
     fits = request.prompt_tokens + settings.config.loop.min_output_tokens <= model.context_tokens
     is_open = model.name not in request.unavailable and allows(request.allowed, model.name)
     if stays_local(request.plan, request.tier, request.overrides) and not settings.is_local(model):
+        return False
+    if request.images and (request.images > model.max_images or model.name in request.blind):
         return False
     return fits and is_open and (model.tools or not request.plan.needs_tools)
 
@@ -199,6 +202,14 @@ def _by_distance(wanted: Tier, prefers_up: bool) -> list[Tier]:
 
 
 def _why_none(request: RouteRequest, settings: Settings) -> str:
+    unseen = replace(request, images=0)
+    if request.images and any(
+        can_serve(settings.models[name], unseen, settings)
+        for names in settings.tiers.values()
+        for name in names
+    ):
+        refused = f"; {', '.join(sorted(request.blind))} refused" * bool(request.blind)
+        return f"no model open to this task can see its {count(request.images, 'image')}{refused}; add one that can"
     if stays_local(request.plan, request.tier, request.overrides):
         return (
             "the local tier was chosen, so nothing leaves the machine, and no local model can take this task"

@@ -42,12 +42,14 @@ def opening(
     if request.verify:
         parts.append(f"When you finish, this command is run for you, and must succeed: {request.verify}")
     parts += files
+    if len(pictured := [f"{file.name} ({len(file.images)})" for file in request.files if file.images]) > 1:
+        parts.append(f"The images are, in order, those of {', '.join(pictured)}.")
     if brief and plain:
         parts.append(brief.skill)
     elif brief:
         parts += [brief.skill, brief.tools]
         parts.insert(0 if context_first else len(parts), brief.context)
-    return UserMessage("\n\n".join(filter(None, parts)))
+    return UserMessage("\n\n".join(filter(None, parts)), request.images)
 
 
 def limits_line(max_steps: int | None, budget_nanousd: int) -> str:
@@ -60,7 +62,7 @@ def context_block(notes: str, now: datetime, limits: str) -> str:
     return "<context>\n" + "\n".join(filter(None, lines)) + "\n</context>"
 
 
-def lay_out(system: str, first: UserMessage, history: Iterable[Message], tools: Sequence[ToolSpec]) -> Prompt:
+def lay_out(system: str, first: Message, history: Iterable[Message], tools: Sequence[ToolSpec]) -> Prompt:
     # Without tools a task is almost always one call, and a cache write would never be read.
     return Prompt(system, (first, *history), tuple(tools), cache=bool(tools))
 

@@ -1,0 +1,55 @@
+"""Turning the bytes of a file that someone saved into text."""
+
+import re
+
+from tuppence.core.errors import InvalidRequest, TooLarge
+from tuppence.core.requests import MAX_REQUEST_BYTES
+
+ENCODINGS = (
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "cp1252",
+    "cp932",
+    "cp949",
+    "gb18030",
+)
+"""With other one-byte code pages to choose from, a short file in Windows-1252 is often taken for one of them."""
+NOT_TEXT = "is binary, or text in an unknown encoding; save it as UTF-8"
+
+_ANOTHER_ALPHABET = re.compile("[À-ÖØ-öø-ÿ]{6}")
+"""No Western word looks so, and most Cyrillic or Greek ones do when they are read as Windows-1252."""
+
+
+def encoding_of(data: bytes) -> str:
+    """A codec that keeps a byte-order mark as a character, so that the text encodes to the same bytes."""
+    if data.isascii() and b"\0" not in data:
+        return "utf-8"  # Most files, for which the library need not be loaded.
+    from chardet import detect
+
+    found = detect(data, max_bytes=len(data), include_encodings=ENCODINGS, compat_names=False)["encoding"]
+    if found in ("utf-16", "utf-32"):
+        return f"{found}-le" if data.startswith(b"\xff") else f"{found}-be"
+    return (found or "utf-8").removesuffix("-sig")
+
+
+def text_of(data: bytes) -> str | None:
+    """Without a byte-order mark. None if it is not text."""
+    try:
+        text = data.decode(encoding := encoding_of(data))
+    except UnicodeDecodeError:
+        return None
+    is_garbled = "\0" in text or (encoding == "cp1252" and _ANOTHER_ALPHABET.search(text))
+    return None if is_garbled else text.lstrip("\ufeff")
+
+
+def read_text(data: bytes, source: object) -> str:
+    """Decode a prompt or attachment. The caller reads past the limit, so that an excess shows."""
+    if len(data) > MAX_REQUEST_BYTES:
+        raise TooLarge(f"{source} is over the limit of {MAX_REQUEST_BYTES:,} bytes")
+    if (text := text_of(data)) is None:
+        raise InvalidRequest(f"{source} {NOT_TEXT}")
+    return text.replace("\r\n", "\n").replace("\r", "\n")

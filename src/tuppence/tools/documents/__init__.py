@@ -1,0 +1,1 @@
+"""Reading PDF, Word, Excel and image files, for attachments, Read and batches."""

@@ -1,0 +1,219 @@
+"""Reading a PDF: its text with its tables laid out, its filled fields, and pictures of pages that have no text."""
+
+import re
+from collections.abc import Iterator
+from io import BytesIO
+from itertools import pairwise
+from operator import itemgetter
+from typing import Any
+
+import pdfplumber
+import pypdfium2 as pdfium
+from pdfminer.pdftypes import resolve1
+from pdfminer.psparser import PSLiteral
+from pdfminer.utils import decode_text
+from pdfplumber.page import Page
+from pdfplumber.utils import cluster_objects
+from pypdfium2.raw import FPDF_ERR_PASSWORD, FPDF_ERR_SECURITY, FPDF_PAGEOBJ_IMAGE, FPDF_PAGEOBJ_TEXT
+
+from tuppence.core.messages import Image, Json
+from tuppence.tools.documents.kinds import MAX_TEXT_CHARS, PASSWORD, Document, Extent, PastLimit, Unreadable
+from tuppence.tools.documents.pages import chosen_pages
+from tuppence.tools.documents.tables import table_text
+from tuppence.tools.images import MAX_SIDE_PX, fitted_picture
+
+MAX_PAGES = 500
+LAID_OUT_OBJECTS = 120_000
+"""Finding tables is slow, so it ends after this many characters and shapes. Later pages are plain lines."""
+MAX_SHAPES = 2000
+"""A page with more is a drawing, where the search for tables would take a time that grows with their square."""
+STAMP_CHARS = 200
+"""A page that is mostly a picture and has fewer characters is a scan, with a stamp or a page number on it."""
+LINE_TOLERANCE_PT = 3
+MAX_FIELD_DEPTH = 20
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+
+
+def read_pdf(data: bytes, extent: Extent) -> Document:
+    pdf = _open(data)
+    indexes, notes = chosen_pages(extent, len(pdf), MAX_PAGES)
+    plain, scans, objects = _survey(pdf, indexes)
+    if extent.pages is None and len(scans) > extent.max_images:
+        raise PastLimit(
+            f"has {len(scans)} scanned pages, and the limit is {extent.max_images}; split it, or add text by OCR"
+        )
+    laid_out = _laid_out(data, plain, objects)
+    images = {index: _picture(pdf[index]) for index in scans[: extent.max_images]}
+    parts = []
+    for index in indexes:
+        number, text = index + 1, laid_out.get(index, plain[index])
+        if index in images:
+            parts.append(f"[Page {number} is a scan]\n{text}")
+        elif index in scans:
+            parts.append(f'[Page {number} is a scan. See it with pages="{number}-".]\n{text}')
+        else:
+            parts.append(f"[Page {number}]\n{text}" if len(pdf) > 1 else text)
+    has_words = any(laid_out.get(index, plain[index]) for index in indexes if index not in scans)
+    return Document("\n\n".join([*map(str.strip, parts), *notes]), tuple(images.values()), has_words)
+
+
+def _open(data: bytes) -> Any:
+    try:
+        pdf = pdfium.PdfDocument(data)
+    except pdfium.PdfiumError as error:
+        is_locked = error.err_code in (FPDF_ERR_PASSWORD, FPDF_ERR_SECURITY)
+        raise Unreadable(PASSWORD if is_locked else "is damaged or cut short; save it again") from None
+    pdf.init_forms()
+    return pdf
+
+
+def _survey(pdf: Any, indexes: list[int]) -> tuple[dict[int, str], list[int], dict[int, int]]:
+    """Each page's plain text, the pages that must be seen, and each page's number of shapes. This is quick."""
+    plain: dict[int, str] = {}
+    scans, shapes, chars = [], {}, 0
+    for index in indexes:
+        page = pdf[index]
+        # The library marks a hyphen at a line's end with a control character.
+        text = (
+            re.sub("[\x02\ufffe]", "-", page.get_textpage().get_text_bounded()).replace("\r\n", "\n").strip()
+        )
+        if (chars := chars + len(text)) > MAX_TEXT_CHARS:
+            raise PastLimit(f"holds over {MAX_TEXT_CHARS:,} characters; split it")
+        drawn = [each for each in page.get_objects() if each.type != FPDF_PAGEOBJ_TEXT]
+        is_garbled = sum(not (c.isprintable() or c.isspace()) or c == "\ufffd" for c in text) > len(text) / 3
+        plain[index], shapes[index] = "" if is_garbled else text, len(drawn)
+        if (
+            is_garbled
+            or (drawn and not text)
+            or (len(text) < STAMP_CHARS and _is_mostly_picture(page, drawn))
+        ):
+            scans.append(index)
+        page.close()
+    return plain, scans, shapes
+
+
+def _is_mostly_picture(page: Any, drawn: list[Any]) -> bool:
+    def area(picture: Any) -> float:
+        while picture.container is not None:  # Its own bounds are in the units of what contains it.
+            picture = picture.container
+        left, bottom, right, top = picture.get_bounds()
+        return float((right - left) * (top - bottom))
+
+    covered = sum(area(each) for each in drawn if each.type == FPDF_PAGEOBJ_IMAGE)
+    return bool(covered > page.get_width() * page.get_height() / 4)
+
+
+def _picture(page: Any) -> Image:
+    """The scale is by the page's size, so that a huge page takes no more memory than any other."""
+    return fitted_picture(page.render(scale=(MAX_SIDE_PX - 1) / max(page.get_size())).to_pil())
+
+
+def _laid_out(data: bytes, plain: dict[int, str], shapes: dict[int, int]) -> dict[int, str]:
+    """This library is the stricter of the two. Where it fails, the plain text stands."""
+    texts, left = {}, LAID_OUT_OBJECTS
+    try:
+        with pdfplumber.open(BytesIO(data), pages=[index + 1 for index in plain]) as pdf:
+            for page in pdf.pages:
+                text = plain[index := page.page_number - 1]
+                left -= len(text) + min(shapes[index], MAX_SHAPES)
+                if text and left > 0 and shapes[index] <= MAX_SHAPES and not _RIGHT_TO_LEFT.search(text):
+                    text = _page_text(page) or text
+                texts[index] = "\n".join([text, *dict.fromkeys(_filled_in(page))]).strip()
+                page.close()
+    except Exception as error:
+        if isinstance(error, MemoryError):
+            raise
+    return texts
+
+
+def _page_text(page: Page) -> str | None:
+    """Ruled tables and the other lines, from the top down. None for a page that this would garble."""
+    if (
+        sum(not char["upright"] or char["text"].startswith("(cid:") for char in page.chars)
+        > len(page.chars) / 10
+    ):
+        return None
+    page = page.dedupe_chars()
+    tables = [
+        table for table in page.find_tables() if len(table.rows) > 1 and len(table.cells) > len(table.rows)
+    ]
+    words = page.extract_words(x_tolerance_ratio=0.15)
+    blocks = []
+    for table in sorted(tables, key=lambda table: table.bbox[3] - table.bbox[1]):
+        rows = []
+        for row in table.rows:
+            cells = []
+            for box in row.cells:
+                inside, words = _split(words, box) if box else ([], words)
+                cells.append(_lines(inside))
+            rows += _unfolded(cells)
+        blocks.append((table.bbox[1], f"\n{table_text(rows)}\n"))
+    return "\n".join(text for _, text in sorted([*blocks, *_lines(words)], key=itemgetter(0))).strip()
+
+
+def _split(words: list[Json], box: tuple[float, float, float, float]) -> tuple[list[Json], list[Json]]:
+    inside: list[Json] = []
+    outside: list[Json] = []
+    for word in words:
+        x, y = (word["x0"] + word["x1"]) / 2, (word["top"] + word["bottom"]) / 2
+        (inside if box[0] <= x < box[2] and box[1] <= y < box[3] else outside).append(word)
+    return inside, outside
+
+
+def _unfolded(cells: list[list[tuple[float, str]]]) -> list[list[str]]:
+    """One row, whose cells wrap; or several, where only columns are ruled and each line has its own figures."""
+    has_figures = (sum(not any(map(str.isalpha, text)) for _, text in cell) > 1 for cell in cells)
+    if not any(has_figures):
+        return [[" ".join(text for _, text in cell) for cell in cells]]
+    pieces = [(top, at, text) for at, cell in enumerate(cells) for top, text in cell]
+    lines = (
+        {at: text for _, at, text in line}
+        for line in cluster_objects(pieces, itemgetter(0), LINE_TOLERANCE_PT)
+    )
+    return [[line.get(at, "") for at in range(len(cells))] for line in lines]
+
+
+def _lines(words: list[Json]) -> list[tuple[float, str]]:
+    """Each with its distance from the top. A gap as wide as the letters are tall is one between columns."""
+    lines = []
+    for cluster in cluster_objects(words, itemgetter("bottom"), LINE_TOLERANCE_PT):
+        line = sorted(cluster, key=itemgetter("x0"))
+        rest = (
+            (" | " if word["x0"] - before["x1"] > word["height"] else " ") + word["text"]
+            for before, word in pairwise(line)
+        )
+        lines.append((line[0]["top"], line[0]["text"] + "".join(rest)))
+    return lines
+
+
+def _filled_in(page: Page) -> Iterator[str]:
+    """What people entered in a form's fields or typed onto the page, neither of which is in its text."""
+    for note in map(resolve1, resolve1(page.page_obj.annots) or ()):
+        if not isinstance(note, dict):
+            continue
+        if _text(note.get("Subtype")) in ("FreeText", "Text") and (typed := _text(note.get("Contents"))):
+            yield f"[Note] {typed}"
+        if _text(note.get("Subtype")) == "Widget":
+            chain = [note]
+            while (
+                isinstance(parent := resolve1(chain[-1].get("Parent")), dict) and len(chain) < MAX_FIELD_DEPTH
+            ):
+                chain.append(parent)
+            field = {key: value for each in reversed(chain) for key, value in each.items()}
+            name = ".".join(filter(None, (_text(each.get("T")) for each in reversed(chain))))
+            label = _text(field.get("TU"))
+            if value := _text(field.get("V")):
+                yield f"[Field] {f'{label} ({name})' if label not in ('', name) else name}: {value}"
+
+
+def _text(value: object) -> str:
+    value = resolve1(value)
+    if isinstance(value, list):
+        return ", ".join(map(_text, value))
+    if isinstance(value, PSLiteral):
+        value = value.name
+    if isinstance(value, bytes):
+        value = (
+            value[3:].decode(errors="replace") if value.startswith(b"\xef\xbb\xbf") else decode_text(value)
+        )
+    return " ".join(value.split()) if isinstance(value, str) else ""

@@ -1,0 +1,15 @@
+"""A table as text."""
+
+from collections.abc import Iterable, Sequence
+
+
+def table_text(rows: Iterable[Sequence[str]]) -> str:
+    """A line for each row, with bars between the cells. Empty rows and columns are left out."""
+    filled = [row for row in rows if any(map(str.strip, row))]
+    used = sorted({at for row in filled for at, cell in enumerate(row) if cell.strip()})
+    lines = ([_one_line(row[at]) for at in used if at < len(row)] for row in filled)
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _one_line(cell: str) -> str:
+    return " ".join(cell.split()).replace("|", "\\|")
