@@ -104,7 +104,7 @@ def test_amounts_are_read_as_typed_and_the_month_follows_the_day(load, typed, ce
         ),
         ("policies: {evaluater: on}", "policies.evaluater", "did you mean 'evaluator'"),
         ("- budget", "", "keys and values"),
-        (b"# caf\xe9\nbudget:", "", "save it as UTF-8"),
+        (b"# caf\0\nbudget:", "", "save it as UTF-8"),
         pytest.param("#" * 1_000_001, "", "over the limit", id="huge"),
     ],
 )

@@ -71,7 +71,7 @@ def test_another_clients_file_is_read(from_file, tmp_path, data):
         ('{"mcpServers": {"a": {}, "a": {}}}', "'a' is given twice"),
         ('{"mcpServers": []}', "should hold"),
         ('{"command": "x"}', "should hold"),
-        (b'{"caf\xe9": {}}', "not UTF-8"),
+        (b'{"caf\0": {}}', "not UTF-8"),
         ("[" * 100_000, "nested too deeply"),
         (" " * 1_000_001, "over the limit"),
     ],

@@ -17,14 +17,18 @@ TWO_TIERS = {"tiers": {"budget": ["small"], "standard": ["medium"]}}
 
 async def post(rig, *files, path="/v1/tasks?wait=50", headers=None, **fields):
     async with http_for(rig) as http:
-        return await http.post(path, json={"prompt": "What is the total?", "files": files, **fields}, headers=headers)
+        return await http.post(
+            path, json={"prompt": "Summarise this.", "files": files, **fields}, headers=headers
+        )
 
 
 def with_medium(sim, **small):
     return TWO_TIERS | {"models": sim.config(model="medium")["models"] | {"small": small}}
 
 
-async def test_a_document_reaches_a_task_without_tools_as_text_and_its_bytes_stay_out_of_the_journal(rig, sim):
+async def test_a_document_reaches_a_task_without_tools_as_text_and_its_bytes_stay_out_of_the_journal(
+    rig, sim
+):
     rig.start(tools=None)
     file = attached("bill.pdf", pdf("Total due: 41.50"))
     same = {"Idempotency-Key": "one"}
@@ -45,7 +49,7 @@ async def test_a_document_reaches_a_task_without_tools_as_text_and_its_bytes_sta
 @pytest.mark.parametrize("api", ["anthropic", "openai-chat", "openai-responses"])
 async def test_an_image_is_sent_at_every_step_after_a_crash_and_held_for(rig, sim, api):
     rig.start(api=api)
-    sim.model = calls_then("Seven.", Call("stock", {"sku": "A"}))
+    sim.respond = calls_then("Seven.", Call("stock", {"sku": "A"}))
     await rig.override(paused=True)
     image = attached("shelf.png", picture((900, 900)))
     task_id = (await post(rig, image, path="/v1/tasks")).json()["id"]
@@ -57,7 +61,7 @@ async def test_an_image_is_sent_at_every_step_after_a_crash_and_held_for(rig, si
     assert second.extends(first)
     assert rig.budget.spent_usd == sim.bill_usd
     hold = next(commit.hold for commit in rig.line.commits if commit.hold)
-    assert hold.fixed_picousd > 10_000 * rig.settings.models["small"].price.rates(0, None).input
+    assert hold.fixed_picousd >= first.prompt_tokens * rig.settings.models["small"].price.rates(0, None).input
 
 
 async def test_a_task_with_an_image_goes_to_a_model_that_sees(rig, sim):
@@ -71,9 +75,9 @@ async def test_a_task_with_an_image_goes_to_a_model_that_sees(rig, sim):
 async def test_a_model_that_refuses_the_image_gives_way_and_is_never_asked_without_it(rig, sim):
     rig.start(with_medium(sim), tools=None)
     refusal = Status(400, message="This model does not support image input")
-    sim.model = lambda request: refusal if request.model == "small" else Say("Red.")
+    sim.respond = lambda request: refusal if request.model == "small" else Say("Red.")
     assert (await post(rig, attached("a.png", picture()))).json()["model"] == "medium"
-    sim.model = lambda request: refusal
+    sim.respond = lambda request: refusal
     task = (await post(rig, attached("a.png", picture()))).json()
     assert task["status"] == "failed" and "can see its 1 image; medium, small refused" in task["reason"]
     assert all(request.images for request in sim.requests)
@@ -100,7 +104,7 @@ async def test_a_thread_keeps_its_images_until_there_are_too_many(rig, sim):
 
 async def test_tools_find_the_file_itself_in_the_workspace(rig, sim):
     rig.start()
-    sim.model = calls_then("Two.", Call("Read", {"file_path": "stock.xlsx"}))
+    sim.respond = calls_then("Two.", Call("Read", {"file_path": "stock.xlsx"}))
     data = workbook(["sku", "units"], ["A", 2])
     task = (await post(rig, attached("stock.xlsx", data))).json()
     assert (rig.home.workspace(task["id"]) / "stock.xlsx").read_bytes() == data
@@ -110,7 +114,11 @@ async def test_tools_find_the_file_itself_in_the_workspace(rig, sim):
 @pytest.mark.parametrize(
     ("files", "status", "cause"),
     [
-        ([{"name": "a.pdf", "content_base64": "not base64!"}], 422, "a.pdf: its content_base64 is not base64"),
+        (
+            [{"name": "a.pdf", "content_base64": "not base64!"}],
+            422,
+            "a.pdf: its content_base64 is not base64",
+        ),
         ([{"name": "a.pdf"}], 422, "needs content, or content_base64"),
         ([{"name": "a", "content": "x", "content_base64": "eA=="}], 422, "give one"),
         ([{"name": "a", "content": "x", "reading": {"digest": "0"}}], 422, "the service's own field"),

@@ -85,8 +85,8 @@ async def test_notes_are_read_as_people_save_them(rig, sim):
     (rig.folder / "soul.md").write_bytes("\ufeffBe kind.\r\nBe brief.\r\n".encode())
     await rig.start().run()
     assert sim.requests[0].system.endswith("\n\nBe kind.\nBe brief.")
-    (rig.folder / "soul.md").write_text("Be kind.", "utf-16")
-    assert "soul.md is not UTF-8" in (await rig.run()).reason
+    (rig.folder / "soul.md").write_text("Be kind.\0")
+    assert "soul.md is binary" in (await rig.run()).reason
 
 
 async def test_a_model_cannot_write_its_own_notes_but_can_read_its_memory(rig, sim):

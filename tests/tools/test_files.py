@@ -42,16 +42,18 @@ async def test_following_reads_directions_yields_the_whole_file(bench):
 
 async def test_read_says_when_a_file_is_empty_or_not_utf8(bench):
     bench.put("empty")
-    bench.put("latin", "café".encode("latin-1"))
+    bench.put("latin", "café déjà vu, ".encode() + b"\xe9")
     assert await bench.ok("Read", file_path="empty") == "[The file is empty.]"
-    assert (await bench.ok("Read", file_path="latin")).startswith("1\tcaf\ufffd\n[The file is not UTF-8")
+    assert (await bench.ok("Read", file_path="latin")).startswith(
+        "1\tcafé déjà vu, \ufffd\n[The file is not UTF-8"
+    )
 
 
 @pytest.mark.parametrize(
     ("path", "cause"),
     [
         ("missing", "does not exist"),
-        ("binary", "binary or UTF-16"),
+        ("binary", "is binary"),
         ("large", "101 bytes; the limit is 100"),
         ("fifo", "is a FIFO"),
         (".", "is a folder"),
@@ -196,8 +198,9 @@ def test_editing_a_crlf_file_equals_editing_its_lf_form():
         (b"z", {}, "not found"),
         (b"a", {"old_string": ""}, "is empty"),
         (b"a", {"new_string": "a"}, "the same"),
-        (b"a \xe9", {"new_string": "é"}, "not UTF-8"),
-        ("ア".encode("shift_jis"), {"old_string": "A"}, "inside one of its characters"),
+        (b"a \xc3\xa9\xe9", {"new_string": "é"}, "not UTF-8"),
+        (b"a caf\xe9", {"old_string": "caf", "new_string": "→"}, "is in cp1252, which has no '→'"),
+        (b"\x81\x7f\x83A", {"old_string": "A"}, "inside one of its characters"),
         (b"a" * 50, {"new_string": "bbb", "replace_all": True}, "too large"),
     ],
 )

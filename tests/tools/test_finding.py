@@ -146,11 +146,16 @@ async def test_grep_says_what_it_could_not_search(bench):
     bench.put("wide", "café".encode("utf-16"))
     bench.put("latin", "café".encode("latin-1"))
     bench.put("large", "café" * 100)
+    bench.put("mixed", "déjà vu, caf".encode() + b"\xe9")
+    bench.put("n.bin", b"\0\1\2")
+    bench.put("o.pdf", b"%PDF-1.4")
     assert (await bench.ok("Grep", pattern="café")).splitlines() == [
-        "No matches.",
+        "latin",
+        "wide",
         "[Files not searched, being unreadable or over 100 bytes: 1.]",
         "[Files that are not UTF-8, where only ASCII text can match: 1.]",
-        "[Files not searched, being binary or UTF-16: 1.]",
+        "[Files not searched, being binary: 1.]",
+        "[Documents and images not searched, which Read can take: 1.]",
     ]
 
 

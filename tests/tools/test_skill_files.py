@@ -74,7 +74,7 @@ def test_a_skill_is_read_as_people_save_it(load, put, data):
         ("---\njust words\n---\nBody", "should hold keys and values"),
         ("---\na: " + "[" * 600 + "\n---\nBody", "should hold keys and values"),
         ("---\ndescription: A\nallowed-tools: {a: b}\n---\nBody", "allowed-tools: should be names"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (CLEAN.encode() + b"\0", "not UTF-8"),
         (CLEAN + "x" * 100_000, "over the limit"),
     ],
     ids=range(10),

@@ -12,7 +12,7 @@ import typer
 from tuppence.batch.commands import batch
 from tuppence.cli import chat, profiles, service, settings, tasks
 from tuppence.cli.options import Config
-from tuppence.cli.output import put, say
+from tuppence.cli.output import put, say, use_utf8
 from tuppence.config.network import proxy_variables
 from tuppence.console.commands import console
 from tuppence.core.errors import TuppenceError
@@ -67,6 +67,7 @@ def tuppence(
 
 
 def main() -> None:
+    use_utf8()
     os.environ.update(proxy_variables(os.environ))
     try:
         code = app(prog_name="tuppence", standalone_mode=False)

@@ -1,5 +1,7 @@
 """The CLI's output: answers to stdout and all else to stderr, with terminal control characters replaced."""
 
+import codecs
+import io
 import json
 import re
 import sys
@@ -8,6 +10,15 @@ from collections.abc import Iterable, Sequence
 from pydantic import BaseModel
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def use_utf8() -> None:
+    """Where the locale says ASCII, as under cron. In another encoding, what it lacks is printed as an escape."""
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and codecs.lookup(stream.encoding).name == "ascii":
+            stream.reconfigure(encoding="utf-8", errors="replace")
+        elif isinstance(stream, io.TextIOWrapper) and stream is not sys.stdin:
+            stream.reconfigure(errors="backslashreplace")
 
 
 def without_controls(text: str) -> str:

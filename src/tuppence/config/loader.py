@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from tuppence.config.keys import declared_defaults, sibling_keys
 from tuppence.config.other_models import named_models, with_keyed
 from tuppence.config.schema import Config
+from tuppence.core.encodings import NOT_TEXT, text_of
 from tuppence.core.errors import ConfigError, describe_invalid, suggest
 from tuppence.core.messages import Json
 from tuppence.features.routing.config import KindConfig
@@ -121,7 +122,9 @@ def read_config(path: Path | None) -> Json:
     try:
         if path.stat().st_size > MAX_CONFIG_BYTES:
             raise config_error(path, f"is over the limit of {MAX_CONFIG_BYTES:,} bytes")
-        data = yaml.load(path.read_bytes(), _Loader)
+        if (text := text_of(path.read_bytes())) is None:
+            raise config_error(path, NOT_TEXT)
+        data = yaml.load(text, _Loader)
     except OSError as error:
         raise config_error(path, f"cannot be read: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
@@ -129,7 +132,7 @@ def read_config(path: Path | None) -> Json:
         fix = "; indent with spaces, not tabs" if "\\t" in str(error.problem) else ""
         raise config_error(path, f"line {line}: {error.problem}{fix}") from None
     except yaml.YAMLError:
-        raise config_error(path, "is not UTF-8 text; save it as UTF-8") from None
+        raise config_error(path, "holds a control character, which YAML does not allow; remove it") from None
     except (ValueError, RecursionError) as error:
         raise config_error(path, f"cannot be read as YAML: {error}") from None
     if not isinstance(data, dict | None):

@@ -28,6 +28,7 @@ from tuppence.config.loader import MAX_CONFIG_BYTES
 from tuppence.config.mcp_secrets import is_secret, secrets_in
 from tuppence.config.schema import Config
 from tuppence.config.values import Seconds
+from tuppence.core.encodings import NOT_TEXT, text_of
 from tuppence.core.errors import describe_invalid
 from tuppence.core.messages import Json
 
@@ -191,7 +192,9 @@ def _read_file(path: Path) -> Json:
     try:
         if path.stat().st_size > MAX_CONFIG_BYTES:
             raise ValueError(f"is over the limit of {MAX_CONFIG_BYTES:,} bytes")
-        data = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+        if (text := text_of(path.read_bytes())) is None:
+            raise ValueError(NOT_TEXT)
+        data = json.loads(text, object_pairs_hook=_without_repeats)
         if isinstance(data, dict):
             entries = _unwrapped(data)
             if entries is not data or all(isinstance(entry, dict) for entry in data.values()):
@@ -203,8 +206,6 @@ def _read_file(path: Path) -> Json:
         problem = (
             f"line {error.lineno}: {error.msg}; JSON takes double quotes, and no comments or trailing commas"
         )
-    except UnicodeDecodeError:
-        problem = "is not UTF-8 text; save it as UTF-8"
     except RecursionError:
         problem = "is nested too deeply"
     except ValueError as error:

@@ -18,10 +18,10 @@ ENCODINGS = (
     "gb18030",
 )
 """With other one-byte code pages to choose from, a short file in Windows-1252 is often taken for one of them."""
-NOT_TEXT = "is binary, or text in an unknown encoding; save it as UTF-8"
+NOT_TEXT = "is binary, or text that is not UTF-8, UTF-16 or Windows-1252; save it as UTF-8"
 
-_ANOTHER_ALPHABET = re.compile("[À-ÖØ-öø-ÿ]{6}")
-"""No Western word looks so, and most Cyrillic or Greek ones do when they are read as Windows-1252."""
+_MISREAD = re.compile("[À-ÖØ-öø-ÿ]{6}|[ÂÃ][¡-¿]|â€")
+"""How Cyrillic, Greek or damaged UTF-8 looks when it is read as Windows-1252, and no Western word does."""
 
 
 def encoding_of(data: bytes) -> str:
@@ -37,13 +37,13 @@ def encoding_of(data: bytes) -> str:
 
 
 def text_of(data: bytes) -> str | None:
-    """Without a byte-order mark. None if it is not text."""
+    """Without a byte-order mark, and with LF line ends. None if it is not text."""
     try:
         text = data.decode(encoding := encoding_of(data))
     except UnicodeDecodeError:
         return None
-    is_garbled = "\0" in text or (encoding == "cp1252" and _ANOTHER_ALPHABET.search(text))
-    return None if is_garbled else text.lstrip("\ufeff")
+    is_garbled = "\0" in text or (encoding == "cp1252" and _MISREAD.search(text))
+    return None if is_garbled else text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(data: bytes, source: object) -> str:
@@ -52,4 +52,4 @@ def read_text(data: bytes, source: object) -> str:
         raise TooLarge(f"{source} is over the limit of {MAX_REQUEST_BYTES:,} bytes")
     if (text := text_of(data)) is None:
         raise InvalidRequest(f"{source} {NOT_TEXT}")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text

@@ -18,6 +18,11 @@ def well_formed(text: str) -> str:
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
+def as_typed(text: str) -> str:
+    """An argument or a file's name, whose UTF-8 an ASCII locale leaves undecoded. Other bytes are replaced."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
+
+
 def mended(value: T) -> T:
     """A JSON value with each of its strings well formed. Raises `ValueError` for a number that JSON cannot hold."""
     text = json.dumps(value, ensure_ascii=False, allow_nan=False)

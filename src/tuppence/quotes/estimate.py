@@ -26,6 +26,7 @@ class QuotedTask:
     profile: str | None
     request_bytes: int
     waits_for_budget: bool
+    image_tokens: int = 0
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -140,6 +141,6 @@ def _reading_nanousd(tokens: int, steps: int, model: Model, utc: datetime) -> in
 def _from_prices(task: QuotedTask, model: Model, settings: Settings, utc: datetime) -> int:
     config = settings.config.quotes
     steps = min(config.tool_steps if task.plan.needs_tools else 1, task.plan.max_steps)
-    tokens = task.request_bytes // BYTES_PER_TOKEN + config.overhead_tokens
+    tokens = task.request_bytes // BYTES_PER_TOKEN + task.image_tokens + config.overhead_tokens
     written = Usage(input=config.step_tokens * (steps - 1), output=config.step_tokens * steps)
     return _reading_nanousd(tokens, steps, model, utc) + model.price.rates(tokens, utc).cost_nanousd(written)

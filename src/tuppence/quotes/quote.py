@@ -29,7 +29,7 @@ async def quote_task(
     plan = await router.plan(request)
     reader = Reader(db)
     budget = reader.budget(settings.config.budget.caps)
-    tokens = bounds.estimate_tokens([layout.opening(request, request.checks)])
+    tokens = bounds.estimate_tokens([opening := layout.opening(request, request.checks)])
     day_used = float(budget.spent_usd / budget.cap_usd) if budget.cap_usd else 1.0
     overrides = reader.conditions().overrides
     route_request = RouteRequest(plan, request.tier, request.profile, tokens, day_used, overrides=overrides)
@@ -39,6 +39,7 @@ async def quote_task(
     if not route.models:
         raise InvalidRequest(route.reason)
     task = estimate.QuotedTask(plan, route, request.profile, request_bytes(request), request.wait_for_budget)
+    task = replace(task, image_tokens=bounds.estimate_image_tokens(opening))
     history = past_tasks(db, plan.kind, settings.config.quotes.history)
     budgets = [budget, *([reader.budget(settings.config.budget.caps, key)] if key else [])]
     quotes = (estimate.quote(task, history, each, settings, datetime.now(UTC)) for each in budgets)

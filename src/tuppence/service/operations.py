@@ -34,6 +34,7 @@ from tuppence.core.requests import (
     ResumeRequest,
     TaskRequest,
 )
+from tuppence.core.text import as_typed
 from tuppence.core.views import Activity, Budget, Conditions, Event, Task, TaskPage
 from tuppence.features.routing.views import FeedbackRequest
 from tuppence.quotes.views import Quote
@@ -140,7 +141,7 @@ def submit(prompt: str, options: TaskOptions) -> Operation[Task]:
     if "workspace" in fields:
         fields["workspace"] = str(typed_path(fields["workspace"]).resolve())
     fields["files"] = [
-        file if isinstance(file, Mapping) else attachment(Path(file).name, read_bytes(Path(file)))
+        file if isinstance(file, Mapping) else attachment(as_typed(Path(file).name), read_bytes(Path(file)))
         for file in fields.get("files", ())
     ]
     return Operation(

@@ -11,11 +11,11 @@ from pathlib import Path
 import yaml
 
 from tuppence.config.settings import Settings
+from tuppence.core.encodings import NOT_TEXT, text_of
 from tuppence.core.messages import Json
 from tuppence.core.text import shorten, well_formed
 from tuppence.tools.base import ToolError
 from tuppence.tools.builtin.guarded_files import is_named_a_secret
-from tuppence.tools.builtin.text import with_lf
 from tuppence.tools.builtin.workspace import MAX_PATH_CHARS, real
 
 MAX_SKILL_BYTES = 100_000
@@ -125,13 +125,9 @@ def _read(path: Path, max_bytes: int) -> str:
         raise ValueError("is not a regular file")
     if info.st_size > max_bytes:
         raise ValueError(f"is over the limit of {max_bytes:,} bytes; split it into several files")
-    data = path.read_bytes()
-    try:
-        if b"\0" not in data:
-            return with_lf(data).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        pass
-    raise ValueError("is not UTF-8 text; only that can be read")
+    if (text := text_of(path.read_bytes())) is None:
+        raise ValueError(NOT_TEXT)
+    return text
 
 
 def _parse(text: str, folder: Path) -> Skill:

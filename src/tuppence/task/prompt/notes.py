@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from tuppence.config.settings import Settings
+from tuppence.core.encodings import NOT_TEXT, text_of
 from tuppence.core.errors import ConfigError
 
 STABLE = ("SOUL.md", "AGENTS.md", "TOOLS.md")
@@ -46,9 +47,9 @@ def _spellings(folder: Path, *names: str) -> tuple[Path, ...]:
 
 def _read(path: Path, max_chars: int) -> str:
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            return file.read(max_chars + 1).strip()
-    except UnicodeDecodeError:
-        raise ConfigError(f"{path} is not UTF-8 text; save it as UTF-8, then resume") from None
+        text = text_of(path.read_bytes())
     except OSError as error:
         raise ConfigError(f"{path} cannot be read: {error.strerror}") from None
+    if text is None:
+        raise ConfigError(f"{path} {NOT_TEXT}, then resume")
+    return text[: max_chars + 1].strip()

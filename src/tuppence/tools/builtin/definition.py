@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from tuppence.core.messages import Json, ToolSpec
-from tuppence.tools.base import Effect, Tool, ToolContext
+from tuppence.tools.base import Effect, Tool, ToolContext, ToolOutcome
 
 STRING: Json = {"type": "string"}
 INTEGER: Json = {"type": "integer"}
@@ -13,7 +13,7 @@ BOOLEAN: Json = {"type": "boolean"}
 def builtin(
     name: str,
     description: str,
-    run: Callable[[Json, ToolContext], Awaitable[str]] | None,
+    run: Callable[[Json, ToolContext], Awaitable[str | ToolOutcome]] | None,
     *,
     effect: Effect,
     timeout_s: float,

@@ -3,21 +3,31 @@
 import io
 import os
 import threading
+from codecs import BOM_UTF8
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
+from tuppence.core.errors import InvalidRequest, TooLarge
 from tuppence.core.messages import Json
 from tuppence.core.text import count
-from tuppence.tools.base import Tool, ToolContext, ToolError, ToolLimits
+from tuppence.tools.base import Tool, ToolContext, ToolError, ToolLimits, ToolOutcome
 from tuppence.tools.builtin.definition import BOOLEAN, INTEGER, STRING, builtin
 from tuppence.tools.builtin.edit import replace, with_same_bom_and_line_ends
 from tuppence.tools.builtin.guarded_files import digest_of
-from tuppence.tools.builtin.text import decode, require_text
+from tuppence.tools.builtin.text import as_utf8, decode, require_text
 from tuppence.tools.builtin.workspace import Workspace, os_errors
+from tuppence.tools.documents.kinds import Extent, is_document
+from tuppence.tools.documents.reader import read_document
 from tuppence.tools.output import has_surrogate, page_chars
+from tuppence.tools.process import supervise
 from tuppence.tools.threads import Threads
 
+T = TypeVar("T")
+
 DEFAULT_LINES = 2000
+IMAGES_A_CALL = 4
 
 # Two edits of one file at once would lose one of them.
 _LOCKS = tuple(threading.Lock() for _ in range(64))
@@ -27,8 +37,8 @@ def file_tools(limits: ToolLimits) -> list[Tool]:
     return [
         builtin(
             "Read",
-            "Read a text file, with line numbers. Paths are relative to the workspace.",
-            _threaded("Read", _read, limits),
+            "Read a text, PDF, Word, Excel or image file. Paths are relative to the workspace.",
+            _reader(limits),
             effect="read",
             timeout_s=limits.timeout_s,
             required={"file_path": STRING},
@@ -57,11 +67,11 @@ def file_tools(limits: ToolLimits) -> list[Tool]:
 
 
 def _threaded(
-    name: str, action: Callable[[Workspace, Path, Json, ToolLimits], str], limits: ToolLimits
-) -> Callable[[Json, ToolContext], Awaitable[str]]:
+    name: str, action: Callable[[Workspace, Path, Json, ToolLimits], T], limits: ToolLimits
+) -> Callable[[Json, ToolContext], Awaitable[T]]:
     threads = Threads(name)
 
-    def work(arguments: Json, context: ToolContext) -> str:
+    def work(arguments: Json, context: ToolContext) -> T:
         given = arguments["file_path"]
         if not given.strip():
             raise ToolError("file_path is empty.")
@@ -74,11 +84,25 @@ def _threaded(
     return lambda arguments, context: threads.run(lambda: work(arguments, context))
 
 
-def _read(workspace: Workspace, path: Path, arguments: Json, limits: ToolLimits) -> str:
+def _reader(limits: ToolLimits) -> Callable[[Json, ToolContext], Awaitable[str | ToolOutcome]]:
+    begin = _threaded("Read", _read, limits)
+
+    async def read(arguments: Json, context: ToolContext) -> str | ToolOutcome:
+        found = await begin(arguments, context)
+        return found if isinstance(found, str) else await supervise("Read", found)
+
+    return read
+
+
+def _read(
+    workspace: Workspace, path: Path, arguments: Json, limits: ToolLimits
+) -> str | Callable[[threading.Event], ToolOutcome]:
+    """A page of text, or for a document the rest of the work, which a cancelled call can stop."""
     data = workspace.read(path, limits.max_file_bytes)
     workspace.require_readable(path, data, arguments["file_path"])
-    require_text(data, workspace.show(path))
-    digest, text = digest_of(data), decode(data)
+    if is_document(path.name, data):
+        return partial(_read_document, workspace, path, data, arguments, limits)
+    digest, text = digest_of(data), decode(require_text(data, workspace.show(path))[0])
     if not text:
         workspace.known[str(path)] = digest
         return "[The file is empty.]"
@@ -94,6 +118,24 @@ def _read(workspace: Workspace, path: Path, arguments: Json, limits: ToolLimits)
     if has_surrogate(page):
         page += "\n[The file is not UTF-8: each \ufffd stands for a byte that could not be read.]"
     return page
+
+
+def _read_document(
+    workspace: Workspace, path: Path, data: bytes, arguments: Json, limits: ToolLimits, stop: threading.Event
+) -> ToolOutcome:
+    try:
+        extent = Extent(IMAGES_A_CALL, arguments.get("pages") or "")
+        document = read_document(workspace.show(path), data, extent, stop)
+    except (InvalidRequest, TooLarge) as error:
+        raise ToolError(f"{error}.") from None
+    workspace.require_readable(path, document.text.encode(), arguments["file_path"])
+    if not document.text:
+        return ToolOutcome("[The file holds no text.]")
+    start = int(arguments.get("offset") or 1), int(arguments.get("column") or 1)
+    lines = int(arguments.get("limit") or DEFAULT_LINES)
+    page, _ = _page(document.text, *start, lines=lines, room=page_chars(limits))
+    page += "".join(f"\n[Note: {notice}.]" for notice in document.notices)
+    return ToolOutcome(page, images=document.images if start == (1, 1) else ())
 
 
 def _page(text: str, first: int, column: int, *, lines: int, room: int) -> tuple[str, tuple[int, ...]]:
@@ -126,11 +168,20 @@ def _write(workspace: Workspace, path: Path, arguments: Json, limits: ToolLimits
     with _LOCKS[hash(path) % len(_LOCKS)]:
         if os.path.lexists(path) and (old := workspace.read(path, limits.max_file_bytes)):
             if (known := workspace.known.get(str(path))) != digest_of(old):
+                if is_document(path.name, old):
+                    raise ToolError(
+                        f"{workspace.show(path)} is a document or an image, which Write would destroy."
+                    )
                 why = "already exists, and you have not read all of it"
                 if known and not known.startswith(digest_of(old)):
                     why = "has changed since you read it"
                 raise ToolError(f"{workspace.show(path)} {why}. Read it first, or use Edit.")
+            old, encoding = as_utf8(old)
             data = with_same_bom_and_line_ends(old, data)
+            try:
+                data = data.decode().encode(encoding)
+            except UnicodeEncodeError:
+                data = BOM_UTF8 + data  # The mark by which Windows tells it from the old encoding.
         workspace.require_writable(path, arguments["file_path"])
         workspace.write(path, data)
         workspace.known[str(path)] = digest_of(data)
@@ -142,14 +193,21 @@ def _edit(workspace: Workspace, path: Path, arguments: Json, limits: ToolLimits)
         data = workspace.read(path, limits.max_file_bytes)
         workspace.require_readable(path, data, arguments["file_path"])
         workspace.require_writable(path, arguments["file_path"])
-        require_text(data, workspace.show(path))
+        text, encoding = require_text(data, workspace.show(path))
         edited, replaced = replace(
-            data,
+            text,
             arguments["old_string"],
             arguments["new_string"],
             replace_all=arguments.get("replace_all", False),
             max_bytes=limits.max_file_bytes,
         )
+        try:
+            edited = edited if encoding == "utf-8" else edited.decode().encode(encoding)
+        except UnicodeEncodeError as error:
+            lacks = error.object[error.start]
+            raise ToolError(
+                f"The file is in {encoding}, which has no {lacks!r}. Nothing was changed."
+            ) from None
         workspace.write(path, edited)
         if workspace.known.get(str(path)) == digest_of(data):
             workspace.known[str(path)] = digest_of(edited)

@@ -8,8 +8,9 @@ import regex
 from tuppence.core.messages import Json
 from tuppence.tools.base import ToolError
 from tuppence.tools.builtin.glob_search import matcher
-from tuppence.tools.builtin.text import decode, require_text
+from tuppence.tools.builtin.text import as_utf8, decode, require_text
 from tuppence.tools.builtin.walk import Walk
+from tuppence.tools.documents.kinds import is_document
 from tuppence.tools.output import has_surrogate, truncate
 
 MAX_LINE_CHARS = 500
@@ -65,8 +66,7 @@ def _texts(walk: Walk, arguments: Json) -> Iterator[tuple[str, str]]:
     if not start.is_dir():
         data = workspace.read(start, walk.max_file_bytes)
         workspace.require_readable(start, data, arguments["path"])
-        require_text(data, workspace.show(start))
-        yield workspace.show(start), decode(data)
+        yield workspace.show(start), decode(require_text(data, workspace.show(start))[0])
         return
     wanted = _file_filter(walk, start, arguments)
     for path, target in walk.files(start):
@@ -79,8 +79,10 @@ def _texts(walk: Walk, arguments: Json) -> Iterator[tuple[str, str]]:
             continue
         if workspace.is_secret(target, data, workspace.show(path)):
             walk.notes["Files not searched, since they may hold secrets"] += 1
-        elif b"\0" in data:
-            walk.notes["Files not searched, being binary or UTF-16"] += 1
+        elif is_document(path.name, data):
+            walk.notes["Documents and images not searched, which Read can take"] += 1
+        elif b"\0" in (data := as_utf8(data)[0]):
+            walk.notes["Files not searched, being binary"] += 1
         else:
             yield workspace.show(path), decode(data)
 

@@ -83,7 +83,7 @@ def is_named_a_secret(relative: str) -> bool:
 
 def holds_a_secret(relative: str, data: bytes) -> bool:
     """A private key or a well-known token under any name. Source code and documents that quote one are not keys."""
-    head = data[:HEAD_BYTES]
+    head = data[:HEAD_BYTES].replace(b"\0", b"").lstrip(b"\xff\xfe")  # So that it is found in UTF-16 too.
     if relative.endswith(_MAY_HOLD_TOKENS):
         return _TOKEN.search(head) is not None
     key = _PRIVATE_KEY.search(head)

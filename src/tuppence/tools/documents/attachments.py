@@ -1,26 +1,34 @@
 """Reading a task's attachments when it is accepted, so that one which cannot be read costs nothing."""
 
+import asyncio
 import hashlib
 import threading
 from base64 import b64decode
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from tuppence.core.encodings import read_text
 from tuppence.core.errors import InvalidRequest, TooLarge
 from tuppence.core.requests import MAX_ATTACHED_BYTES, Attachment, Reading, TaskRequest
 from tuppence.tools.documents.kinds import MAX_TEXT_CHARS, Extent, kind_of
-from tuppence.tools.documents.reader import read_document
-from tuppence.tools.process import supervise
+from tuppence.tools.documents.reader import AT_ONCE, read_document
 
 MAX_IMAGES = 16
 """In a task's attachments, counting scanned pages. It is the most that a request holds by default."""
+
+# Their own, so that documents which wait their turn hold up no other request.
+_THREADS = ThreadPoolExecutor(AT_ONCE, "attachments")
 
 
 async def with_files_read(request: TaskRequest, no_sight: str | None) -> TaskRequest:
     """`no_sight` says why no model can be shown images, if none can."""
     if all(file.content_base64 is None for file in request.files):
         return request
-    files = await supervise("attachments", lambda stop: _read_all(request.files, no_sight, stop))
+    stop = threading.Event()
+    try:
+        files = await asyncio.wrap_future(_THREADS.submit(_read_all, request.files, no_sight, stop))
+    finally:
+        stop.set()
     return request.model_copy(update={"files": files})
 
 

@@ -18,10 +18,11 @@ from tuppence.tools.process import CRASH_OUTPUT_BYTES, POLL_S, describe_exit, ru
 CPU_S = 20
 WALL_S = 50
 MEMORY_BYTES = 1_000_000_000
+AT_ONCE = 2
 KEPT = 4
 """The last documents that were read, so that paging through one parses it once."""
 
-_SLOTS = threading.Semaphore(2)
+_SLOTS = threading.Semaphore(AT_ONCE)
 _kept: OrderedDict[tuple[bytes, str, Extent], Document] = OrderedDict()
 _keeping = threading.Lock()
 
