@@ -16,7 +16,9 @@ from tuppence.config.network import client_options
 from tuppence.core.errors import LedgerUnusable, Overloaded, Unavailable
 from tuppence.core.paths import typed_path
 from tuppence.core.views import ACTIVE, Budget, Conditions, Event, Task, TaskPage
+from tuppence.files.views import Files, Undone
 from tuppence.quotes.views import Quote
+from tuppence.service import file_operations
 from tuppence.service import operations as ops
 from tuppence.service.control import ensure_service
 from tuppence.service.operations import Operation, OverrideOptions, ResumeOptions, TaskOptions, V, quote_for
@@ -137,6 +139,21 @@ class Client(_Connection):
         """Each hook, with its latest deliveries and what it has spent."""
         return self.send(Operation("GET", "/v1/hooks", Hooks))
 
+    def files(self, task_id: str) -> Files:
+        """What the task made, changed or deleted in its workspace."""
+        return self.send(file_operations.files(task_id))
+
+    def download(self, task_id: str, path: str) -> bytes:
+        """One of those files, as the task left it."""
+        return self.send(file_operations.download(task_id, path)).data
+
+    def diff(self, task_id: str) -> str:
+        return self.send(file_operations.diff(task_id)).data.decode(errors="replace")
+
+    def undo(self, task_id: str, *, force: bool = False) -> Undone:
+        """Revert the task's changes to files. Unless forced, it refuses to overwrite a later change."""
+        return self.send(file_operations.undo(task_id, force))
+
     def budget(self) -> Budget:
         return self.send(ops.budget())
 
@@ -248,6 +265,18 @@ class AsyncClient(_Connection):
 
     async def hooks(self) -> Hooks:
         return await self.send(Operation("GET", "/v1/hooks", Hooks))
+
+    async def files(self, task_id: str) -> Files:
+        return await self.send(file_operations.files(task_id))
+
+    async def download(self, task_id: str, path: str) -> bytes:
+        return (await self.send(file_operations.download(task_id, path))).data
+
+    async def diff(self, task_id: str) -> str:
+        return (await self.send(file_operations.diff(task_id))).data.decode(errors="replace")
+
+    async def undo(self, task_id: str, *, force: bool = False) -> Undone:
+        return await self.send(file_operations.undo(task_id, force))
 
     async def budget(self) -> Budget:
         return await self.send(ops.budget())

@@ -2,118 +2,16 @@
 
 import os
 import shutil
-import subprocess
-from types import SimpleNamespace
 
 import pytest
 
 from api_rig import http_for
+from files_world import bash, edit, git, opaque, tree, write
 from rig import until
-from tuppence.files import hooks, recorder, scan
-from tuppence.testing import Call, Say
-from tuppence.tools.builtin.shell.sandbox import sandbox_problem
+from tuppence.files import calls, hooks, recorder, scan
+from tuppence.testing import Call
 
-pytestmark = pytest.mark.skipif(bool(sandbox_problem()), reason="Bash has no sandbox")
-
-TOOLS = """
-from tuppence import current_call, tool
-
-
-@tool
-def export(name: str, source: str = "") -> str:
-    '''Save a report.'''
-    folder = current_call().workspace
-    (folder / name).write_bytes((folder / source).read_bytes() if source else b"a report")
-    return "saved"
-
-
-@tool(effect="dangerous")
-def publish() -> str:
-    '''Publish it.'''
-    return "published"
-"""
-CONFIG = {"profiles": {"all": {"tools": ["Read", "Write", "Edit", "Bash", "Task", "export", "publish"]}}}
 PASSWORD = "correct-horse-battery"
-
-
-def bash(command):
-    return Call("Bash", {"command": command})
-
-
-def opaque(command):
-    """A command whose reach cannot be read from its text."""
-    return bash(f"({command})")
-
-
-def write(path, content):
-    return Call("Write", {"file_path": path, "content": content})
-
-
-def edit(path, old, new):
-    return Call("Edit", {"file_path": path, "old_string": old, "new_string": new})
-
-
-def tree(folder):
-    return {
-        str(path.relative_to(folder)): (
-            path.readlink() if path.is_symlink() else path.is_file() and path.read_bytes(),
-            path.lstat().st_mode,
-        )
-        for path in folder.rglob("*")
-    }
-
-
-def git(folder, *words, **options):
-    identity = ["-c", "user.name=A", "-c", "user.email=a@example.com"]
-    subprocess.run(["git", *identity, *words], cwd=folder, check=True, capture_output=True, **options)
-
-
-class World:
-    def __init__(self, rig, sim):
-        self.rig, self.folder, self._scripts = rig.start(CONFIG, tools=TOOLS), rig.folder / "work", {}
-        self.folder.mkdir()
-        sim.respond = self._respond
-
-    def _respond(self, request):
-        calls = next(calls for name, calls in self._scripts.items() if name in request.user_texts[0])
-        return Say(calls=[calls[request.step]]) if request.step < len(calls) else "That is all."
-
-    def script(self, *calls):
-        self._scripts[name := f"Job {len(self._scripts)}."] = calls
-        return name
-
-    def put(self, files):
-        for name, content in files.items():
-            (path := self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tree(self.folder)
-
-    async def submit(self, *calls, **fields):
-        fields = {"workspace": str(self.folder), "profile": "all"} | fields
-        return await self.rig.submit(self.script(*calls), **fields)
-
-    async def run(self, *calls, **fields):
-        return (await self.rig.wait(await self.submit(*calls, **fields))).id
-
-    async def get(self, task_id, path="files", **options):
-        return await http_for(self.rig).get(f"/v1/tasks/{task_id}/{path}", **options)
-
-    async def listed(self, task_id):
-        return {file["path"]: file["change"] for file in (await self.get(task_id)).json()["files"]}
-
-    async def undo(self, task_id, **body):
-        return await http_for(self.rig).post(f"/v1/tasks/{task_id}/undo", json=body or None)
-
-    def context(self, task_id):
-        return SimpleNamespace(state=SimpleNamespace(id=task_id), settings=self.rig.settings, db=self.rig.db)
-
-    def stored(self):
-        return b"".join(path.read_bytes() for path in self.rig.home.changes.glob("changes.db*"))
-
-
-@pytest.fixture
-async def world(rig, sim):
-    return World(rig, sim)
 
 
 async def test_every_kind_of_change_is_listed_shown_and_undone(world, tmp_path):
@@ -349,3 +247,29 @@ async def test_a_key_reaches_only_its_own_tasks_files(world):
         for path in ("files", "files/a.txt", "diff"):
             assert (await world.get(task, path, headers=headers)).status_code == status
         assert (await http.post(f"/v1/tasks/{task}/undo", headers=headers)).status_code == status
+
+
+async def test_what_a_long_command_does_not_name_is_in_doubt(world, monkeypatch):
+    world.put(
+        {"in/a.txt": "moved", "gen.sh": "echo >named.txt; echo >other.txt", "sort.sh": "mv in/a.txt out"}
+    )
+    quick = await world.run(bash("sh gen.sh named.txt"))
+    assert [(f["path"], f["inferred"]) for f in (await world.get(quick)).json()["files"]] == [
+        *(("named.txt", False), ("other.txt", True))
+    ]
+    assert (await world.undo(quick)).json()["complete"]
+
+    monkeypatch.setattr(calls, "LONG_CALL_S", 0)
+    slow = await world.run(bash("sh gen.sh named.txt"))
+    assert "someone else" in await hooks.roll_back(world.context(slow))
+    assert (await world.undo(slow)).json()["reverted"] == ["named.txt"]
+    assert (await world.undo(slow, force=True)).json()["reverted"] == ["other.txt"]
+    half_named = await world.run(bash("sh sort.sh out"))
+    assert (await world.undo(half_named)).status_code == 409 and (world.folder / "out").exists()
+
+
+async def test_a_store_that_cannot_be_written_stops_no_task(world):
+    world.rig.home.changes.touch()
+    task = await world.run(write("a.txt", "made"))
+    assert (world.folder / "a.txt").exists() and not (await world.get(task)).json()["complete"]
+    assert await hooks.roll_back(world.context(task))

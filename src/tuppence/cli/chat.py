@@ -38,6 +38,8 @@ def chat(
         workspace=workspace,
         thread=thread or _new_name(),
     )
+    from tuppence.cli.follower import files_summary
+
     checked_submission(options)
     with connect() as client:
         say(HELP)
@@ -54,7 +56,11 @@ def chat(
                 spent += task.cost_usd
                 put(task.model_dump_json() if as_json else task.answer or "")
                 total = f"{descriptions.summary(task)} · {show_usd(spent)} so far"
-                say("\n".join((total, *task.notices, *descriptions.advice(task), "")))
+                say(
+                    "\n".join(
+                        (total, *files_summary(client, task), *task.notices, *descriptions.advice(task), "")
+                    )
+                )
     say(f"To go on: tuppence chat --thread {shlex.quote(options['thread'] or '')}")
 
 

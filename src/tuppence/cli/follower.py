@@ -13,10 +13,12 @@ from rich.text import Text
 
 from tuppence.cli.output import say, without_controls
 from tuppence.client import Client
+from tuppence.core.errors import TuppenceError
 from tuppence.core.goals import CONFIRMATION, Goal, describe_goals
 from tuppence.core.money import show_nanousd, to_nanousd
 from tuppence.core.views import Event, Task
-from tuppence.service import descriptions
+from tuppence.files.descriptions import summary
+from tuppence.service import descriptions, file_operations
 
 TAIL_CHARS = 2000
 BAR_CELLS = 20
@@ -49,6 +51,14 @@ def follow(client: Client, task: Task, after_seq: int = 0, asks: bool = False) -
     except (KeyboardInterrupt, EOFError):
         say("Cancelling…")
         return client.cancel(task.id)
+
+
+def files_summary(client: Client, task: Task) -> list[str]:
+    """Which files a task made, and how to get them. Its answer and exit code do not depend on this."""
+    try:
+        return summary(client.send(file_operations.files(task.id), start=False))
+    except TuppenceError:
+        return []
 
 
 def _ask(console: Console, task: Task) -> bool:

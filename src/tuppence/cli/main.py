@@ -25,6 +25,7 @@ from tuppence.features.review.commands import reviews
 from tuppence.features.routing.classifier.commands import app as router
 from tuppence.features.routing.commands import feedback, stats
 from tuppence.features.shadow.commands import shadow
+from tuppence.files.commands import diff, download, files, undo
 from tuppence.ledger.commands import budget, reconcile, report
 from tuppence.ledger.keys.commands import app as keys
 from tuppence.messaging.commands import alerts
@@ -39,6 +40,7 @@ from tuppence.webhooks.commands import hooks
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 COMMANDS: tuple[Callable[..., None], ...] = (
     *(tasks.run, quote, tasks.tasks, tasks.show, tasks.cancel, tasks.resume, tasks.approve, tasks.deny),
+    *(files, diff, download, undo),
     *(feedback, budget, override, profiles.profiles, reviews, shadow, chat.chat, batch),
     *(console, report, reconcile, alerts, hooks, backup, restore),
     *(service.up, service.down, service.status, service.reload, service.init, settings.config),

@@ -15,6 +15,8 @@ from tuppence.client import Client
 from tuppence.core.money import show_usd
 from tuppence.core.text import shorten
 from tuppence.core.views import Status, Task
+from tuppence.files.commands import files_of
+from tuppence.files.descriptions import summary
 from tuppence.service import descriptions, operations
 from tuppence.service.operations import Operation
 
@@ -122,7 +124,8 @@ def show(task_id: TaskId, as_json: AsJson = False, config: Config = None) -> Non
             put(f"{datetime.fromisoformat(event.data['at']).astimezone():%H:%M:%S}  {line}")
     checked, advice = "\n".join(descriptions.checked(task)), "\n".join(descriptions.advice(task))
     saving = descriptions.saving(task.estimated_saving)
-    for paragraph in filter(None, (task.answer, checked, *saving, *task.notices, advice)):
+    files = "\n".join(summary(files_of(task_id).listing(task_id)))
+    for paragraph in filter(None, (task.answer, checked, files, *saving, *task.notices, advice)):
         put(f"\n{paragraph}")
 
 
@@ -144,7 +147,7 @@ def _send_and_follow(
     as_json: bool,
     service: Callable[[], Client] = connect,
 ) -> NoReturn:
-    from tuppence.cli.follower import follow
+    from tuppence.cli.follower import files_summary, follow
 
     client = service()
     task = client.send(operation)
@@ -158,5 +161,5 @@ def _send_and_follow(
         if task.answer:
             put(task.answer)
         details = (*descriptions.checked(task), *task.notices, *descriptions.advice(task))
-        say("\n".join(("", descriptions.summary(task), *details)))
+        say("\n".join(("", descriptions.summary(task), *files_summary(client, task), *details)))
     raise typer.Exit(0 if detach else EXIT_CODES.get(task.status, 1))

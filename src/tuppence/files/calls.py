@@ -9,11 +9,11 @@ from functools import cached_property
 from pathlib import Path
 
 from tuppence.files.entries import folders_above, is_within, relative
-from tuppence.files.store import Store
+from tuppence.files.store import Attribution, Store
 
 PULSE_S = 0.25
 """How often a call touches its file. After a crash, that tells until when it ran."""
-LONG_CALL_S = 10
+LONG_CALL_S = 5
 """While a call runs for longer than this, a person may well save a file."""
 
 SHARED = "another task's command was running when it changed"
@@ -60,8 +60,8 @@ class OpenCall:
 
 def owners(
     calls: Sequence[OpenCall], path: str, is_edit: bool, changed_at: Callable[[], float], now: float
-) -> list[tuple[OpenCall, str | None]]:
-    """Of the calls that cover a path, those that may have changed it, each with any reason for doubt."""
+) -> list[tuple[OpenCall, Attribution]]:
+    """Of the calls that cover a path, those that may have changed it."""
     running = [call for call in calls if call.died_at is None or changed_at() <= call.died_at]
     likely = running or calls
     likely = [call for call in likely if call.is_exact] or likely
@@ -75,7 +75,7 @@ def owners(
             return LATE
         return UNNAMED if not naming and (call.died_at or now) - call.began_at > LONG_CALL_S else None
 
-    return [(call, doubt(call)) for call in families.values()]
+    return [(call, Attribution(not naming, doubt(call))) for call in families.values()]
 
 
 def pulse_file(folder: Path, call_id: str) -> Path:

@@ -50,7 +50,11 @@ class FileChange:
     @property
     def doubt(self) -> str | None:
         """Why it may be someone else's."""
-        return next((row.doubt for row in self.rows if row.doubt), None)
+        return next(filter(None, (row.attribution.doubt for row in self.rows)), None)
+
+    @property
+    def is_inferred(self) -> bool:
+        return any(row.attribution.inferred for row in self.rows)
 
     @property
     def is_undone(self) -> bool:

@@ -13,6 +13,7 @@ FILE_TOOLS = ("Write", "Edit")
 
 _READERS = re.compile(
     r"sleep|echo|printf|cat|test|\[|true|false|:|exit|ls|[ef]?grep|head|tail|wc|cut|tr|nl|date|pwd|seq|diff|cmp|stat"
+    r"|for|break|continue"
 )
 """Programs that write only where their output is sent."""
 _WRITERS = re.compile(r"touch|rm|rmdir|mkdir|mv|cp|tee|chmod")
@@ -20,11 +21,14 @@ _WRITERS = re.compile(r"touch|rm|rmdir|mkdir|mv|cp|tee|chmod")
 _PLAIN_OPTION = re.compile(r"-[aRfprv]+")
 _KEYWORDS = ("if", "then", "else", "elif", "fi", "while", "until", "do", "done", "!")
 _SUBSTITUTION = re.compile(r"s([/|#])[^\\\n]*")
-# Whatever the shell would expand is no token, so a command that has any is not understood.
+# A command is understood only if it is made of these. The shell expands a loose word, but runs nothing for it.
+_WORD = r"""[\w./,:=+%@-]|'[^']*'|"(?:[^"$`\\]|\\[nt])*+\""""
+_LOOSE = r"""[][*?~^!]|\\.|\$[\w?]|\$\(seq[\d ]+\)|"(?:[^"$`\\]|\\.|\$[\w?])*+\""""
 _TOKEN = re.compile(
-    r"""[ \t]*(?:(?P<copy>\d?>&\d(?![^\s;&|]))|(?P<into>\d?>>?(?![&|]))|(?P<end>&&|\|\||[;|\n])"""
-    r"""|(?P<word>(?:[\w./,:=+%@-]|'[^']*'|"(?:[^"$`\\]|\\[nt])*")++|[][!](?![^\s;])))"""
+    r"[ \t]*(?:\d?>&\d(?![^\s;&|])|<(?![<>&])|(?P<into>\d?>>?(?![&|]))|(?P<end>&&|\|\||[;|\n])"
+    rf"|(?P<word>(?:{_WORD}|{_LOOSE})+))"
 )
+_LITERAL = re.compile(rf"!|(?:{_WORD})+")
 _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
 _MAX_PATHS = 100
 
@@ -62,12 +66,17 @@ def _written_by(command: str) -> list[str] | None:
         position = token.end()
         if token["word"]:
             word = _QUOTED.sub(lambda quoted: quoted[1] or quoted[2] or "", token["word"])
+            is_only_read = not is_target and _READERS.fullmatch(words[0] if words else word)
+            if not (is_only_read or _LITERAL.fullmatch(token["word"])):
+                return None
             if is_target or words or word not in _KEYWORDS:
                 (written if is_target else words).append(word)
         elif token["end"] and words:
             if (operands := _changed_operands(*words)) is None:
                 return None
             written, words = written + operands, []
+        elif not (token["end"] or token["into"] or words):
+            return None
         is_target = bool(token["into"])
     return written
 

@@ -17,7 +17,7 @@ from tuppence.core.text import MIN_SECRET_CHARS
 from tuppence.files.calls import OpenCall, add_call, open_calls, owners, remove_call, with_death
 from tuppence.files.entries import OPAQUE, Entry, folders_above, is_within, relative, same, split, stamp_of
 from tuppence.files.scan import Found, Scan, TooManyFiles, identity
-from tuppence.files.store import MAX_STORE_BYTES, Store
+from tuppence.files.store import MAX_STORE_BYTES, Attribution, Store
 from tuppence.tools.builtin.guarded_files import HEAD_BYTES, holds_a_secret, is_named_a_secret
 
 MAX_FILE_BYTES = 25_000_000
@@ -66,7 +66,9 @@ class Recorder:
     def abandon(self, call: OpenCall) -> None:
         """Record that what the call did is unknown."""
         with self._store.transaction():
-            self._store.add_change(call.task_id, self._root, self._root, None, Entry("unwatched"), None)
+            self._store.add_change(
+                call.task_id, self._root, self._root, None, Entry("unwatched"), Attribution()
+            )
             remove_call(self._store, call)
 
     def look(
@@ -103,8 +105,8 @@ class Recorder:
                         store.add_copy(new.digest, data)
                     if covering[path] and _is_a_change(old := store.entry(path), new):
                         changed_at = partial(_changed_at, path, old, new)
-                        for call, doubt in owners(covering[path], path, bool(old and new), changed_at, now):
-                            store.add_change(call.task_id, call.root, path, old, new, doubt)
+                        for call, how in owners(covering[path], path, bool(old and new), changed_at, now):
+                            store.add_change(call.task_id, call.root, path, old, new, how)
                     store.set_entry(path, signature, new)
 
     def _open_calls(self) -> list[OpenCall]:

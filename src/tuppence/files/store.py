@@ -45,6 +45,7 @@ CREATE TABLE changes (
     path BLOB NOT NULL,
     old TEXT,
     new TEXT,
+    inferred INTEGER NOT NULL,
     doubt TEXT,
     state TEXT NOT NULL DEFAULT 'made' CHECK (state IN ('made', 'undoing', 'undone')),
     keeps_copies INTEGER NOT NULL DEFAULT 1
@@ -57,6 +58,14 @@ COMMIT;
 State: TypeAlias = Literal["made", "undoing", "undone"]
 
 
+class Attribution(NamedTuple):
+    """How sure it is that a change is a task's."""
+
+    inferred: bool = False
+    """Only its time ties it to the task's call."""
+    doubt: str | None = None
+
+
 class Row(NamedTuple):
     """One change to one path."""
 
@@ -65,7 +74,7 @@ class Row(NamedTuple):
     path: str
     old: Entry | None
     new: Entry | None
-    doubt: str | None
+    attribution: Attribution
     state: State
 
 
@@ -128,22 +137,31 @@ class Store:
         return row[0] if row else None if entry.size else b""
 
     def add_change(
-        self, task_id: str, root: str, path: str, old: Entry | None, new: Entry | None, doubt: str | None
+        self, task_id: str, root: str, path: str, old: Entry | None, new: Entry | None, how: Attribution
     ) -> None:
         self.db.execute(
-            "INSERT INTO changes (task_id, root, path, old, new, doubt) VALUES (?, ?, ?, ?, ?, ?)",
-            (task_id, os.fsencode(root), os.fsencode(path), _text(old), _text(new), doubt),
+            "INSERT INTO changes (task_id, root, path, old, new, inferred, doubt) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (task_id, os.fsencode(root), os.fsencode(path), _text(old), _text(new), *how),
         )
 
-    def changes(self, task_ids: Sequence[str], after: int = 0) -> list[Row]:
+    def changes(self, task_ids: Sequence[str], after: int = 0, path_end: str = "") -> list[Row]:
         rows = self.db.execute(
-            "SELECT number, root, path, old, new, doubt, state FROM changes"
-            " WHERE task_id IN (SELECT value FROM json_each(?)) AND number > ? ORDER BY number",
-            (json.dumps(task_ids), after),
+            "SELECT number, root, path, old, new, state, inferred, doubt FROM changes"
+            " WHERE task_id IN (SELECT value FROM json_each(?)) AND number > ?"
+            " AND (length(?3) = 0 OR substr(path, -length(?3)) = ?3) ORDER BY number",
+            (json.dumps(task_ids), after, os.fsencode(path_end)),
         )
         return [
-            Row(number, os.fsdecode(root), os.fsdecode(path), _entry(old), _entry(new), doubt, state)
-            for number, root, path, old, new, doubt, state in rows
+            Row(
+                number,
+                os.fsdecode(root),
+                os.fsdecode(path),
+                _entry(old),
+                _entry(new),
+                Attribution(*how),
+                state,
+            )
+            for number, root, path, old, new, state, *how in rows
         ]
 
     def last_change(self) -> int:

@@ -78,6 +78,11 @@ class TaskFiles:
             notes=_few(notes),
         )
 
+    def names(self) -> list[str]:
+        """Of all the files that can be opened."""
+        with self._store() as store:
+            return [c.name for c in _shown(self._changes(store)) if c.new and c.new.kind == "file"]
+
     def diff(self) -> bytes:
         with self._store() as store:
             changes = self._changes(store)
@@ -87,7 +92,8 @@ class TaskFiles:
     def open(self, name: str) -> tuple[BinaryIO, int]:
         """A file as the task left it, and its size. The name is only looked up, and is never used as a path."""
         with self._store() as store:
-            named = (c for c in self._changes(store) if name in (c.name, well_formed(c.name)))
+            rows = store.changes(self.task_ids, self.since, name.rpartition("\ufffd")[2])
+            named = (change for change in fold(rows) if name in (change.name, well_formed(change.name)))
             change = next(iter(_shown([*named])), None)
             if change is None or change.new is None:
                 raise NotFound(f"the task left no file {shorten(name, 200)!r}")
@@ -214,12 +220,17 @@ def _views(changes: Sequence[FileChange]) -> list[ChangedFile]:
                 "type": entry.kind,
                 "size": new.size if new and new.kind == "file" else None,
                 "renamed_from": source and well_formed(source.name),
+                "inferred": change.is_inferred,
+                "doubt": change.doubt,
+                "undone": change.is_undone,
             }
-            views.append(ChangedFile(**fields, doubt=change.doubt, undone=change.is_undone))
+            views.append(ChangedFile.model_validate(fields))
     return views
 
 
 def _notes(changes: Sequence[FileChange], store: Store) -> Iterator[str]:
+    if any(row.state == "undoing" for change in changes for row in change.rows):
+        yield "an undo was begun and has not ended; repeat it to finish it"
     stamps = {change.new.stamp for change in changes if change.new}
     for change in changes:
         old = change.old

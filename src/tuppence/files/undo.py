@@ -33,18 +33,29 @@ def plan_undo(
     changes: Sequence[FileChange], now: Mapping[str, Entry | None], store: Store, force: bool
 ) -> Plan:
     """`now` has the changed paths, and the folders above them."""
-    plan, lost = Plan(), []
+    plan, lost, doubtful = Plan(), [], []
     for change in changes:
         if same(now[change.path], change.old):
             plan.already.append(change)
         elif change.is_opaque:
             (plan.left if change.new else lost).append(unrecorded(change))
         elif change.doubt and not force:
-            plan.left.append(f"{change.label} may be someone else's work: {change.doubt}")
+            doubtful.append(change)
         else:
             plan.revert.append(change)
             if why := _conflict(change, now[change.path]):
                 plan.refusals.append(f"{change.label} {why}")
+
+    going = [now[change.path] for change in plan.revert]
+    contents = {each for entry in going if entry and entry.size for each in (entry.digest, entry.stamp)} - {
+        ""
+    }
+    for change in doubtful:
+        # Half of a move must not be undone without the other.
+        is_needed = (old := change.old) and (not store.has_copy(old) or contents & {old.digest, old.stamp})
+        (lost if is_needed else plan.left).append(
+            f"{change.label} may be someone else's work: {change.doubt}"
+        )
 
     chosen = {change.path: change for change in plan.revert}
     movable = {
@@ -198,7 +209,11 @@ class Undo:
 
 
 def _set_mode(folder: int, name: str, mode: int) -> None:
-    fd = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    try:
+        fd = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    except PermissionError:  # Only newer systems can do it this way.
+        os.chmod(name, mode, dir_fd=folder, follow_symlinks=False)
+        return
     try:
         if os.fstat(fd).st_mode & 0o7777 != mode:
             os.fchmod(fd, mode)

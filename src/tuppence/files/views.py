@@ -16,6 +16,8 @@ class ChangedFile(View):
     size: int | None
     """In bytes, for a file that the task left."""
     renamed_from: str | None = None
+    inferred: bool = False
+    """It was found changed after a call that does not name it, as a person's edit in that time would be."""
     doubt: str | None = None
     """Why it may be someone else's work. Undo then leaves it, unless forced."""
     undone: bool = False

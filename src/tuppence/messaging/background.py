@@ -49,6 +49,8 @@ async def run_background_jobs(settings: Settings, ledger: LedgerService, client:
             jobs.append(("Tracing", TRACES_S, Tracer(settings, db, ledger).round))
         if days := config.retention.transcript_days:
             jobs.append(("Retention", PRUNE_S, partial(_prune, settings, ledger, days)))
+        else:
+            jobs.append(("Tidying", PRUNE_S, partial(_tidy, settings)))
         sender = OutboxSender(settings, db, ledger, senders.send)
         stack.push_async_callback(sender.close, LAST_ROUND_S)
         jobs.append(("The outbox", ROUND_S, sender.round))
@@ -81,6 +83,14 @@ async def _prune(settings: Settings, ledger: LedgerService, days: int) -> None:
         for task_id in pruned:
             await asyncio.to_thread(_remove_workspace, settings.home.workspace(task_id))
         await asyncio.sleep(PRUNE_PAUSE_S)
+    await _tidy(settings)
+
+
+async def _tidy(settings: Settings) -> None:
+    if settings.home.changes.exists():
+        from tuppence.files.upkeep import tidy
+
+        await asyncio.to_thread(tidy, settings.home, [*settings.secrets.values()])
 
 
 def _remove_workspace(folder: Path) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from tuppence.core.money import show_usd
 from tuppence.core.text import shorten
 from tuppence.core.views import Period, Task
-from tuppence.messaging import chats
+from tuppence.messaging import chats, file_commands
 from tuppence.messaging.command_call import CommandCall, Reply
 from tuppence.webhooks.bot import hooks
 
@@ -44,6 +44,10 @@ COMMANDS: dict[str, tuple[str, Callable[[CommandCall], Awaitable[Reply]]]] = {
     "/budget": ("what is spent and left", _budget),
     "/tasks": ("the latest tasks", _tasks),
     "/cancel": ("stop this chat's tasks, or /cancel ID for any other", _cancel),
+    "/files": ("what the last task made or changed, or /files ID", file_commands.files),
+    "/get": ("send me its files, or /get PATH for one", file_commands.get),
+    "/diff": ("its changes", file_commands.diff),
+    "/undo": ("revert them; /undo force overwrites later ones", file_commands.undo),
     "/hooks": ("the hooks, and what they have spent", hooks),
     "/new": ("begin a fresh conversation", _new),
 }

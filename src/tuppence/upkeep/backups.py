@@ -15,12 +15,13 @@ from tuppence.core.holds import Caps
 from tuppence.core.journal.events import Ended
 from tuppence.core.requests import OverrideRequest
 from tuppence.core.views import UNFINISHED
+from tuppence.files.store import database_of
 from tuppence.ledger.transactions import Transactions
 from tuppence.store.database import open_database, open_for_reading, transaction
 from tuppence.store.journal import Journal
 
-LEFT_OUT = ("tuppence.db*", "initialised", "service.*", "*.log", "models", "ray", "sign-ins")
-"""The live database, of which a copy is added instead, and all that can be made or downloaded again.
+LEFT_OUT = ("tuppence.db*", "initialised", "service.*", "*.log", "models", "ray", "sign-ins", "changes")
+"""The live databases, of which copies are added instead, and all that can be made or downloaded again.
 
 Sign-ins too: a server that is sent a refresh token which has since been replaced may revoke the new one.
 """
@@ -41,6 +42,11 @@ def back_up(home: Home, archive: Path) -> None:
             draft.touch(mode=0o600)
             with tarfile.open(draft, "w:gz", compresslevel=6) as tar:
                 tar.add(copy, copy.name)
+                if database_of(home).exists():
+                    from tuppence.files.upkeep import copy_changes
+
+                    copy_changes(home, changes := Path(work, "changes.db"))
+                    tar.add(changes, str(database_of(home).relative_to(home.path)))
                 for path in sorted(home.path.iterdir()):
                     if not (any(map(path.match, LEFT_OUT)) or path.samefile(work)):
                         _add(tar, path, home.path)
