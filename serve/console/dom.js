@@ -1,73 +1,76 @@
 // Building the page. Strings only ever become text nodes, and the page's policy forbids any other way.
 
 const SVG_TAGS = new Set(["svg", "rect", "line", "polyline", "polygon", "title"]);
+/** Set by what the person does, and so left alone when an element is drawn again. */
+const LIVE = ["open", "aria-busy", "aria-disabled", "aria-invalid"];
 
-/** `h("a.task", {href, onclick}, ...children)`. The attributes may be left out. */
+/** `h("a.task", {href, onclick}, ...children)`. The attributes may be left out. `key` names what the element is about. */
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const node = SVG_TAGS.has(tag) ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
+  const { key, style, ...attributes } = children[0]?.constructor === Object ? children.shift() : {};
   node.classList.add(...classes.filter(Boolean));
-  for (const [name, value] of Object.entries(children[0]?.constructor === Object ? children.shift() : {})) {
-    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
-    else if (name === "style") Object.assign(node.style, value);
+  Object.assign(node, { key: `${classes[0]} ${key}`, handlers: {} });
+  Object.assign(node.style, style);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) listen(node, name.slice(2), value);
     else if (value !== false && value != null) node.setAttribute(name, value === true ? "" : value);
   }
-  node.append(...present(children));
+  for (const child of present(children)) node.append(child);
   return node;
 }
 
 const present = (children) => [children].flat(Infinity).filter((child) => child || child === 0);
+const handle = (event) => event.currentTarget.handlers[event.type]?.(event);
 
-/** A part of the page that is drawn again only when its data changes, and keeps the keyboard's place. */
+function listen(node, type, handler) {
+  node.handlers[type] = handler;
+  node.addEventListener(type, handle);
+}
+
+/** A part of the page that follows its data. Elements are changed in place, so no click, focus or typing is lost. */
 export function region(draw, selector = "div.stack") {
   const node = h(selector);
-  let drawn;
-  node.show = (data) => {
-    if (drawn === (drawn = JSON.stringify(data))) return;
-    const focused = node.contains(document.activeElement) && document.activeElement.dataset.place;
-    node.replaceChildren(...present(draw(data)));
-    if (focused) [...node.querySelectorAll("[data-place]")].find((each) => each.dataset.place === focused)?.focus();
-  };
+  node.show = (data) => patch(node, h("div", [draw(data)]));
   return node;
 }
 
-/** A list whose items stay as they are, with whatever is being typed in them, while others come and go. */
-export function keyed(draw, keyOf) {
-  const node = h("div.stack");
-  let nodes = new Map();
-  node.show = (items) => {
-    const next = new Map(items.map((item) => [keyOf(item), nodes.get(keyOf(item)) ?? draw(item)]));
-    for (const [key, old] of nodes) if (!next.has(key)) old.remove();
-    // New ones go last, so that nothing moves under a finger that is about to approve.
-    for (const each of next.values()) if (!each.isConnected) node.append(each);
-    nodes = next;
-  };
+function patch(parent, wanted) {
+  const identity = (node) => `${node.nodeName} ${node.key}`;
+  const old = new Map();
+  for (const node of parent.childNodes) old.get(identity(node))?.push(node) ?? old.set(identity(node), [node]);
+  const next = [...wanted.childNodes].map((node) => update(old.get(identity(node))?.shift(), node));
+  for (const node of [...old.values()].flat()) node.remove();
+  let place = parent.firstChild;
+  for (const node of next) {
+    if (node === place) place = place.nextSibling;
+    else parent.insertBefore(node, place);
+  }
+}
+
+function update(node, wanted) {
+  if (!node) return wanted;
+  if (node instanceof Text) return node.data === wanted.data ? node : Object.assign(node, { data: wanted.data });
+  const { checked, value } = wanted;
+  for (const name of new Set([...node.getAttributeNames(), ...wanted.getAttributeNames()])) {
+    if (LIVE.includes(name) || node.getAttribute(name) === wanted.getAttribute(name)) continue;
+    if (name === "style") node.style.cssText = wanted.style.cssText;
+    else if (wanted.hasAttribute(name)) node.setAttribute(name, wanted.getAttribute(name));
+    else node.removeAttribute(name);
+  }
+  node.handlers = {};
+  for (const [type, handler] of Object.entries(wanted.handlers)) listen(node, type, handler);
+  patch(node, wanted);
+  if (node.hasAttribute("data-setting") && !node.ariaBusy) Object.assign(node, node.type === "checkbox" ? { checked } : { value });
   return node;
 }
 
-export const card = (title, ...children) => h("section.card", title && h("h2", title), children);
-export const empty = (text) => h("p.empty", text);
-export const field = (label, control) => h("label", label, control);
+export const card = (title, ...children) => h("section.card", { key: title }, title && h("h2", title), children);
+export const empty = (...text) => h("p.empty", text);
+export const field = (label, control, selector = "label") => h(selector, { key: label }, label, control);
 export const select = (attributes, options, chosen) =>
-  h("select", attributes, options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)));
-export const list = (items, whenEmpty) => (items.length ? h("ul.list", items.map((item) => h("li", item))) : empty(whenEmpty));
+  h("select", attributes, options.map(([value, label]) => h("option", { key: value, value, selected: value === chosen }, label)));
 
-/** Runs an action once at a time, shows its error in `problem`, and then has the page refreshed. */
-export function acting(problem, action) {
-  let busy = false;
-  return async (event) => {
-    if (event.type === "submit") event.preventDefault();
-    if (busy) return;
-    busy = true;
-    problem.textContent = "";
-    try {
-      await action(event);
-    } catch (error) {
-      problem.textContent = error.message;
-    }
-    busy = false;
-    dispatchEvent(new Event("refresh"));
-  };
-}
-
-export const problemLine = () => h("p.problem", { role: "alert" });
+/** Each item has its own key, so that a row's buttons never pass to another item. */
+export const list = (items, keyOf, draw, whenEmpty) =>
+  items.length ? h("ul.list", items.map((item) => h("li", { key: keyOf(item) }, draw(item)))) : whenEmpty && empty(whenEmpty);

@@ -12,7 +12,9 @@ export const percent = (share) => (share == null ? "–" : `${Math.round(share *
 export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
 export const clock = (at, options) => new Date(at).toLocaleTimeString([], { hour: "2-digit", minute: "2-digit", hourCycle: "h23", ...options });
 export const day = (date) => new Date(`${date}T12:00`).toLocaleDateString([], { day: "numeric", month: "short" });
-export const sentence = (text) => text[0].toUpperCase() + text.slice(1);
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
+export const TIERS = ["local", "budget", "standard", "frontier"].map((tier) => [tier, sentence(tier)]);
 
 export function when(at) {
   const date = new Date(at);
@@ -20,23 +22,26 @@ export function when(at) {
   return isToday ? clock(at) : `${date.toLocaleDateString([], { day: "numeric", month: "short" })}, ${clock(at)}`;
 }
 
+/** When a deferred task goes on. */
+export function goesOn({ goes_on, wakes_at }) {
+  if (goes_on === "at_wakes_at") return `Goes on at ${when(wakes_at)}`;
+  return { when_unpaused: "Goes on when the pause is lifted", after_earlier_turn: "Goes on when the turn before it has ended" }[goes_on];
+}
+
 /** As JSON, with whatever would not show, or would reorder the text, spelt out. */
 export const exactly = (value) =>
   JSON.stringify(value, null, 2).replace(/(?![\n ])[\p{C}\p{Z}]/gu, (c) => `\\u{${c.codePointAt(0).toString(16)}}`);
 
 export const STATUSES = {
-  queued: ["Queued", "busy"], running: ["Running", "busy"], deferred: ["Deferred", "warn"], waiting: ["Needs approval", "warn"],
+  queued: ["Queued", "busy"], running: ["Running", "busy"], deferred: ["Deferred", "warn"], waiting: ["Waiting for you", "warn"],
   needs_human: ["Needs you", "warn"], done: ["Done", ""], out_of_budget: ["Out of budget", "bad"], stopped: ["Stopped", "bad"],
   failed: ["Failed", "bad"], cancelled: ["Cancelled", ""],
 };
 
-export function pill(task) {
-  const [label, tone] = task.verified ? ["Verified", "good"] : STATUSES[task.status];
-  return h(`span.pill.${tone}`, label);
-}
-
+export const pill = (task) => tag(...(task.verified ? ["Verified", "good"] : STATUSES[task.status]));
+export const tag = (label, tone = "") => h(`span.pill.${tone}`, label);
 export const taskHref = (id) => `#/tasks/${encodeURIComponent(id)}`;
 
 export const taskRow = (task, note) =>
-  h("a.task", { href: taskHref(task.id), "data-place": task.id },
+  h("a.task", { href: taskHref(task.id) },
     h("span", h("span.title", task.title), h("small", note)), pill(task), h("span.number", usd(task.cost_usd)));

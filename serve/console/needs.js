@@ -1,52 +1,93 @@
-// What waits for a person.
+// The inbox: every question, and all else that waits for a person.
 
-import { post, postToTask } from "./api.js";
-import { acting, card, empty, h, keyed, list, problemLine, region } from "./dom.js";
-import { count, pill, sentence, taskHref, when } from "./format.js";
-import { steering, steeringKey } from "./steering.js";
+import { action } from "./actions.js";
+import { get, patch, path, post } from "./api.js";
+import { card, empty, h, list, region } from "./dom.js";
+import { count, dotted, sentence, tag, taskHref, when } from "./format.js";
+import { page, pager } from "./place.js";
+import { cancellation, outcomes, stage, steering } from "./steering.js";
+
+const LINGER_MS = 3000;
+const KINDS = { approval: "Approval", unknown_outcome: "Doubt" };
 
 export function needsPage() {
-  const [tasks, lessons] = [keyed(drawTask, steeringKey), keyed(drawLesson, (lesson) => lesson.id)];
-  const undelivered = region(drawUndelivered);
-  const nothing = region((isEmpty) => isEmpty && card(null, empty("Nothing needs you. Approvals, unknown outcomes and proposed lessons will show here.")));
+  const body = region(draw);
+  let cards = [], shownPage;
   return {
-    nodes: [h("h1", "Needs you"), nothing, tasks, lessons, undelivered],
-    refresh(attention) {
-      nothing.show(!attention.total);
-      tasks.show(attention.tasks);
-      lessons.show(attention.lessons);
-      undelivered.show(attention.undelivered);
+    nodes: [h("h1", "Needs you"), body],
+    async load() {
+      const { cursor, number } = page();
+      return { number, ...(await get("attention", { cursor })) };
+    },
+    show(inbox) {
+      const others = inbox.number > 1 ? [] : inbox.lessons.map(lessonCard);
+      const before = shownPage === inbox.number ? cards.filter((each) => !isOnLaterPage(each.task, inbox)) : [];
+      [cards, shownPage] = [keepingPlaces(before, [...inbox.tasks.map(taskCard), ...others], inbox.total && body.matches(":hover")), inbox.number];
+      body.show({ ...inbox, cards });
     },
   };
 }
 
-function drawTask(task) {
-  const problem = problemLine();
-  return card(null,
-    h("div.spread", h("h2", h("a", { href: taskHref(task.id) }, task.title)), pill(task)),
-    h("p.soft", sentence(task.reason ?? "it needs a person")),
-    steering(task),
-    !task.question && h("div", h("button", { onclick: acting(problem, () => postToTask(task, "cancel")) }, "Give it up")),
-    problem);
+/** A card that has been answered keeps its place while the pointer is near, and new ones go last, so that none moves under it. */
+function keepingPlaces(before, open, isNear) {
+  const now = Date.now(), fresh = new Map(open.map((each) => [each.key, each]));
+  const kept = before.map((each) => fresh.get(each.key) ?? { closedAt: now, ...each });
+  for (const each of before) fresh.delete(each.key);
+  return [...kept.filter((each) => !each.closedAt || isNear || now - each.closedAt < LINGER_MS), ...fresh.values()];
 }
 
-function drawLesson(lesson) {
-  const problem = problemLine();
-  const decide = (status) => acting(problem, () => post(`lessons/${lesson.id}`, { status }, { method: "PATCH" }));
-  return card(null,
-    h("div.spread", h("h2", "A proposed lesson"), h("span.pill", lesson.domain)),
-    h("p.prose", lesson.text),
-    h("small", `Seen in ${count(lesson.count, "task")}. Its words come from a tool’s output, and agents will take them as advice.`),
-    h("div.row", h("button.primary", { onclick: decide("accepted") }, "Accept"), h("button", { onclick: decide("rejected") }, "Reject")),
-    problem);
+const rank = (task) => `${Number(!task.question)} ${new Date(task.created_at).toISOString()}`;
+const isOnLaterPage = (task, { tasks, next }) => task && next && rank(task) > rank(tasks.at(-1));
+
+function draw({ cards, total, task_count, tasks, number, next, undelivered }) {
+  return [
+    cards.map(({ key, title, kind, content, closedAt }) =>
+      h(`section.card.question.${closedAt ? "closed" : ""}`, { key },
+        h("div.spread", h("h2", title()), closedAt ? tag(outcomes.get(key) ?? "Settled elsewhere") : tag(kind, "warn")),
+        content())),
+    !total && card(null, empty("Nothing needs you. Approvals, doubts, questions and proposals will show here.")),
+    pager(number, next, ["Previous", "Next"]),
+    task_count > tasks.length && h("small.centre", `${count(task_count, "task")} in all, with questions first.`),
+    undelivered.length > 0 && number === 1 && drawUndelivered(undelivered),
+  ];
+}
+
+const taskCard = (task) => ({
+  key: stage(task),
+  task,
+  kind: KINDS[task.question?.type] ?? "Stuck",
+  title: () => h("a", { href: taskHref(task.id) }, task.title),
+  content: () => [
+    h("p.soft", sentence(task.reason ?? "it needs a person")),
+    steering(task),
+    !task.question && h("div.choices", cancellation(task, "Give it up")),
+  ],
+});
+
+function lessonCard(lesson) {
+  const key = `lesson ${lesson.id} ${lesson.text}`;
+  const decide = (status) => async () => {
+    await patch(path`lessons/${lesson.id}`, { status });
+    outcomes.set(key, sentence(status));
+    return `${sentence(status)} the lesson.`;
+  };
+  return {
+    key,
+    kind: "Lesson",
+    title: () => `A proposed lesson about ${lesson.domain}`,
+    content: () => [
+      h("p.prose", lesson.text),
+      h("small", `Seen in ${count(lesson.count, "task")}. Its words come from a tool’s output, and agents will take them as advice.`),
+      h("div.row.choices", action("Accept", decide("accepted"), "button.primary"), action("Reject", decide("rejected"))),
+    ],
+  };
 }
 
 function drawUndelivered(messages) {
-  const problem = problemLine();
-  const state = (each) => `${when(each.at)} · ${each.channel} · ${each.given_up ? "given up" : "still being tried"} · ${each.problem ?? "it waits its turn"}`;
-  const button = (label, action) => h("button", { onclick: acting(problem, () => post(`outbox/${action}`)) }, label);
-  return messages.length > 0 && card("Not delivered",
-    list(messages.map((each) => h("div", h("span.title", each.text), h("small", state(each))))),
-    messages.some((each) => each.given_up) && h("div.row", button("Try again", "retry"), button("Dismiss", "dismiss")),
-    problem);
+  const state = (each) => dotted(when(each.at), each.channel, each.given_up ? "given up" : "still being tried", each.problem ?? "it waits its turn");
+  const button = (label, route, outcome) => action(label, () => post(`outbox/${route}`).then(() => outcome));
+  return card("Not delivered",
+    list(messages, (each) => each.at, (each) => h("div", h("span.title", each.text), h("small", state(each)))),
+    messages.some((each) => each.given_up) &&
+      h("div.row.choices", button("Try again", "retry", "They will be tried again."), button("Dismiss", "dismiss", "Dropped those that were given up.")));
 }

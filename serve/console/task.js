@@ -1,68 +1,96 @@
-// One task: its answer, and a timeline of all that it did and why.
+// One task: what it waits for, its answer, what was checked, and its thread.
 
-import { get, postToTask } from "./api.js";
-import { acting, card, h, keyed, list, problemLine, region } from "./dom.js";
-import { clock, count, pill, sentence, taskHref, taskRow, usd, when } from "./format.js";
-import { canSteer, steering, steeringKey } from "./steering.js";
+import { action } from "./actions.js";
+import { get, path, post } from "./api.js";
+import { composer } from "./composer.js";
+import { card, h, list, region } from "./dom.js";
+import { count, dotted, goesOn, pill, sentence, tag, taskHref, taskRow, usd, when } from "./format.js";
+import { lastAddress } from "./place.js";
+import { RESUMABLE, cancellation, requireAsShown, stage, steering } from "./steering.js";
+import { timeline } from "./timeline.js";
 
-const CANCELLABLE = ["queued", "running", "deferred", "waiting", "needs_human"];
-const MAJOR = ["submitted", "reply", "tool_result", "delegated", "evaluated", "answered", "ended"];
+const UNFINISHED = ["queued", "running", "deferred", "waiting"];
+const CHECKERS = { form: "a rule of form", check: "one of your checks", tool: "a tool’s result", verify: "the verify command", judge: "a model, as judge" };
 
 export function taskPage(encodedId) {
-  const [problem, entries] = [problemLine(), h("ol.timeline")];
-  const [head, body] = [region((task) => drawHead(task, problem)), region(drawBody)];
-  const next = keyed((task) => card(null, steering(task)), steeringKey);
-  const timeline = card("Timeline", entries);
-  timeline.hidden = true;
-  let after = 0;
+  const route = `tasks/${encodedId}`;
+  const [top, facts, journal] = [region(drawTop), region(drawFacts), timeline(route)];
+  const answer = region(drawAnswer);
+  let known;
+  const reply = composer({
+    label: "Go on with this thread", placeholder: "What next?", verb: "Send",
+    complete: async (request, isQuote) => ({ ...request, thread: isQuote ? known.task.thread : (await post(`${route}/thread`)).thread }),
+  });
+  reply.hidden = true;
   return {
-    nodes: [head, problem, next, body, timeline],
-    async refresh() {
-      const task = await get(`tasks/${encodedId}`);
-      head.show(task);
-      next.show(canSteer(task) && !task.parent_id ? [task] : []);
-      body.show(task);
-      for (let more = true; more; ) {
-        const part = await get(`tasks/${encodedId}/timeline`, { after });
-        entries.append(...part.entries.map(drawEntry));
-        [after, more, timeline.hidden] = [part.last_seq, part.more, false];
-      }
+    nodes: [top, answer, reply, facts, journal.node],
+    async load() {
+      const [task, entries] = await Promise.all([get(route), journal.load()]);
+      // A thread's other turns change while this one does not.
+      const isSame = task.updated_at === known?.task.updated_at && !task.thread;
+      return { task, entries, details: isSame ? known.details : await get(`${route}/details`) };
+    },
+    show(data) {
+      if (data.details !== known?.details) answer.show(data);
+      known = data;
+      top.show(data);
+      facts.show(data);
+      reply.hidden = !data.details.may_follow;
+      journal.show(data.entries);
     },
   };
 }
 
-function drawHead(task, problem) {
-  const button = (label, action, body) =>
-    h("button", { "data-place": label, onclick: acting(problem, () => postToTask(task, action, body)) }, label);
+const isOurs = (task) => task.kind !== "proxy" && !task.parent_id;
+
+function drawTop({ task, details }) {
   const presumed = task.calls.filter((call) => call.presumed).reduce((sum, call) => sum + Number(call.cost_usd), 0);
-  const facts = [`${task.steps} of ${count(task.max_steps, "step")}`, task.model, task.profile ?? task.kind, when(task.created_at), task.id];
-  const isOurs = task.kind !== "proxy" && !task.parent_id;
+  const origin = task.origin.name && `from the ${task.origin.type} ${task.origin.name}`;
+  const canSteer = isOurs(task) && (task.question || (RESUMABLE.includes(task.status) && details.may_resume));
   return [
-    h("a", { href: task.parent_id ? taskHref(task.parent_id) : "#/tasks" }, task.parent_id ? "← Its parent" : "← All tasks"),
+    h("div.spread.toolbar",
+      h("a", { href: task.parent_id ? taskHref(task.parent_id) : lastAddress("tasks") }, task.parent_id ? "← Its parent" : "← All tasks"),
+      isOurs(task) && [...UNFINISHED, "needs_human"].includes(task.status) && cancellation(task, "Cancel")),
     h("h1", task.title),
-    h("div.row", pill(task), task.status === "done" && !task.verified && h("span.pill", "Unverified"),
+    h("div.row", pill(task), task.status === "done" && !task.verified && tag("Unverified"),
       h("span", h("b.number", { id: "cost", title: `$${task.cost_usd}` }, usd(task.cost_usd)), ` of ${usd(task.budget_usd)}`, presumed > 0 && ` (${usd(presumed)} presumed)`),
-      h("span.soft", facts.filter(Boolean).join(" · ")), h("span.grow"),
-      isOurs && (CANCELLABLE.includes(task.status)
-        ? button("Cancel", "cancel")
-        : [button("Good", "feedback", { good: true }), button("Bad", "feedback", { good: false })])),
-    task.reason && h("p.notice", sentence(task.reason)),
+      h("span.soft", dotted(`${task.steps} of ${count(task.max_steps, "step")}`, task.model, task.profile ?? task.kind, origin, when(task.created_at), task.id))),
+    task.reason && h("p.notice", sentence(task.reason), task.goes_on && h("b.line", `${goesOn(task)}.`)),
+    canSteer && h("section.card", { key: stage(task) }, steering(task)),
+    (details.prompt !== task.title || details.attachments.length > 0) &&
+      h("details.card", h("summary", dotted("What was asked", details.attachments.join(", "))), h("p.prose", details.prompt)),
   ];
 }
 
-const drawBody = (task) => [
-  (task.answer || task.notices.length > 0) && card(task.status === "done" ? "Answer" : "So far",
-    h("p.prose", { id: "answer" }, task.answer), task.notices.map((notice) => h("p.notice.soft", notice))),
-  task.checked.length > 0 && card("Checked", list(task.checked.map((each) =>
-    h("div", h("span.title", each.what), h("small", [{ true: "Passed", false: "Failed", null: "Not checked" }[each.passed],
-      each.by !== "nothing" && `by ${each.by}`, each.evidence ? "evidence" : "no evidence", each.note].filter(Boolean).join(" · ")))))),
-  task.subagents.length > 0 && card("Subagents", list(task.subagents.map((each) => taskRow(each, each.loop)))),
+const build = (node) => (typeof node === "string" ? node : h(node.tag, { ...node.attributes }, node.children.map(build)));
+
+function drawAnswer({ task, details }) {
+  const rate = (label, good) => action(label, async () => {
+    await requireAsShown(task);
+    await post(path`tasks/${task.id}/feedback`, { good });
+    return `Rated ${label.toLowerCase()}.`;
+  }, "button", { "aria-pressed": String(details.good === good) });
+  const mayRate = isOurs(task) && !UNFINISHED.includes(task.status) && Boolean(task.answer);
+  return (task.answer || task.notices.length > 0) && card(task.status === "done" ? "Answer" : "So far",
+    h("div.markdown", { id: "answer" }, details.answer.map(build)),
+    task.notices.map((notice) => h("p.notice.soft", notice)),
+    mayRate && h("div.row.choices", h("small", "Was this done well?"), rate("Good", true), rate("Bad", false)));
+}
+
+const drawFacts = ({ task, details }) => [
+  h("div.columns", task.checked.length > 0 && drawChecked(task.checked), task.estimated_saving && drawSaving(task)),
+  details.turns.length > 1 && card("Thread", list(details.turns, (turn) => turn.id, (turn) =>
+    h("div.spread", turn.id === task.id ? h("b.title", turn.title) : h("a.title", { href: taskHref(turn.id) }, turn.title), pill(turn)))),
+  task.subagents.length > 0 && card("Subagents", list(task.subagents, (each) => each.id, (each) => taskRow(each, each.loop))),
 ];
 
-function drawEntry(entry) {
-  const line = entry.task_id ? h("a", { href: taskHref(entry.task_id) }, entry.line) : entry.line;
-  return h(`li.${MAJOR.includes(entry.type) ? "major" : ""}`,
-    h("time", clock(entry.at, { second: "2-digit" })),
-    entry.detail ? h("details", h("summary", line), h("pre", entry.detail)) : h("span", line),
-    entry.cost_usd > 0 && h("span.number", usd(entry.cost_usd)));
+const drawChecked = (checked) => card("Checked", list(checked, (each) => each.what, (each) =>
+  h("div",
+    h("div.spread", each.what, tag(...{ true: ["Passed", "good"], false: ["Failed", "bad"], null: ["Not checked", "warn"] }[each.passed])),
+    h("small", dotted(CHECKERS[each.by] && `By ${CHECKERS[each.by]}`, each.evidence ? "counts as evidence" : "not evidence", each.note)))));
+
+function drawSaving({ estimated_saving: { strong_model, strong_usd, saved_usd } }) {
+  return Number(saved_usd) !== 0 && card(saved_usd > 0 ? "Saved (an estimate)" : "Cost more (an estimate)",
+    h("span.figure", usd(Math.abs(saved_usd))),
+    h("small", `The same tokens would have cost about ${usd(strong_usd)} on ${strong_model}, at its ordinary price.`));
 }

@@ -1,77 +1,53 @@
-// Starting a task, and the list of them.
+// The list of tasks, under the form for a new one.
 
-import { get, post } from "./api.js";
-import { acting, card, field, h, list, problemLine, region, select } from "./dom.js";
-import { STATUSES, count, taskHref, taskRow, usd, when } from "./format.js";
+import { get } from "./api.js";
+import { afterTyping, composer } from "./composer.js";
+import { card, field, h, list, region, select } from "./dom.js";
+import { STATUSES, TIERS, count, dotted, goesOn, taskRow, when } from "./format.js";
+import { filter, filters, page, pager } from "./place.js";
 
 const PAGE_SIZE = 20;
-const TYPING_MS = 300;
+
+const profile = select({ name: "profile" }, [["", "None"]]);
+// There is one for the whole visit, so that a draft outlasts a look at another page.
+const newTask = composer({
+  label: "New task", placeholder: "What should be done?", verb: "Run",
+  fields: [field("Profile", profile), field("Tier", select({ name: "tier" }, [["", "Automatic"], ...TIERS]))],
+});
 
 export function tasksPage() {
-  let cursors = [null];
-  const turn = (next) => {
-    cursors = next;
-    dispatchEvent(new Event("refresh"));
-  };
-  const search = h("input.grow", { type: "search", placeholder: "Search", "aria-label": "Search", maxlength: 200, oninput: afterTyping(() => turn([null])) });
+  const asked = filters();
+  const refilter = () => search.isConnected && filter({ search: search.value.trim(), status: status.value, origin: origin.value, pages: null });
+  const search = h("input.grow", { type: "search", value: asked.search, placeholder: "Search prompts and answers", "aria-label": "Search", maxlength: 200, oninput: afterTyping(refilter) });
   const statuses = [["", "Any status"], ...Object.entries(STATUSES).map(([name, [label]]) => [name, label])];
-  const status = select({ "aria-label": "Status", onchange: () => turn([null]) }, statuses);
-  const found = region(({ tasks, next, filtered, page }) => [
-    list(tasks.map((task) => taskRow(task, [when(task.created_at), task.profile ?? task.kind, task.model, count(task.steps, "step")].filter(Boolean).join(" · "))),
-      filtered ? "No task matches." : "No tasks yet. Start one above."),
-    (next || page > 1) && h("div.spread",
-      h("button", { disabled: page === 1, "data-place": "newer", onclick: () => turn(cursors.slice(0, page - 1)) }, "Newer"),
-      h("small", `Page ${page}`),
-      h("button", { disabled: !next, "data-place": "older", onclick: () => turn([...cursors.slice(0, page), next]) }, "Older")),
-  ]);
+  const status = select({ "aria-label": "Status", onchange: refilter }, statuses, asked.status);
+  const origins = [["", "From anywhere"], ["person", "From people"], ["schedule", "From schedules"], ["hook", "From hooks"]];
+  if (asked.origin?.includes(":")) origins.push([asked.origin, `From ${asked.origin.replace(":", " ")}`]);
+  const origin = select({ "aria-label": "Origin", onchange: refilter }, origins, asked.origin);
+  const found = region(draw);
+  let health;
   return {
-    nodes: [h("h1", "Tasks"), composer(), card(null, h("div.row", search, status), found)],
-    async refresh() {
-      const query = { limit: PAGE_SIZE, cursor: cursors.at(-1), search: search.value.trim(), status: status.value };
-      found.show({ filtered: Boolean(query.search || query.status), page: cursors.length, ...(await get("tasks", query)) });
+    nodes: [h("h1", "Tasks"), newTask, card(null, h("div.row", search, status, origin), found)],
+    async load() {
+      const { search, status, origin } = filters(), { cursor, number } = page();
+      // Only the form needs this, so the list does not wait for it.
+      health ??= get("health").then(offerProfiles, () => (health = null));
+      return { number, isFiltered: Boolean(search || status || origin), ...(await get("tasks", { limit: PAGE_SIZE, cursor, search, status, origin })) };
     },
+    show: found.show,
   };
 }
 
-function composer() {
-  const [problem, quoted, profile] = [problemLine(), h("output.soft"), select({ name: "profile" }, [["", "None"]])];
-  const tiers = [["", "Automatic"], ...["local", "budget", "standard", "frontier"].map((tier) => [tier, tier])];
-  const request = () => {
-    const fields = Object.fromEntries(new FormData(form));
-    return { ...fields, budget_usd: fields.budget_usd.trim().replace(/^\$/, "") };
-  };
-  // It changes with the request, so that pressing again after a lost reply makes no second task.
-  let key, edits = 0;
-  const quote = afterTyping(async () => {
-    const asOf = edits;
-    const text = request().prompt.trim() ? await post("quotes", request()).then(describe, (error) => error.message) : "";
-    if (asOf === edits) quoted.textContent = text;
-  });
-  const oninput = () => {
-    [key, edits] = [crypto.getRandomValues(new Uint32Array(4)).join("-"), edits + 1];
-    quote();
-  };
-  const onsubmit = acting(problem, async () => {
-    location.hash = taskHref((await post("tasks", request(), { headers: { "Idempotency-Key": key } })).id);
-  });
-  const onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit();
-  const form = h("form.card", { onsubmit, oninput, onkeydown },
-    field("New task", h("textarea", { name: "prompt", rows: 2, required: true, placeholder: "What should be done?" })),
-    h("div.fields", field("Profile", profile), field("Tier", select({ name: "tier" }, tiers)),
-      field("Budget", h("input", { name: "budget_usd", inputmode: "decimal", placeholder: "By its kind" })),
-      h("span.grow"), h("button.primary", "Run")),
-    quoted, problem);
-  get("health").then((health) => profile.append(...health.profiles.map((name) => h("option", name))), () => {});
-  return form;
+function offerProfiles({ profiles }) {
+  const chosen = profile.value;
+  profile.replaceChildren(profile.options[0], ...profiles.map((name) => h("option", { value: name }, name)));
+  profile.value = profiles.includes(chosen) ? chosen : "";
 }
 
-const describe = (quote) =>
-  `About ${usd(quote.expected_usd)} on ${quote.model}; nine in ten cost under ${usd(quote.high_usd)}, and it cannot pass ${usd(quote.max_usd)}. ${quote.note ?? ""}`;
+const note = (task) =>
+  dotted(goesOn(task), when(task.created_at), task.origin.name && `${task.origin.type} ${task.origin.name}`, task.profile ?? task.kind, task.model, count(task.steps, "step"));
 
-function afterTyping(action) {
-  let timer;
-  return () => {
-    clearTimeout(timer);
-    timer = setTimeout(action, TYPING_MS);
-  };
-}
+const draw = ({ tasks, next, number, isFiltered }) => [
+  list(tasks, (task) => task.id, (task) => taskRow(task, note(task)), isFiltered ? "No task matches." : "No tasks yet. Start one above."),
+  pager(number, next, ["Newer", "Older"]),
+];

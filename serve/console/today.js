@@ -1,22 +1,50 @@
 // Where the money went.
 
+import { action } from "./actions.js";
 import { get } from "./api.js";
 import { daysChart, meter, paceChart, shares } from "./charts.js";
-import { card, empty, h, region, select } from "./dom.js";
-import { clock, count, percent, sentence, usd, when } from "./format.js";
+import { card, empty, h, list, region, select } from "./dom.js";
+import { clock, count, percent, sentence, tag, taskHref, usd, when } from "./format.js";
+import { pause } from "./health.js";
+import { filter, filters } from "./place.js";
+
+const SHOWN_ALERTS = 4;
+const USED_UP = { day: "Today’s budget is used up", month: "The month’s budget is used up", calls: "Today’s paid calls are used up" };
 
 export function todayPage() {
   const periods = [["1", "Today"], ["7", "Last 7 days"], ["30", "Last 30 days"]];
-  const period = select({ "aria-label": "Period", onchange: () => dispatchEvent(new Event("refresh")) }, periods);
-  const [standing, breakdown] = [region(drawStanding), region(drawBreakdown)];
+  const period = select({ "aria-label": "Period", onchange: () => filter({ days: period.value }) }, periods, filters().days);
+  const [standing, breakdown] = [region((view) => [drawStandstill(view.budget), drawStanding(view), drawAlerts(view.budget)]), region(drawBreakdown)];
   return {
     nodes: [h("h1", "Today"), standing, h("div.spread", h("h2", "Where it went"), period), breakdown],
-    async refresh() {
-      const { budget, pace, ...rest } = await get("overview", { days: period.value });
-      standing.show({ budget, pace });
-      breakdown.show({ ...rest, cap: Number(budget.cap_usd), alerts: budget.alerts });
+    load: () => get("overview", { days: period.value }),
+    show(view) {
+      standing.show(view);
+      breakdown.show(view);
     },
   };
+}
+
+function drawStandstill({ paused, used_up, resets_at, month }) {
+  const banner = (title, text, control) => h("section.card.banner", { key: title }, h("div", h("h2", title), h("p", text)), control);
+  return [
+    paused && banner("Everything is paused", "No task goes on, and none starts, until the pause is lifted.", action("Lift the pause", () => pause(false))),
+    used_up && banner(USED_UP[used_up], `Paid work stops until ${when(used_up === "month" ? month.resets_at : resets_at)}, or until you raise the limit in the config.`),
+  ];
+}
+
+function drawAlerts({ alerts }) {
+  const rows = (some) => list(some, (alert) => alert.message, ({ message, task_id, at }) =>
+    h("div.spread", task_id ? h("a.plain", { href: taskHref(task_id) }, sentence(message)) : h("span", sentence(message)), h("time.soft", when(at))));
+  const rest = alerts.slice(SHOWN_ALERTS);
+  return alerts.length > 0 && card("Alerts", rows(alerts.slice(0, SHOWN_ALERTS)), rest.length > 0 && h("details", h("summary", `${rest.length} more`), rows(rest)));
+}
+
+function outlook(budget, pace) {
+  if (budget.used_up) return tag("Used up", "bad");
+  if (budget.paused) return tag("Paused", "warn");
+  if (pace.runs_out_at) return tag(`Runs out at about ${clock(pace.runs_out_at, { timeZone: budget.timezone })}`, "warn");
+  return budget.spent_usd > 0 ? tag(`On course for ${usd(pace.projected_usd)}`, "good") : tag("Nothing spent yet");
 }
 
 function drawStanding({ budget, pace }) {
@@ -24,9 +52,6 @@ function drawStanding({ budget, pace }) {
   const parts = { spent: spent - presumed, presumed: Number(presumed), held: Number(held) };
   const labels = { spent: "Settled", presumed: "Presumed", held: "Held", left: "Left" };
   const amounts = Object.entries({ ...parts, left: Math.max(0, cap - spent - held) });
-  const outlook = pace.runs_out_at
-    ? `Runs out at about ${clock(pace.runs_out_at, { timeZone: timezone })}`
-    : spent > 0 ? `On course for ${usd(Math.min(pace.projected_usd, Math.max(cap, spent)))}` : "Nothing spent yet";
   return h("div.columns",
     card("Spent",
       h("p", h("span.huge", usd(spent)), h("span.soft", ` of ${usd(cap)}`)),
@@ -34,7 +59,7 @@ function drawStanding({ budget, pace }) {
       h("div.legend", amounts.map(([name, amount]) => h("div", h("small", h(`span.key.${name}`), labels[name]), h("b.number", usd(amount))))),
       h("small", `${usd(month.spent_usd)} of ${usd(month.cap_usd)} this month. The day ends at midnight, ${timezone}.`,
         presumed > 0 && " Calls with no known outcome are presumed to have cost their worst case.")),
-    card(null, h("div.spread", h("h2", "Pace to midnight"), h(`span.pill.${pace.runs_out_at ? "warn" : "good"}`, outlook)), paceChart(pace, budget)));
+    card(null, h("div.spread", h("h2", "Pace to midnight"), outlook(budget, pace)), paceChart(pace, budget)));
 }
 
 function drawBreakdown(view) {
@@ -42,7 +67,6 @@ function drawBreakdown(view) {
   const tile = (name, figure, note) => card(null, h("small", name), h("span.figure", figure), h("small", note));
   const savings = view.savings.map((saving) =>
     h("div", h("div.spread", saving.name, h("b.number", usd(saving.usd))), h("small", `against ${saving.baseline}`)));
-  const alerts = view.alerts.slice(0, 5).map((alert) => h("div.spread", sentence(alert.message), h("time.soft", when(alert.at))));
   return [
     total.calls
       ? [h("div.tiles",
@@ -53,8 +77,7 @@ function drawBreakdown(view) {
         h("div.columns", Object.entries(view.reports).map(([by, report]) => card(`By ${by}`, shares(report))))]
       : card(null, h("p.empty", "No call has been made in this period. ", h("a", { href: "#/tasks" }, "Start a task"))),
     h("div.columns",
-      card("Last 30 days", daysChart(view.days, view.cap)),
-      card("Saved", savings.length ? savings : empty("Savings from caching and local models will show here."))),
-    alerts.length > 0 && card("Alerts", alerts),
+      card("Last 30 days", daysChart(view.days, Number(view.budget.cap_usd))),
+      card("Saved", savings.length ? savings : empty("An estimate of what cheaper models and caching saved will show here."))),
   ];
 }
