@@ -10,6 +10,7 @@ export function usd(amount) {
 
 export const percent = (share) => (share == null ? "–" : `${Math.round(share * 100)}%`);
 export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
+export const bytes = (size) => (size < 1000 ? count(size, "byte") : size < 1e6 ? `${Math.round(size / 1e3)} kB` : `${(size / 1e6).toFixed(1)} MB`);
 export const clock = (at, options) => new Date(at).toLocaleTimeString([], { hour: "2-digit", minute: "2-digit", hourCycle: "h23", ...options });
 export const day = (date) => new Date(`${date}T12:00`).toLocaleDateString([], { day: "numeric", month: "short" });
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
@@ -32,6 +33,7 @@ export function goesOn({ goes_on, wakes_at }) {
 export const exactly = (value) =>
   JSON.stringify(value, null, 2).replace(/(?![\n ])[\p{C}\p{Z}]/gu, (c) => `\\u{${c.codePointAt(0).toString(16)}}`);
 
+export const UNFINISHED = ["queued", "running", "deferred", "waiting"];
 export const STATUSES = {
   queued: ["Queued", "busy"], running: ["Running", "busy"], deferred: ["Deferred", "warn"], waiting: ["Waiting for you", "warn"],
   needs_human: ["Needs you", "warn"], done: ["Done", ""], out_of_budget: ["Out of budget", "bad"], stopped: ["Stopped", "bad"],

@@ -4,18 +4,18 @@ import { action } from "./actions.js";
 import { get, path, post } from "./api.js";
 import { composer } from "./composer.js";
 import { card, h, list, region } from "./dom.js";
-import { count, dotted, goesOn, pill, sentence, tag, taskHref, taskRow, usd, when } from "./format.js";
+import { files } from "./files.js";
+import { UNFINISHED, count, dotted, goesOn, pill, sentence, tag, taskHref, taskRow, usd, when } from "./format.js";
 import { lastAddress } from "./place.js";
 import { RESUMABLE, cancellation, requireAsShown, stage, steering } from "./steering.js";
 import { timeline } from "./timeline.js";
 
-const UNFINISHED = ["queued", "running", "deferred", "waiting"];
 const CHECKERS = { form: "a rule of form", check: "one of your checks", tool: "a tool’s result", verify: "the verify command", judge: "a model, as judge" };
 
 export function taskPage(encodedId) {
   const route = `tasks/${encodedId}`;
-  const [top, facts, journal] = [region(drawTop), region(drawFacts), timeline(route)];
-  const answer = region(drawAnswer);
+  const [top, answer, facts] = [region(drawTop), region(drawAnswer), region(drawFacts)];
+  const [changed, journal] = [files(route), timeline(route)];
   let known;
   const reply = composer({
     label: "Go on with this thread", placeholder: "What next?", verb: "Send",
@@ -23,17 +23,19 @@ export function taskPage(encodedId) {
   });
   reply.hidden = true;
   return {
-    nodes: [top, answer, reply, facts, journal.node],
+    nodes: [top, answer, changed.node, facts, reply, journal.node],
     async load() {
       const [task, entries] = await Promise.all([get(route), journal.load()]);
       // A thread's other turns change while this one does not.
       const isSame = task.updated_at === known?.task.updated_at && !task.thread;
-      return { task, entries, details: isSame ? known.details : await get(`${route}/details`) };
+      const [details, changes] = await Promise.all([isSame ? known.details : get(`${route}/details`), changed.load(task)]);
+      return { task, entries, details, changes };
     },
     show(data) {
       if (data.details !== known?.details) answer.show(data);
       known = data;
       top.show(data);
+      changed.show(data.changes);
       facts.show(data);
       reply.hidden = !data.details.may_follow;
       journal.show(data.entries);

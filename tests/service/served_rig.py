@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from contextlib import contextmanager
 from dataclasses import replace
 
 import uvicorn
@@ -30,6 +31,18 @@ class ServedRig(Service):
 
     def __exit__(self, *_):
         self.http.close()
+        self._stop()
+
+    @contextmanager
+    def stopped(self):
+        """Nothing listens meanwhile, and it then starts again from its database."""
+        self._stop()
+        try:
+            yield
+        finally:
+            self.__enter__()
+
+    def _stop(self):
         self._server.should_exit = True
         self._thread.join()
 
