@@ -17,7 +17,7 @@ from tuppence.config.resolver import load_settings
 from tuppence.core.calls import Bill, Failure, Reply, Usage
 from tuppence.core.commits import CLAIM, COMMIT, RECEIPT
 from tuppence.core.messages import AssistantMessage
-from tuppence.core.requests import ApprovalRequest, OverrideRequest, ResumeRequest, TaskRequest
+from tuppence.core.requests import AnswerRequest, ApprovalRequest, OverrideRequest, ResumeRequest, TaskRequest
 from tuppence.core.views import ACTIVE
 from tuppence.features.compaction.compressor import CompressorService
 from tuppence.features.routing.router import RouterService
@@ -304,6 +304,10 @@ class Rig:
     async def answer(self, task_id, approved, **fields):
         await self.dispatcher.answer(task_id, approved, ApprovalRequest(**fields), secrets.token_hex(6))
         return await self.wait(task_id)
+
+    async def respond(self, task_id, text, **fields):
+        request = AnswerRequest(text=text, **fields)
+        return await self.wait(await self.dispatcher.respond(task_id, request, secrets.token_hex(6)))
 
     async def cancel(self, task_id):
         await self.dispatcher.cancel(task_id)

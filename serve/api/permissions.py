@@ -16,7 +16,7 @@ from tuppence.store.reader import Reader
 _ROUTES = re.compile(
     r"(?:GET|POST) /v1/tasks|GET /v1/budget|POST /v1/quotes"
     r"|GET /v1/tasks/(?P<read>[^/]+)(?:/events|/diff|/files(?:/(?s:.*))?)?"
-    r"|POST /v1/tasks/(?P<steered>[^/]+)/(?:cancel|resume|undo)"
+    r"|POST /v1/tasks/(?P<steered>[^/]+)/(?:answer|cancel|resume|undo)"
 )
 
 
@@ -57,7 +57,7 @@ def check_task(key: Key, request: TaskRequest, settings: Settings) -> None:
 def check_resume(request: ResumeRequest, task: Task) -> None:
     if (request.budget_usd or 0) > task.budget_usd or (request.max_steps or 0) > task.max_steps:
         raise Forbidden("only the operator can raise a task's limits")
-    if task.question or request.question_id or request.happened is not None:
+    if (task.question and task.question.type != "ask") or request.question_id or request.happened is not None:
         raise Forbidden("only the operator can answer for a call that needs a person")
 
 

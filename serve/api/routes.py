@@ -11,6 +11,7 @@ from tuppence.core.errors import InvalidRequest, Unavailable, suggest
 from tuppence.core.money import to_nanousd
 from tuppence.core.origins import ORIGIN_FILTER
 from tuppence.core.requests import (
+    AnswerRequest,
     ApprovalRequest,
     BatchRequest,
     OverrideRequest,
@@ -137,6 +138,12 @@ async def deny_call(service: Service, task_id: str, request: ApprovalRequest | N
     """Refuse the call in the task's `question`. The agent is told, and goes on."""
     await service.supervisor.answer(task_id, False, request or ApprovalRequest(), _new_id())
     return service.reader.task(task_id)
+
+
+@v1.post("/tasks/{task_id}/answer")
+async def answer_question(service: Service, task_id: str, request: AnswerRequest) -> Task:
+    """Answer the task's `question`, of type `ask`. For a subagent, returns the task above it that goes on."""
+    return service.reader.task(await service.supervisor.respond(task_id, request, _new_id()))
 
 
 @v1.post("/batches")

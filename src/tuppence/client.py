@@ -154,6 +154,10 @@ class Client(_Connection):
         """Revert the task's changes to files. Unless forced, it refuses to overwrite a later change."""
         return self.send(file_operations.undo(task_id, force))
 
+    def answer(self, task_id: str, text: str, question_id: str | None = None) -> Task:
+        """Answer what a task has asked. With a `question_id` that is no longer open, raises `Conflict`."""
+        return self.send(ops.respond(task_id, text, question_id))
+
     def budget(self) -> Budget:
         return self.send(ops.budget())
 
@@ -277,6 +281,9 @@ class AsyncClient(_Connection):
 
     async def undo(self, task_id: str, *, force: bool = False) -> Undone:
         return await self.send(file_operations.undo(task_id, force))
+
+    async def answer(self, task_id: str, text: str, question_id: str | None = None) -> Task:
+        return await self.send(ops.respond(task_id, text, question_id))
 
     async def budget(self) -> Budget:
         return await self.send(ops.budget())

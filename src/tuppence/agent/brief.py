@@ -8,11 +8,12 @@ from zoneinfo import ZoneInfo
 from tuppence.agent.next_request import user_message
 from tuppence.agent.running_task import RunningTask
 from tuppence.config.settings import Model
+from tuppence.core import quiet
 from tuppence.core.journal.events import Briefed
 from tuppence.core.journal.state import Opening
 from tuppence.features.tool_search.hooks import best_matches
 from tuppence.task.context import WithTools
-from tuppence.task.profiles import profile_of
+from tuppence.task.profiles import checks_of, profile_of
 from tuppence.task.prompt import layout
 from tuppence.task.prompt.reveal import Shown, activate, headed, likely_count, reveal_tools
 from tuppence.toolbox.catalogue import MCP_PREFIX
@@ -44,6 +45,7 @@ async def brief(task: RunningTask, model: Model) -> None:
         tell_limits = (
             prefix.toolset.tools and (state.steps_stated or not model.price.is_free)
         ) or state.plan.kind == "self-knowledge"
+        notes = "\n".join(filter(None, (notes, quiet.NOTE * _may_stay_silent(task))))
         context = layout.context_block(notes, now, limits if tell_limits else "")
         _report_problems(task, prefix.toolset, prefix.stack.cut)
         for reading in filter(None, (file.reading for file in state.request.files)):
@@ -60,6 +62,13 @@ async def brief(task: RunningTask, model: Model) -> None:
         message = user_message(task, Opening(state.request, state.plan, briefed, state.goals), model)
         briefed = replace(briefed, message=message.text)
     task.record(briefed)
+
+
+def _may_stay_silent(task: WithTools) -> bool:
+    """Its answer goes out as a message that nobody is waiting for, and need have no particular form."""
+    state, request = task.state, task.state.request
+    is_sent = bool(request.notify) or not state.origin.is_person
+    return is_sent and not (state.plan.delegation or request.output_schema or checks_of(task))
 
 
 def _report_problems(task: WithTools, toolset: Toolset, cut: tuple[str, ...]) -> None:

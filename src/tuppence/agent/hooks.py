@@ -14,6 +14,7 @@ from tuppence.core.journal.events import Ended, ToolFinished
 from tuppence.core.messages import ToolCall
 from tuppence.features.addresses import hooks as addresses
 from tuppence.features.approvals.policy import approval
+from tuppence.features.ask import hooks as ask
 from tuppence.features.calibration import hooks as calibration
 from tuppence.features.compaction import hooks as compaction
 from tuppence.features.compaction import image_hooks as images
@@ -85,7 +86,7 @@ ON_REPLY: list[Callable[[Task, ModelRequest, Reply], Awaitable[Reply | str]]] = 
 
 # Before a tool. The first verdict of a table wins. Calibration comes last, in tool_runner.py.
 
-REFUSE_CALL: list[Callable[[Task, Intent], Result | None]] = [lessons.blocked_by_lesson]
+REFUSE_CALL: list[Callable[[Task, Intent], Result | None]] = [ask.decided_before_the_answer, lessons.blocked_by_lesson]
 BEFORE_TOOL: dict[str, Callable[[Situation, Intent], Ask | Halt | Refuse | None]] = {
     "pause": overrides.pause,
     "override": overrides.disabled_tool,
@@ -106,6 +107,7 @@ AGENT_TOOLS: dict[str, Callable[[Task, Intent], Awaitable[Result | Halt]]] = {
     own.SKILL.spec.name: agent_tools.load_skill,
     own.MEMORY.spec.name: agent_tools.read_memory,
     own.TASK: subagents.delegate,
+    own.ASK: ask.ask,
     RECALL.spec.name: results.recall,
 }
 """The tools that the loop answers itself."""

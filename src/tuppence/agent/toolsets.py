@@ -1,10 +1,12 @@
 """The tools that a task may use with one model."""
 
+from dataclasses import replace
+
 from tuppence.config.settings import Model
 from tuppence.task.context import WithTools
 from tuppence.task.profiles import is_local, profile_of
 from tuppence.task.prompt.notes import MEMORY as MEMORY_INDEX
-from tuppence.tools.agent_tools import MEMORY, SKILL, TASK
+from tuppence.tools.agent_tools import ASK, MEMORY, SKILL, TASK
 from tuppence.tools.toolset import (
     DEFAULT_TOOLS,
     RESIDENT,
@@ -16,10 +18,21 @@ from tuppence.tools.toolset import (
 
 
 def toolset_of(task: WithTools, model: Model | None) -> Toolset:
-    plan, patterns = task.state.plan, profile_of(task).tools
-    if plan.text_only or (model and not model.tools):
+    """Ask comes in full with any other tools, and takes none of their room."""
+    if task.state.plan.text_only or (model and not model.tools):
         return Toolset()
+    toolset, is_named = _without_ask(task, model), ASK in (profile_of(task).tools or ())
+    # The embedded model would ask for what it should look up.
+    is_wanted = is_named or (toolset.tools and not (model and model.is_floor))
+    if not is_wanted or not task.state.may_ask:
+        return toolset
+    return replace(toolset, resident={**toolset.resident, ASK: task.catalogue.registry.tools[ASK]})
+
+
+def _without_ask(task: WithTools, model: Model | None) -> Toolset:
+    plan, patterns = task.state.plan, profile_of(task).tools
     tools = permitted(task.catalogue.registry, patterns)
+    tools.pop(ASK, None)
     given = plan.delegation
     # A small model delegates what it should do itself, and its subagent would be no cheaper.
     unasked = patterns is None and model is not None and is_local(task, model)

@@ -13,10 +13,10 @@ from rich.text import Text
 
 from tuppence.cli.output import say, without_controls
 from tuppence.client import Client
-from tuppence.core.errors import TuppenceError
+from tuppence.core.errors import Conflict, TuppenceError
 from tuppence.core.goals import CONFIRMATION, Goal, describe_goals
 from tuppence.core.money import show_nanousd, to_nanousd
-from tuppence.core.views import Event, Task
+from tuppence.core.views import Event, Question, Task
 from tuppence.files.descriptions import summary
 from tuppence.service import descriptions, file_operations
 
@@ -35,11 +35,15 @@ def follow(client: Client, task: Task, after_seq: int = 0, asks: bool = False) -
         while True:
             display.show(client.events(task.id, display.seq, live=True))
             task = client.get(task.id)
-            if (
-                task.question
-                and task.status == "waiting"
-                and (asks or (console.is_terminal and sys.stdin.isatty()))
-            ):
+            is_heard = asks or (console.is_terminal and sys.stdin.isatty())
+            if task.question and task.question.type == "ask":
+                if not is_heard or (text := _read_answer(console, task.question)) is None:
+                    return task
+                try:
+                    client.answer(task.id, text, task.question.id)
+                except Conflict:
+                    say("That question was settled elsewhere, so your answer was not used.")
+            elif task.question and task.status == "waiting" and is_heard:
                 (client.approve if _ask(console, task) else client.deny)(task.id, task.question.id)
             elif task.question and asks:
                 # No later turn can start until a write's unknown outcome is settled.
@@ -59,6 +63,20 @@ def files_summary(client: Client, task: Task) -> list[str]:
         return summary(client.send(file_operations.files(task.id), start=False))
     except TuppenceError:
         return []
+
+
+def _read_answer(console: Console, question: Question) -> str | None:
+    """None at the end of input, which leaves the task waiting. A number picks an option, unless they are numbers."""
+    say(descriptions.asked(question))
+    text = ""
+    while not text:
+        try:
+            text = console.input("Your answer: ").strip()
+        except EOFError:
+            say("")
+            return None
+    numbered = {str(number): option for number, option in enumerate(question.options, 1)}
+    return text if any(option[0].isdigit() for option in question.options) else numbered.get(text, text)
 
 
 def _ask(console: Console, task: Task) -> bool:

@@ -40,7 +40,7 @@ from tuppence.webhooks.commands import hooks
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 COMMANDS: tuple[Callable[..., None], ...] = (
     *(tasks.run, quote, tasks.tasks, tasks.show, tasks.cancel, tasks.resume, tasks.approve, tasks.deny),
-    *(files, diff, download, undo),
+    *(tasks.answer, files, diff, download, undo),
     *(feedback, budget, override, profiles.profiles, reviews, shadow, chat.chat, batch),
     *(console, report, reconcile, alerts, hooks, backup, restore),
     *(service.up, service.down, service.status, service.reload, service.init, settings.config),

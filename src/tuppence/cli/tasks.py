@@ -1,5 +1,6 @@
 """The commands that run, list and steer tasks."""
 
+import sys
 from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated, NoReturn
@@ -13,6 +14,7 @@ from tuppence.cli.sources import Source
 from tuppence.cli.submission import takes_a_task
 from tuppence.client import Client
 from tuppence.core.money import show_usd
+from tuppence.core.requests import MAX_REQUEST_BYTES
 from tuppence.core.text import shorten
 from tuppence.core.views import Status, Task
 from tuppence.files.commands import files_of
@@ -72,6 +74,21 @@ def _answer_command(verb: str, summary: str) -> Callable[..., None]:
 
 approve = _answer_command("approve", "Allow the call that a task is waiting on.")
 deny = _answer_command("deny", "Refuse the call that a task is waiting on. The agent is told, and goes on.")
+
+
+def answer(
+    task_id: TaskId,
+    words: Annotated[list[str], typer.Argument(metavar="TEXT", help="The answer, or - to read it from stdin.")],
+    question: QuestionId = None,
+    detach: Detach = False,
+    as_json: AsJson = False,
+    config: Config = None,
+) -> None:
+    """Answer the question that a task has asked."""
+    text = " ".join(words)
+    if text == "-":
+        text = operations.read_text(sys.stdin.buffer.read(MAX_REQUEST_BYTES + 1), "stdin").strip()
+    _send_and_follow(operations.respond(task_id, text, question), _seen(task_id), detach, as_json, reach)
 
 
 def cancel(task_id: TaskId, as_json: AsJson = False, config: Config = None) -> None:

@@ -32,6 +32,7 @@ MAX_FILES = 100
 MAX_GOALS = 50
 MAX_PLACES = 20
 MAX_COMMAND_CHARS = 10_000
+MAX_ANSWER_CHARS = 100_000
 MAX_DEADLINE_S = 366 * 86_400
 
 
@@ -186,6 +187,13 @@ class ApprovalRequest(Strict):
         default=None, description="When given, answers that request and no other."
     )
     message: Words | None = Field(default=None, description="Shown to the agent.")
+
+
+class AnswerRequest(Strict):
+    text: Annotated[Words, Field(max_length=MAX_ANSWER_CHARS)]
+    question_id: Name | None = Field(
+        default=None, description="When given, answers that question and no other."
+    )
 
 
 class RestartRequest(Strict):

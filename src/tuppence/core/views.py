@@ -23,6 +23,7 @@ Status: TypeAlias = Literal[
     "failed",
     "cancelled",
 ]
+QuestionType: TypeAlias = Literal["approval", "unknown_outcome", "ask"]
 ACTIVE: tuple[Status, ...] = ("queued", "running")
 UNFINISHED: tuple[Status, ...] = (*ACTIVE, "deferred", "waiting")
 Wait: TypeAlias = Literal["at_wakes_at", "when_unpaused", "after_earlier_turn"]
@@ -70,12 +71,16 @@ class Subagent(View):
 
 
 class Question(View):
-    """A tool call that needs a person: to approve it, or to say whether it happened."""
+    """A tool call that needs a person: to approve it, to say whether it happened, or to answer an Ask."""
 
     id: str
-    type: Literal["approval", "unknown_outcome"]
+    type: QuestionType
     tool: str
     arguments: dict[str, Any]
+    text: str | None = None
+    """What an Ask asks."""
+    options: list[str] = []
+    """The answers that it suggests. Any other is taken too."""
 
 
 class Task(View):
@@ -159,7 +164,7 @@ class Activity(View):
     queued: int
     running: int
     waiting: int
-    """For an approval, or deferred."""
+    """For an approval or an answer, or deferred."""
     idle_s: float
 
 

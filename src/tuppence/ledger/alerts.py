@@ -78,7 +78,9 @@ def alert_run_ended(db: sqlite3.Connection, task: sqlite3.Row, now: float) -> No
         return
     message = f"task {task['id']} is {task['status']}: {shorten(task['reason'] or '', REASON_CHARS)}"
     if question := json.loads(task["question"] or "null"):
-        _insert(db, question["type"], message, now, f"{task['id']} {task['last_seq']}", task["id"])
+        # An Ask is for the task's owner, who for a key's task is not the operator.
+        if not (question["type"] == "ask" and task["key_id"]):
+            _insert(db, question["type"], message, now, f"{task['id']} {task['last_seq']}", task["id"])
         return
     query = "SELECT count(*) FROM alerts WHERE at > ? AND kind = 'stopped' AND task_id IS NOT NULL"
     if db.execute(query, (now - QUIET_S,)).fetchone()[0] < MAX_STOPS:

@@ -13,7 +13,7 @@ from tuppence.core.holds import Blocked, Caps
 from tuppence.core.journal.events import Planned
 from tuppence.core.keys import Key
 from tuppence.core.origins import PERSON, Origin
-from tuppence.core.requests import ApprovalRequest, OverrideRequest, ResumeRequest, TaskRequest
+from tuppence.core.requests import AnswerRequest, ApprovalRequest, OverrideRequest, ResumeRequest, TaskRequest
 from tuppence.ledger.transactions import TaskPlacement, Transactions
 from tuppence.ledger.views import Invoice, Reconciled
 from tuppence.store.changes import Change
@@ -112,6 +112,11 @@ class LedgerService:
         self._transactions.answer(task_id, approved, request, request_id)
         self._changed(task_id)
         return self._transactions.placement(task_id)
+
+    async def respond(self, task_id: str, request: AnswerRequest, request_id: str, down: bool) -> TaskPlacement:
+        placement = self._transactions.respond(task_id, request, request_id, down)
+        self._changed(placement.id)
+        return placement
 
     async def presume_abandoned(self, before: float) -> None:
         for task_id in self._transactions.presume_abandoned(before):

@@ -15,7 +15,7 @@ from tuppence.core.holds import Blocked, Caps, Settlement
 from tuppence.core.journal import events as ev
 from tuppence.core.money import show_nanousd, to_nanousd
 from tuppence.core.origins import PERSON, Origin
-from tuppence.core.requests import ApprovalRequest, OverrideRequest, ResumeRequest, TaskRequest
+from tuppence.core.requests import AnswerRequest, ApprovalRequest, OverrideRequest, ResumeRequest, TaskRequest
 from tuppence.core.views import ACTIVE, UNFINISHED, Status
 from tuppence.ledger.alerts import alert, alert_run_ended
 from tuppence.ledger.conversations import Conversations, in_flight
@@ -42,6 +42,8 @@ class TaskPlacement:
     status: Status
     loop: str | None
     parent_id: str | None = None
+    asks: bool = False
+    """It waits for the answer to an Ask, which no clock ends."""
 
 
 class Transactions:
@@ -167,7 +169,7 @@ class Transactions:
                 why = "its transcript has been removed" if task["pruned"] else "its caller runs it"
                 raise Conflict(f"task {task_id} cannot be resumed, since {why}")
             if task["status"] == "waiting":
-                raise Conflict(f"task {task_id} is waiting for an approval: approve or deny it")
+                raise Conflict(_what_it_waits_for(task))
             _require_open_question(task, request)
             if threads.has_moved_on(self._db, task):
                 raise Conflict(f"the thread of task {task_id} has moved on; send it a new turn instead")
@@ -189,11 +191,33 @@ class Transactions:
                 return
             if task["status"] != "waiting":
                 raise Conflict(f"task {task_id} is {task['status']}, not waiting for an approval")
+            if _open_ask(task):
+                raise Conflict(_what_it_waits_for(task))
             key = json.loads(task["question"])["id"]
             if request.approval_id not in (None, key):
                 raise Conflict(f"task {task_id} is waiting on another approval, {key}")
             answered = ev.Answered(key, approved, request.message)
             self._journal.append(task_id, [answered], self._clock(), last_request=request_id)
+
+    def respond(self, task_id: str, request: AnswerRequest, request_id: str, down: bool) -> TaskPlacement:
+        """Answer an Ask. A subagent's answer goes to the highest task that waits with it, which passes it `down`."""
+        with self._transaction():
+            family = [task := self._journal.row(task_id)]
+            while not down and family[-1]["parent_id"]:
+                family.append(self._journal.row(family[-1]["parent_id"]))
+            if repeat := next((each for each in family if each["last_request"] == request_id), None):
+                return _placement(repeat)
+            if (key := _open_ask(task)) is None:
+                none_open = f"task {task_id} is {task['status']}, and has no question to answer"
+                raise Conflict(_what_it_waits_for(task) if task["status"] == "waiting" else none_open)
+            if request.question_id not in (None, key):
+                raise Conflict(f"task {task_id} is waiting on another question, {key}")
+            if any(self._journal.has_response(each["id"], key) for each in family[1:]):
+                raise Conflict(f"the question of task {task_id} has been answered")
+            highest = next(each["id"] for each in reversed(family) if _open_ask(each) == key)
+            responded = ev.Responded(key, request.text)
+            self._journal.append(highest, [responded], self._clock(), last_request=request_id)
+            return self.placement(highest)
 
     def wake_due(self) -> list[TaskPlacement]:
         """Queue deferred tasks whose time has come, and deny approvals that nobody answered.
@@ -264,15 +288,14 @@ class Transactions:
             return [*cancelled, *ended]
 
     def placement(self, task_id: str) -> TaskPlacement:
-        task = self._journal.row(task_id)
-        return TaskPlacement(task_id, task["status"], task["loop"], task["parent_id"])
+        return _placement(self._journal.row(task_id))
 
     def is_active(self, task_id: str) -> bool:
         row = self._db.execute("SELECT status FROM tasks WHERE id = ?", (task_id,)).fetchone()
         return row is not None and row[0] in ACTIVE
 
     def unfinished(self) -> list[TaskPlacement]:
-        return [TaskPlacement(*row) for row in self._journal.with_status(*UNFINISHED)]
+        return [_placement(row) for row in self._journal.with_status(*UNFINISHED)]
 
     def subagents(self, task_id: str) -> list[str]:
         return [row[0] for row in self._db.execute("SELECT id FROM tasks WHERE parent_id = ?", (task_id,))]
@@ -376,6 +399,21 @@ class Transactions:
         for attempt_id in self._holds.open_attempts(task_id):
             if charge := self._holds.resolve(Settlement(attempt_id, "presumed"), now):
                 self._journal.append(task_id, [charge], now)
+
+
+def _placement(task: sqlite3.Row) -> TaskPlacement:
+    return TaskPlacement(task["id"], task["status"], task["loop"], task["parent_id"], bool(_open_ask(task)))
+
+
+def _open_ask(task: sqlite3.Row) -> str | None:
+    """The id of the Ask that a task waits on."""
+    question = json.loads(task["question"]) if task["status"] == "waiting" and task["question"] else {}
+    return question["id"] if question.get("type") == "ask" else None
+
+
+def _what_it_waits_for(task: sqlite3.Row) -> str:
+    what = "an answer: answer or cancel it" if _open_ask(task) else "an approval: approve or deny it"
+    return f"task {task['id']} is waiting for {what}"
 
 
 def _require_open_question(task: sqlite3.Row, request: ResumeRequest) -> None:

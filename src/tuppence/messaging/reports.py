@@ -8,6 +8,7 @@ import sqlite3
 from dataclasses import dataclass
 
 from tuppence.config.schema import Config
+from tuppence.core.quiet import says_nothing
 from tuppence.core.views import ACTIVE, Task
 from tuppence.ledger.service import LedgerService
 from tuppence.messaging import outbox, texts
@@ -59,7 +60,9 @@ async def enqueue_all(config: Config, db: sqlite3.Connection, ledger: LedgerServ
 
 
 def _is_news(task: Task, place: str) -> bool:
-    """Only someone in a chat is waiting to hear that a task was put off or cancelled."""
+    """Only someone in a chat is waiting to hear that a task was put off or cancelled, or has found nothing."""
+    if task.status == "done":
+        return not says_nothing(task.answer or "") or (is_chat(place) and task.origin.is_person)
     return is_chat(place) or task.status not in ("deferred", "cancelled")
 
 

@@ -40,9 +40,18 @@ def checked(task: Task) -> list[str]:
     ]
 
 
+def asked(question: Question) -> str:
+    """An Ask, with its options."""
+    options = (f"{number}. {option}" for number, option in enumerate(question.options, 1))
+    return "\n".join((question.text or "", *options))
+
+
 def advice(task: Task) -> list[str]:
     """Why a task did not finish, and the command that continues it."""
     resume = f"tuppence resume {task.id}"
+    if task.question and task.question.type == "ask":
+        how = f'tuppence answer {task.id} "…" --question {task.question.id}'
+        return [f"{task.status}: it has a question", asked(task.question), f"To go on: {how}"]
     if task.question:
         call = f"{task.question.tool} {json.dumps(task.question.arguments, ensure_ascii=False)}"
         which = f"--question {task.question.id}"
@@ -137,6 +146,8 @@ def describe(event: Event) -> str | None:
             return f"nobody answered in time, so {data['key']} was denied"
         case "answered":
             return f"{'approved' if data['approved'] else 'denied'} {data['key']}"
+        case "responded":
+            return f"a person answered: {shorten(data['text'], LINE_CHARS)}"
         case "rated":
             comment = f": {shorten(data['comment'], LINE_CHARS)}" if data["comment"] else ""
             return f"rated {'good' if data['good'] else 'bad'} by a person{comment}"

@@ -28,6 +28,7 @@ from tuppence.core.requests import (
     MAX_ATTACHED_BYTES,
     MAX_REQUEST_BYTES,
     MAX_UPLOAD_BYTES,
+    AnswerRequest,
     ApprovalRequest,
     OverrideRequest,
     RestartRequest,
@@ -187,6 +188,11 @@ def resume(task_id: str, options: ResumeOptions) -> Operation[Task]:
 def answer(task_id: str, verb: str, approval_id: str | None, message: str | None) -> Operation[Task]:
     body = body_of(ApprovalRequest, approval_id=approval_id, message=message)
     return Operation("POST", f"{_task_path(task_id)}/{verb}", Task, body, repeatable=False)
+
+
+def respond(task_id: str, text: str, question_id: str | None) -> Operation[Task]:
+    body = body_of(AnswerRequest, text=text, question_id=question_id)
+    return Operation("POST", f"{_task_path(task_id)}/answer", Task, body, repeatable=False)
 
 
 def feedback(task_id: str, good: bool, comment: str | None) -> Operation[Task]:

@@ -15,7 +15,7 @@ from tuppence.core.journal import events as ev
 from tuppence.core.journal.state import TaskState
 from tuppence.core.text import shorten
 from tuppence.store import attachments, search, writes
-from tuppence.store.notifications import follow
+from tuppence.store.notifications import follow, places_for
 from tuppence.store.reader import task_row
 
 TITLE_CHARS = 120
@@ -61,7 +61,7 @@ class Journal:
         attachments.keep(self._db, task_id, request)
         self.append(task_id, [attachments.without_bytes(submitted), plan], now)
         if parent_id is None:
-            follow(self._db, task_id, request.notify or ())
+            follow(self._db, task_id, places_for(request, submitted.origin, key_id))
             search.add_task(self._db, task_id, request.prompt)
 
     def find(self, task_id: str, idempotency_key: str | None) -> str | None:
@@ -73,9 +73,10 @@ class Journal:
         return task_row(self._db, task_id)
 
     def with_status(self, *statuses: str) -> list[sqlite3.Row]:
-        """The `id`, `status`, `loop` and `parent_id` of such tasks that loops run, oldest first."""
+        """The `id`, `status`, `loop`, `parent_id` and `question` of such tasks that loops run, oldest first."""
         places = ", ".join("?" * len(statuses))
-        query = f"SELECT id, status, loop, parent_id FROM tasks WHERE status IN ({places}) AND NOT proxied"
+        columns = "id, status, loop, parent_id, question"
+        query = f"SELECT {columns} FROM tasks WHERE status IN ({places}) AND NOT proxied"
         return self._db.execute(f"{query} ORDER BY number", statuses).fetchall()
 
     def due(self, now: float) -> list[sqlite3.Row]:
@@ -90,6 +91,10 @@ class Journal:
         event = ev.EVENT.validate_json(self._db.execute(query, (task_id,)).fetchone()[0])
         assert isinstance(event, ev.Submitted)
         return event
+
+    def has_response(self, task_id: str, key: str) -> bool:
+        query = "SELECT 1 FROM events WHERE task_id = ? AND type = 'responded' AND json_extract(data, '$.key') = ?"
+        return self._db.execute(query, (task_id, key)).fetchone() is not None
 
     def fold(self, task_id: str, state: TaskState) -> int:
         """Apply a task's journal to a state, and return the journal's size in bytes."""
@@ -168,8 +173,10 @@ def _summarise(event: ev.JournalEvent, task: dict[str, Any]) -> dict[str, object
                 "tool": event.tool,
                 "arguments": event.arguments,
             }
+            if event.question == "ask":
+                question |= {"text": event.arguments["question"], "options": event.arguments["options"]}
             return {"question": json.dumps(question)}
-        case ev.Answered() | ev.Woken():
+        case ev.Answered() | ev.Responded() | ev.Woken():
             return queued
         case ev.Resumed():
             limits = {"budget": event.budget_nanousd, "max_steps": event.max_steps}

@@ -5,6 +5,8 @@ import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from tuppence.core.origins import Origin
+from tuppence.core.requests import TaskRequest
 from tuppence.messaging.config import DEFAULT
 
 
@@ -24,6 +26,13 @@ class Notify:
             "INSERT OR IGNORE INTO notifications (id, at, places, title, text) VALUES (?, ?, ?, ?, ?)",
             (self.id, now, places, self.title, self.text),
         )
+
+
+def places_for(request: TaskRequest, origin: Origin, key_id: str | None) -> tuple[str, ...]:
+    """Nobody is watching a schedule's or hook's task, so the operator's go to the default places."""
+    if request.notify is not None:
+        return request.notify
+    return () if origin.is_person or key_id else (DEFAULT,)
 
 
 def follow(db: sqlite3.Connection, task_id: str, places: Iterable[str]) -> None:

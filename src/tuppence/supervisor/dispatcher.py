@@ -12,7 +12,7 @@ from tuppence.core.errors import Overloaded, Unavailable
 from tuppence.core.journal.events import Planned
 from tuppence.core.keys import Key
 from tuppence.core.origins import PERSON, Origin
-from tuppence.core.requests import ApprovalRequest, ResumeRequest, TaskRequest
+from tuppence.core.requests import AnswerRequest, ApprovalRequest, ResumeRequest, TaskRequest
 from tuppence.core.text import shorten
 from tuppence.core.views import ACTIVE, Activity
 from tuppence.features.routing.request import RouterPort
@@ -50,6 +50,8 @@ class Dispatcher:
         self._woken: set[str] = set()
         """Tasks that were resumed while their last run was still ending."""
         self._waiting: set[str] = set()
+        self._asking: set[str] = set()
+        """Those that wait for an answer, perhaps for days. They need no waking, and do not keep the service up."""
         self._loop_of: dict[str, str] = {}
         """The loop of each running task."""
         self._subagents: dict[str, set[str]] = {}
@@ -91,10 +93,17 @@ class Dispatcher:
         await self._open()
         self._enqueue(await self._ledger.answer(task_id, approved, request, request_id))
 
+    async def respond(self, task_id: str, request: AnswerRequest, request_id: str, down: bool = False) -> str:
+        """Returns the id of the task that goes on, which may be a subagent's parent."""
+        await self._open()
+        self._enqueue(placement := await self._ledger.respond(task_id, request, request_id, down))
+        return placement.id
+
     async def cancel(self, task_id: str) -> None:
         await self._open()
         placement = await self._ledger.cancel(task_id)
         self._waiting.discard(task_id)
+        self._asking.discard(task_id)
         if placement.status != "running":
             if self._queue.pop(task_id, None):
                 self._untrack_subagent(placement)
@@ -115,7 +124,7 @@ class Dispatcher:
         return Activity(
             queued=len(self._queue),
             running=len(self._running),
-            waiting=len(self._waiting),
+            waiting=len(self._waiting) + len(self._asking),
             idle_s=time.monotonic() - self._last_busy,
         )
 
@@ -160,12 +169,13 @@ class Dispatcher:
                 elif task.status == "queued":
                     self._add_to_queue(task)
                 else:
-                    self._waiting.add(task.id)
+                    (self._asking if task.asks else self._waiting).add(task.id)
             self._waker = asyncio.create_task(self._wake_for_ever())
             self._fill()
 
     def _enqueue(self, task: TaskPlacement) -> None:
         self._waiting.discard(task.id)
+        self._asking.discard(task.id)
         if task.id in self._running:
             self._woken.add(task.id)
         else:
@@ -231,7 +241,8 @@ class Dispatcher:
                 self._woken.discard(task.id)
                 try:
                     await self._run(task.id, loop, is_last_try=faults + 1 >= MAX_FAULTS)
-                    status = (await self._ledger.placement(task.id)).status
+                    placement = await self._ledger.placement(task.id)
+                    status = placement.status
                     if status in ("failed", "cancelled"):
                         await self._cancel_subagents(task.id)
                 except Exception as error:
@@ -244,7 +255,7 @@ class Dispatcher:
                     continue
                 if status not in ACTIVE and task.id not in self._woken:
                     if status in ("waiting", "deferred"):
-                        self._waiting.add(task.id)
+                        (self._asking if placement.asks else self._waiting).add(task.id)
                     return
         finally:
             self._pool.release(loop)

@@ -9,7 +9,7 @@ from tuppence.config.loader import config_error
 from tuppence.config.settings import Settings
 from tuppence.core.errors import Unavailable, suggest
 from tuppence.core.messages import Json
-from tuppence.tools.agent_tools import task_tool
+from tuppence.tools.agent_tools import ask_tool, task_tool
 from tuppence.tools.base import Tool, ToolContext, ToolLimits, ToolLoadError, ToolOutcome
 from tuppence.tools.builtin.web import web_fetch_tool
 from tuppence.tools.mcp.offers import prefix_of
@@ -93,7 +93,7 @@ def configured_tools(settings: Settings) -> Registry:
     config = settings.config
     try:
         limits = ToolLimits(**config.tools.model_dump(exclude={"python", "polling", "options"}))
-        more = web_fetch_tool(config.web), task_tool(config.subagents.types)
+        more = web_fetch_tool(config.web), task_tool(config.subagents.types), ask_tool()
         if settings.worker:
             client = WorkerClient(settings.worker, limits)
             custom = [

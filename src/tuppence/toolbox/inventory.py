@@ -3,7 +3,7 @@
 from tuppence.config.settings import Settings
 from tuppence.core.errors import InvalidRequest, suggest
 from tuppence.toolbox.views import ToolInfo
-from tuppence.tools.agent_tools import TASK
+from tuppence.tools.agent_tools import ASK, TASK
 from tuppence.tools.mcp.tool_list import Listing
 from tuppence.tools.registry import Registry
 from tuppence.tools.toolset import pack, permitted
@@ -19,7 +19,10 @@ def describe_tools(
     tools = permitted(registry, profile.tools)
     if not config.subagents.max_depth:
         tools.pop(TASK, None)
-    resident = pack(tools, profile.tools or (), config.prompt.resident_tools).resident
+    tools.pop(ASK, None)
+    resident = {*pack(tools, profile.tools or (), config.prompt.resident_tools).resident, ASK}
+    if tools or ASK in (profile.tools or ()):
+        tools[ASK] = registry.tools[ASK]
     own_names = {tool.spec.name: tool.own_name for tool in listing.tools}
     custom = set(registry.custom)
     return [

@@ -1,6 +1,7 @@
 """The tools that the agent loop answers itself. Descriptions are short because every step pays for them."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from tuppence.core.messages import CALL_DEFERRED, Json
 from tuppence.tools.base import Tool
@@ -34,7 +35,23 @@ SKILL = _loop_tool(
     {"file": STRING},
 )
 MEMORY = _loop_tool("Memory", "Read a note that the memory index names.", {"file": STRING})
-TASK = "Task"
+TASK, ASK = "Task", "Ask"
+MAX_QUESTION_CHARS, MAX_OPTIONS, MAX_OPTION_CHARS = 4000, 20, 200
+
+
+def ask_tool() -> Tool:
+    tool = _loop_tool(
+        ASK,
+        "Ask the user, and wait. Only for what no tool can tell you and is unsafe to guess.",
+        {"question": STRING},
+        {"options": {"type": "array", "items": STRING}},
+    )
+    option = STRING | {"maxLength": MAX_OPTION_CHARS}
+    limited = {
+        "question": STRING | {"maxLength": MAX_QUESTION_CHARS},
+        "options": {"type": "array", "items": option, "maxItems": MAX_OPTIONS},
+    }
+    return replace(tool, accepts=(tool.accepts or {}) | {"properties": limited})
 
 
 def task_tool(types: Iterable[str]) -> Tool:
@@ -53,5 +70,5 @@ def task_tool(types: Iterable[str]) -> Tool:
 
 
 AGENT_TOOL_NAMES = frozenset(
-    {TASK, *(tool.spec.name for tool in (TOOL_SEARCH, CALL_DEFERRED_TOOL, SKILL, MEMORY, RECALL))}
+    {TASK, ASK, *(tool.spec.name for tool in (TOOL_SEARCH, CALL_DEFERRED_TOOL, SKILL, MEMORY, RECALL))}
 )

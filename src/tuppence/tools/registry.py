@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
-from tuppence.tools.agent_tools import AGENT_TOOL_NAMES, TASK
+from tuppence.tools.agent_tools import AGENT_TOOL_NAMES, ASK, TASK
 from tuppence.tools.base import Tool, ToolLimits, ToolLoadError
 from tuppence.tools.builtin.files import file_tools
 from tuppence.tools.builtin.search import search_tools
@@ -18,7 +18,7 @@ OPT_IN = frozenset({"Bash"})
 """Selected only by their exact names, never by a pattern."""
 CONFIGURED, CONFIGURED_READS = "configured/all", "configured/read"
 """Patterns for the operator's own tools, whatever their names."""
-RESERVED = AGENT_TOOL_NAMES - {TASK}
+RESERVED = AGENT_TOOL_NAMES - {TASK, ASK}
 
 
 @dataclass(frozen=True)

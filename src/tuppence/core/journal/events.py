@@ -16,7 +16,7 @@ from tuppence.core.journal.writes import WriteId
 from tuppence.core.messages import AssistantMessage, Image, Json
 from tuppence.core.origins import PERSON, Origin
 from tuppence.core.requests import TaskRequest
-from tuppence.core.views import Status
+from tuppence.core.views import QuestionType, Status
 
 OUT_OF_ROOM = "out_of_room"
 """The flaw of a reply that spent its whole output limit on thinking."""
@@ -210,7 +210,7 @@ class ToolFinished:
 class Asked:
     """A tool call needs a person."""
 
-    question: Literal["approval", "unknown_outcome"]
+    question: QuestionType
     key: str
     """The question's id: the call's idempotency key, and after it whatever tells this question from its others."""
     call_id: str
@@ -229,6 +229,15 @@ class Answered:
     silent: bool = False
     """Nobody answered in time, which denies."""
     type: Literal["answered"] = "answered"
+
+
+@dataclass(frozen=True, slots=True)
+class Responded:
+    """A person answered the Ask with this key."""
+
+    key: str
+    text: str
+    type: Literal["responded"] = "responded"
 
 
 @dataclass(frozen=True, slots=True)
@@ -327,6 +336,7 @@ JournalEvent: TypeAlias = Annotated[
     | ToolFinished
     | Asked
     | Answered
+    | Responded
     | Nudged
     | Decided
     | Noticed

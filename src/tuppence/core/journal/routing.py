@@ -18,6 +18,7 @@ class Delegation:
     read_only: bool
     tier: Tier
     models: tuple[str, ...]
+    may_ask: bool = True
 
 
 @dataclass(frozen=True, slots=True)

@@ -142,6 +142,7 @@ class TaskState:
         self.unbriefed: ev.Resumed | None = None
         """A resumption that the agent has yet to be briefed on."""
         self.answers: dict[str, ev.Answered] = {}
+        self.responses: dict[str, str] = {}
         self.asked: ev.Asked | None = None
         self.questions = 0
         self.resumes = 0
@@ -180,6 +181,11 @@ class TaskState:
     def workspace_id(self) -> str:
         """Names the private folder, which a thread's turns and their subagents share."""
         return self.plan.delegation.root_id if self.plan.delegation else next(iter(self.turns), self.id)
+
+    @property
+    def may_ask(self) -> bool:
+        """Nobody would answer a batch's rows one by one."""
+        return self.plan.delegation.may_ask if self.plan.delegation else self.request.batch is None
 
     @property
     def earlier_steps(self) -> list[Step]:
@@ -262,6 +268,9 @@ class TaskState:
             case ev.Answered():
                 self.answers[event.key] = event
                 self._add_human_message(event.message)
+            case ev.Responded():
+                self.responses[event.key] = event.text
+                self.said.append((len(self.all_steps), event.text))
             case ev.Discarded():
                 self.flaws.append(event.flaw)
                 self.degraded += 1

@@ -10,7 +10,7 @@ from tuppence.core.errors import Conflict
 from tuppence.core.journal.events import Asked, Delegated, Planned
 from tuppence.core.journal.routing import Delegation
 from tuppence.core.money import to_nanousd
-from tuppence.core.requests import ApprovalRequest, ResumeRequest, TaskRequest
+from tuppence.core.requests import AnswerRequest, ApprovalRequest, ResumeRequest, TaskRequest
 from tuppence.core.text import shorten
 from tuppence.core.views import ACTIVE, Task
 from tuppence.features.subagents.prompts import brief, report
@@ -112,6 +112,7 @@ def _plan(task: Context, intent: Intent) -> Planned:
         root_id=state.workspace_id,
         depth=above.depth + 1 if above else 1,
         read_only=agent.read_only or (above is not None and above.read_only),
+        may_ask=state.may_ask,
         tier=route.tier,
         models=tuple(dict.fromkeys([helper.name, *route.models] if helper else route.models)),
     )
@@ -132,6 +133,11 @@ def _plan(task: Context, intent: Intent) -> Planned:
 async def _pass_answer_down(task: SubagentContext, child: Task) -> None:
     """The request id holds the question's number, so that an answer is never used for a second question."""
     state, supervisor = task.state, task.supervisor
+    if child.question and (text := state.responses.get(child.question.id)):
+        with suppress(Conflict):
+            response = AnswerRequest(text=text, question_id=child.question.id)
+            await supervisor.respond(child.id, response, child.question.id, True)
+        return
     if child.question is None or state.asked is None or state.asked.key != child.question.id:
         return
     request_id = f"{state.id}-{state.questions}"

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from tuppence.checks.cpu_limit import CpuLimit
 from tuppence.core.goals import Goal
+from tuppence.core.quiet import NOTHING, says_nothing
 from tuppence.core.text import shorten
 from tuppence.features.verification.config import EvaluatorConfig
 from tuppence.task.evidence.actions import (
@@ -47,6 +48,7 @@ SHELL = "Bash"
 _AGAIN = re.compile(
     r"\b(?:again|retry|continue|go on|go ahead|carry on|proceed|do it|finish)\b|再试|重试|继续", re.I
 )
+_NO = re.compile(r"\b(?:no|not|never|don['’]?t|stop)\b|不要|不用|别", re.I)
 _TO_FILE = re.compile(
     r"\b(?:save|write|export|store|create|generate|make|draft|put)\b.*?\b(?:to|in|into|at|as|named|called) (\S+)$"
 )
@@ -82,10 +84,12 @@ class _Rules:
         self.case, self.config, self.actions = case, config, config.actions
         self.parsed = read_request(case.request, self.actions)
         # A person's later words may have changed what is wanted, unless they only say to try again.
-        latest = next((words for words in reversed(case.said) if not _AGAIN.search(words)), None)
+        latest = next((words for words in reversed(case.said) if not _only_says_go_on(words)), None)
         self.latest = self.parsed if latest is None else read_request(latest, self.actions)
         self.asks = self.parsed.asks | self.latest.asks
-        self.admits = admits_failure(case.answer)
+        # Silence would hide a failure from someone who is not watching.
+        self.is_silent = NOTHING in case.answer and says_nothing(case.answer)
+        self.admits = admits_failure(case.answer) and not self.is_silent
         self.worked = [call for call in case.deeds if call.outcome == "ok"]
         self.changed = [call for call in self.worked if call.changes]
 
@@ -223,7 +227,7 @@ class _Rules:
 
     def _is_a_result(self, failure: CallSummary) -> bool:
         """The error is what the task found out, unless the answer reads as if the call had worked."""
-        if not failure.answered:
+        if not failure.answered or (self.is_silent and failure.tool not in (SHELL, "Read")):
             return False
         if failure.tool == SHELL:
             asks = _ASKING_COMMAND.search(failure.arguments) and not _OTHER_EXIT.search(failure.result)
@@ -347,6 +351,10 @@ class _Rules:
         return bool(
             lost and (lost & told or re.search(r"\b(?:both|all)\b|都|全部", self.case.answer.lower()))
         )
+
+
+def _only_says_go_on(words: str) -> bool:
+    return bool(_AGAIN.search(words)) and not _NO.search(words)
 
 
 def _unmet_goals(case: Case, admits: bool, cpu_s: float) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ from tuppence.store.journal import Journal
 from tuppence.task.context import WithTools
 from tuppence.task.evidence.calls import MAX_SAID, MadeCall, calls_of, make_case
 from tuppence.task.evidence.case import Case
-from tuppence.tools.agent_tools import AGENT_TOOL_NAMES, TASK
+from tuppence.tools.agent_tools import AGENT_TOOL_NAMES, ASK, TASK
 
 
 def case_of(task: WithTools, answer: str, offered: Collection[str] = ()) -> Case:
@@ -23,7 +23,7 @@ def case_of(task: WithTools, answer: str, offered: Collection[str] = ()) -> Case
     ]
     names = {*offered, *(each.call.name for each in made if each.outcome == "ok" or not offered)}
     reads = {
-        name: tool.effect == "read" for name in sorted(names - {TASK}) if (tool := registry.tools.get(name))
+        name: tool.effect == "read" for name in sorted(names - {TASK, ASK}) if (tool := registry.tools.get(name))
     }
     said = [text for _, text in state.said]
     words = [*map(task.scrub, (state.request.prompt, *said[-MAX_SAID:]))]

@@ -1,0 +1,1 @@
+"""The Ask tool: a task waits, at no cost, for a person's answer."""

@@ -1,0 +1,35 @@
+"""A call to Ask. It halts the task, and is made again once the journal holds the answer."""
+
+from itertools import takewhile
+
+from tuppence.core.journal.events import Asked
+from tuppence.core.text import shorten
+from tuppence.task.context import Context
+from tuppence.task.result import Result
+from tuppence.task.situation import Intent
+from tuppence.task.verdicts import Halt
+from tuppence.tools.agent_tools import ASK, TASK
+
+REASON_CHARS = 300
+
+
+async def ask(task: Context, intent: Intent) -> Result | Halt:
+    if (answer := task.state.responses.get(intent.key)) is not None:
+        return Result(f"The user answers: {answer}", "ok")
+    question = task.scrub(intent.arguments["question"].strip())
+    if not question:
+        return Result("The question is empty.", "error", bad_call=True)
+    given = (task.scrub(" ".join(each.split())) for each in intent.arguments.get("options") or ())
+    arguments = {"question": question, "options": [*dict.fromkeys(filter(None, given))]}
+    asked = Asked("ask", intent.key, intent.call_id, intent.name, arguments)
+    return Halt("waiting", f"it asks: {shorten(question, REASON_CHARS)}", asked=asked)
+
+
+def decided_before_the_answer(task: Context, intent: Intent) -> Result | None:
+    """A model may ask "Shall I?" and act in the same reply. The answer might have been no."""
+    if intent.tool.effect == "read" and not intent.tool.cost_nanousd and intent.name != TASK:
+        return None
+    ahead = takewhile(lambda call: call.id != intent.call_id, task.state.steps[-1].message.tool_calls)
+    if any(call.name == ASK for call in ahead):
+        return Result("Not run: you made this call before you had the answer. Make it again if it still applies.", "refused")
+    return None
