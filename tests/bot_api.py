@@ -7,16 +7,18 @@ import json
 from aiohttp import web
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from rig import until
 from tuppence.testing.server import Server
 
 TOKEN = "4242:secret-bot-token"
-USER = 1001
+USER, GROUP = 1001, -100200
 
 
 class Outside:
     def __init__(self):
         self.down = False
         self.sent, self.hooks, self.spans, self.uploads, self.files = [], [], [], [], {}
+        self.documents, self.refused = [], None
         self._updates, self._ids = [], itertools.count(1)
         app = web.Application(middlewares=[self._unless_down])
         app.router.add_post(f"/bot{TOKEN}/{{method}}", self._method)
@@ -46,10 +48,18 @@ class Outside:
         return self.say(voice={"file_id": name, "file_unique_id": name, "duration": duration})
 
     def press(self, message, label, user=USER):
-        buttons = json.loads(message["reply_markup"])["inline_keyboard"][0]
+        buttons = [button for row in json.loads(message["reply_markup"])["inline_keyboard"] for button in row]
         data = next(button["callback_data"] for button in buttons if button["text"] == label)
         press = {"id": str(next(self._ids)), "from": _user(user), "chat_instance": "c", "data": data}
-        return self.deliver({"callback_query": press | {"message": self._message(USER)}})
+        place = in_topic(int(message["message_thread_id"])) if "message_thread_id" in message else {}
+        return self.deliver({"callback_query": press | {"message": self._message(USER, **place)}})
+
+    def upload(self, content, **fields):
+        self.files[name := f"file{len(self.files)}"] = content
+        return {"file_id": name, "file_unique_id": name, "file_size": len(content), **fields}
+
+    def quoted(self, text=None, **fields):
+        return self._message(USER, text=text, **fields)
 
     def deliver(self, update):
         self._updates.append(update | {"update_id": next(self._ids)})
@@ -71,8 +81,13 @@ class Outside:
                 result = [u for u in self._updates[:] if u["update_id"] >= int(fields["offset"])]
             case "sendMessage" if len(fields["text"].encode("utf-16-le")) > 8192:
                 return web.json_response({"ok": False, "description": "message is too long"}, status=400)
+            case "sendMessage" if self.refused and self.refused in fields["text"]:
+                return web.json_response({"ok": False, "description": "refused"}, status=400)
             case "sendMessage":
                 self.sent.append(fields)
+                result = self._message(int(fields["chat_id"]))
+            case "sendDocument":
+                self.documents.append((fields["document"].filename, fields["document"].file.read()))
                 result = self._message(int(fields["chat_id"]))
             case "getFile":
                 result = dict.fromkeys(("file_id", "file_unique_id", "file_path"), fields["file_id"])
@@ -94,6 +109,16 @@ class Outside:
     async def _transcription(self, request):
         self.uploads.append((await request.post())["file"].file.read())
         return web.json_response({"text": "Is TENT-2 in stock?"})
+
+
+async def sent(outside, number):
+    await until(lambda: len(outside.sent) >= number)
+    return outside.sent[number - 1]
+
+
+def in_topic(number):
+    chat = {"id": GROUP, "type": "supergroup", "is_forum": True}
+    return {"chat": chat, "message_thread_id": number, "is_topic_message": True}
 
 
 def _user(number):

@@ -15,7 +15,7 @@ from tuppence.config.home import Home
 from tuppence.config.network import client_options
 from tuppence.core.errors import LedgerUnusable, Overloaded, Unavailable
 from tuppence.core.paths import typed_path
-from tuppence.core.views import ACTIVE, Budget, Conditions, Event, Task, TaskPage
+from tuppence.core.views import ACTIVE, Budget, Conditions, Event, PlaceList, PlaceTest, Task, TaskPage
 from tuppence.files.views import Files, Undone
 from tuppence.quotes.views import Quote
 from tuppence.service import file_operations
@@ -158,6 +158,13 @@ class Client(_Connection):
         """Answer what a task has asked. With a `question_id` that is no longer open, raises `Conflict`."""
         return self.send(ops.respond(task_id, text, question_id))
 
+    def places(self) -> PlaceList:
+        """Those that `notify` may name."""
+        return self.send(ops.places())
+
+    def test_place(self, name: str) -> PlaceTest:
+        return self.send(ops.place_test(name))
+
     def budget(self) -> Budget:
         return self.send(ops.budget())
 
@@ -284,6 +291,12 @@ class AsyncClient(_Connection):
 
     async def answer(self, task_id: str, text: str, question_id: str | None = None) -> Task:
         return await self.send(ops.respond(task_id, text, question_id))
+
+    async def places(self) -> PlaceList:
+        return await self.send(ops.places())
+
+    async def test_place(self, name: str) -> PlaceTest:
+        return await self.send(ops.place_test(name))
 
     async def budget(self) -> Budget:
         return await self.send(ops.budget())

@@ -1,60 +1,20 @@
 """Alerts, the bot and traces, over the in-process service and a loopback Bot API."""
 
-import asyncio
 import json
 import logging
 from decimal import Decimal
 
 import pytest
 
-from api_rig import http_for
-from bot_api import TOKEN, USER, Outside
+from bot_api import TOKEN, USER, sent
 from rig import calls_then, keeps_working, until
-from tuppence import AsyncClient
 from tuppence.config.loader import merge
 from tuppence.core.errors import ConfigError
-from tuppence.messaging import background
 from tuppence.messaging.outbox import RetryOrDismiss, count_undelivered, undelivered
 from tuppence.testing import Call, Say, Tokens, script
 
 WIPE = Call("wipe", {"table": "<b>*orders*</b>"})
 NINETY_SECONDS = b"OggS\0" + b"\0" * 23 + b"OpusHead" + b"OggS\0\4" + (90 * 48_000).to_bytes(8, "little")
-
-
-@pytest.fixture
-async def outside(rig, monkeypatch):
-    monkeypatch.setattr(background, "ROUND_S", 0.02)
-    monkeypatch.setattr(background, "TRACES_S", 0.02)
-    jobs = []
-
-    async def stop():
-        while jobs:
-            jobs[-1].cancel()
-            await asyncio.wait([jobs.pop()])
-
-    async def start(config=None):
-        await stop()
-        if config is None:
-            await rig.crash()
-        else:
-            rig.env |= {"TELEGRAM_BOT_TOKEN": TOKEN, "OTLP": "Authorization=Basic cGs6c2s="}
-            rig.start(merge({"alerts": {"retry_s": 0.05}}, config))
-        client = AsyncClient("http://127.0.0.1", rig.home.token())
-        client._http = http_for(rig)
-        jobs.append(
-            asyncio.create_task(background.run_background_jobs(rig.settings, rig.ledger_service, client))
-        )
-        await asyncio.sleep(0.05)
-
-    with Outside() as outside:
-        outside.start, outside.webhook = start, {"alerts": {"webhook_url": f"{outside.url}/hook"}}
-        yield outside
-        await stop()
-
-
-async def sent(outside, number):
-    await until(lambda: len(outside.sent) >= number)
-    return outside.sent[number - 1]
 
 
 async def test_messages_are_turns_of_one_thread_and_a_repeat_is_one_task(rig, sim, outside):

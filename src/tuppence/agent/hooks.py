@@ -86,7 +86,10 @@ ON_REPLY: list[Callable[[Task, ModelRequest, Reply], Awaitable[Reply | str]]] = 
 
 # Before a tool. The first verdict of a table wins. Calibration comes last, in tool_runner.py.
 
-REFUSE_CALL: list[Callable[[Task, Intent], Result | None]] = [ask.decided_before_the_answer, lessons.blocked_by_lesson]
+REFUSE_CALL: list[Callable[[Task, Intent], Result | None]] = [
+    ask.decided_before_the_answer,
+    lessons.blocked_by_lesson,
+]
 BEFORE_TOOL: dict[str, Callable[[Situation, Intent], Ask | Halt | Refuse | None]] = {
     "pause": overrides.pause,
     "override": overrides.disabled_tool,

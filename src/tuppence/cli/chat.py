@@ -41,8 +41,6 @@ def chat(
         workspace=workspace,
         thread=thread or _new_name(),
     )
-    from tuppence.cli.follower import files_summary
-
     checked_submission(options)
     with connect() as client:
         say(HELP)
@@ -67,6 +65,8 @@ def chat(
 
 def _show(client: Client, task: Task, spent: Decimal, as_json: bool) -> Decimal:
     """Returns the conversation's cost with this turn's."""
+    from tuppence.cli.follower import files_summary
+
     put(task.model_dump_json() if as_json else task.answer or "")
     total = f"{descriptions.summary(task)} · {show_usd(spent + task.cost_usd)} so far"
     say("\n".join((total, *files_summary(client, task), *task.notices, *descriptions.advice(task), "")))

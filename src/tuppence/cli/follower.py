@@ -66,7 +66,7 @@ def files_summary(client: Client, task: Task) -> list[str]:
 
 
 def _read_answer(console: Console, question: Question) -> str | None:
-    """None at the end of input, which leaves the task waiting. A number picks an option, unless they are numbers."""
+    """None at the end of input, which leaves the task waiting."""
     say(descriptions.asked(question))
     text = ""
     while not text:
@@ -75,8 +75,7 @@ def _read_answer(console: Console, question: Question) -> str | None:
         except EOFError:
             say("")
             return None
-    numbered = {str(number): option for number, option in enumerate(question.options, 1)}
-    return text if any(option[0].isdigit() for option in question.options) else numbered.get(text, text)
+    return descriptions.chosen(question, text)
 
 
 def _ask(console: Console, task: Task) -> bool:

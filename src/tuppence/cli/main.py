@@ -28,7 +28,7 @@ from tuppence.features.shadow.commands import shadow
 from tuppence.files.commands import diff, download, files, undo
 from tuppence.ledger.commands import budget, reconcile, report
 from tuppence.ledger.keys.commands import app as keys
-from tuppence.messaging.commands import alerts
+from tuppence.messaging.commands import alerts, places
 from tuppence.proxy.exec import commands as execution
 from tuppence.quotes.commands import quote
 from tuppence.replay.commands import replay
@@ -42,7 +42,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     *(tasks.run, quote, tasks.tasks, tasks.show, tasks.cancel, tasks.resume, tasks.approve, tasks.deny),
     *(tasks.answer, files, diff, download, undo),
     *(feedback, budget, override, profiles.profiles, reviews, shadow, chat.chat, batch),
-    *(console, report, reconcile, alerts, hooks, backup, restore),
+    *(console, report, reconcile, alerts, places, hooks, backup, restore),
     *(service.up, service.down, service.status, service.reload, service.init, settings.config),
     *(doctor, drill, errands, replay),
 )

@@ -78,7 +78,9 @@ deny = _answer_command("deny", "Refuse the call that a task is waiting on. The a
 
 def answer(
     task_id: TaskId,
-    words: Annotated[list[str], typer.Argument(metavar="TEXT", help="The answer, or - to read it from stdin.")],
+    words: Annotated[
+        list[str], typer.Argument(metavar="TEXT", help="The answer, or - to read it from stdin.")
+    ],
     question: QuestionId = None,
     detach: Detach = False,
     as_json: AsJson = False,

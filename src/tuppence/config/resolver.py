@@ -35,6 +35,7 @@ from tuppence.core.money import to_nanousd
 from tuppence.core.prices import FREE
 from tuppence.core.requests import TIERS
 from tuppence.local.embedded.config import EMBEDDED
+from tuppence.messaging.config import APPRISE_URL, URL_PASSWORD
 from tuppence.providers.config import ProviderConfig, Traits
 
 _MAKERS: dict[Api, str] = {"anthropic": "anthropic", "openai-responses": "openai", "openai-chat": "openai"}
@@ -123,6 +124,15 @@ def _keys(config: Config, env: Mapping[str, str]) -> dict[str, str]:
             keys[variable] = key
         elif place in config.secret_variables:
             raise ValueError(f"{place}: {variable} is not set; export it")
+    for name, each in config.notify.items():
+        if url := keys.get(each.url_env or "", each.url):
+            if not APPRISE_URL.fullmatch(url):
+                raise ValueError(
+                    f"notify.{name}.url_env: {each.url_env} should hold a URL, such as ntfys://HOST/TOPIC"
+                )
+            keys[f"notify.{name}.url"] = url
+            if password := URL_PASSWORD.search(url):
+                keys[f"notify.{name}.password"] = password[1]
     if config.telegram.users and find_spec("telegram") is None:
         raise ValueError(
             'telegram: it needs the extra; run `pip install ".[telegram,voice]"` in the checkout'

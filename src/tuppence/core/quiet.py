@@ -3,7 +3,9 @@
 import re
 
 NOTHING = "NOTHING_TO_REPORT"
-NOTE = f"Your answer is sent to the user as a message. If there is nothing to tell them, answer only {NOTHING}."
+NOTE = (
+    f"Your answer is sent to the user as a message. If there is nothing to tell them, answer only {NOTHING}."
+)
 MAX_REMARK_CHARS = 200
 
 _WORDS = re.compile(r"[\W_]*nothing[\W_]{1,2}to[\W_]{1,2}report[\W_]*", re.I)

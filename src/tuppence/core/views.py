@@ -141,6 +141,23 @@ class Alert(View):
     task_id: str | None = None
 
 
+class Place(View):
+    name: str
+    service: str
+    """`telegram`, `webhook`, or its URL's scheme."""
+    default: bool
+    """It gets the alerts, and the results of schedules and hooks that name no place."""
+
+
+class PlaceList(View):
+    places: list[Place]
+
+
+class PlaceTest(View):
+    delivered: bool
+    problem: str | None = None
+
+
 class Budget(Period):
     """Today's figures, with the month's, and those of the last day's alerts that still stand."""
 

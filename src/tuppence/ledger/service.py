@@ -113,7 +113,9 @@ class LedgerService:
         self._changed(task_id)
         return self._transactions.placement(task_id)
 
-    async def respond(self, task_id: str, request: AnswerRequest, request_id: str, down: bool) -> TaskPlacement:
+    async def respond(
+        self, task_id: str, request: AnswerRequest, request_id: str, down: bool
+    ) -> TaskPlacement:
         placement = self._transactions.respond(task_id, request, request_id, down)
         self._changed(placement.id)
         return placement

@@ -2,20 +2,22 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import timedelta
 
-from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, LinkPreviewOptions, Update
+from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, LinkPreviewOptions, Message, Update
 from telegram.error import BadRequest, InvalidToken, NetworkError, RetryAfter, TelegramError
 from telegram.request import HTTPXRequest
 
 from tuppence.config.network import client_options
 from tuppence.core.errors import Unavailable
-from tuppence.core.text import redact
+from tuppence.core.text import redact, well_formed
 from tuppence.messaging.config import TelegramConfig
 from tuppence.messaging.delivery import NotDelivered
+from tuppence.messaging.incoming import Incoming, SentFile, joined
 from tuppence.messaging.outbox import OutboxMessage
 from tuppence.messaging.places import chat_channel, chat_of
 
@@ -23,19 +25,12 @@ log = logging.getLogger(__name__)
 
 POLL_S = 25
 MAX_PAUSE_S = 15
-
-
-@dataclass(frozen=True, slots=True)
-class Incoming:
-    id: str
-    """The same each time that Telegram delivers this update."""
-    user_id: int
-    channel: str
-    text: str = ""
-    press_id: str | None = None
-    """Set for a button press, whose data is then in `text`."""
-    voice_id: str | None = None
-    voice_s: float = 0
+PART_WAIT_S = 1.5
+"""How long the next part of a long paste, or of an album, is waited for."""
+BATCH = 100
+ROW_CHARS = 30
+"""Buttons whose labels come to more than this stand one below another."""
+NAME_CHARS = 60
 
 
 class BotApi:
@@ -50,12 +45,11 @@ class BotApi:
         self._offset = 0
 
     async def updates(self) -> AsyncIterator[Incoming]:
-        """Never ends. An update is confirmed to Telegram only once the caller has asked for the next."""
+        """Never ends. Updates are confirmed to Telegram only once the caller has asked for the one after them."""
         pause_s, logged = 0.0, None
         while True:
             try:
-                kinds = (Update.MESSAGE, Update.CALLBACK_QUERY)
-                updates = await self._bot.get_updates(self._offset, timeout=POLL_S, allowed_updates=kinds)
+                updates = await self._gather()
             except TelegramError as error:
                 if type(error) is not logged:
                     level = logging.INFO if isinstance(error, NetworkError) else logging.WARNING
@@ -64,14 +58,31 @@ class BotApi:
                 await asyncio.sleep(max(pause_s, _retry_after_s(error)))
                 continue
             pause_s, logged = 0, None
-            for update in updates:
-                if incoming := self._read(update):
-                    yield incoming
-                self._offset = update.update_id + 1
+            for incoming in joined(filter(None, updates.values())):
+                yield incoming
+            self._offset = max(updates, default=self._offset - 1) + 1
+
+    async def _gather(self) -> dict[int, Incoming | None]:
+        """By update id. Telegram keeps the parts of a message until the last has come, so a crash loses none."""
+        found: dict[int, Incoming | None] = {}
+        kinds, wait_s = (Update.MESSAGE, Update.CALLBACK_QUERY), POLL_S
+        while True:
+            updates = await self._bot.get_updates(self._offset, BATCH, wait_s, kinds)
+            new = {
+                update.update_id: self._read(update) for update in updates if update.update_id not in found
+            }
+            found |= new
+            latest = {(part.user_id, part.channel): part for part in new.values() if part}
+            if len(found) >= BATCH or not any(part.may_go_on for part in latest.values()):
+                return found
+            wait_s = 0
+            await asyncio.sleep(PART_WAIT_S)
 
     async def send(self, message: OutboxMessage) -> None:
         chat_id, topic = chat_of(message.channel)
         buttons = [InlineKeyboardButton(label, callback_data=data) for label, data in message.buttons]
+        fits = sum(len(button.text) for button in buttons) <= ROW_CHARS and len(buttons) <= 4
+        rows = [buttons] if fits else [[button] for button in buttons]
         try:
             if message.file is not None:
                 await self._bot.send_document(
@@ -82,7 +93,7 @@ class BotApi:
                 chat_id,
                 message.text,
                 message_thread_id=topic,
-                reply_markup=InlineKeyboardMarkup([buttons]) if buttons else None,
+                reply_markup=InlineKeyboardMarkup(rows) if buttons else None,
                 # A preview would have Telegram fetch whatever address a model wrote.
                 link_preview_options=LinkPreviewOptions(is_disabled=True),
             )
@@ -117,12 +128,24 @@ class BotApi:
             return Incoming(f"telegram-{bot}-press-{press.id}", user.id, channel, press.data or "", press.id)
         if (message := update.message) is None:
             return None
-        incoming = Incoming(
-            f"telegram-{bot}-{chat.id}-{message.message_id}", user.id, channel, message.text or ""
-        )
+        text = well_formed(message.text or message.caption or "")
+        incoming = Incoming(f"telegram-{bot}-{chat.id}-{message.message_id}", user.id, channel, text)
         if voice := message.voice or message.audio:
             return replace(incoming, voice_id=voice.file_id, voice_s=_seconds(voice.duration))
-        return incoming
+        if message.video or message.animation:
+            return replace(incoming, text="")
+        # In a topic, a message that replies to nothing is given as a reply to the topic's first.
+        above = message.reply_to_message
+        above = None if above is None or above.forum_topic_created else above
+        replies_to = well_formed(above.text or above.caption or "") if above else ""
+        return replace(
+            incoming,
+            files=(*_files(message), *(_files(above) if above and text else ())),
+            album=message.media_group_id,
+            replies_to=replies_to,
+            quote=well_formed(message.quote.text) if message.quote else replies_to,
+            at=message.date.timestamp(),
+        )
 
     def _problem(self, error: TelegramError) -> str:
         return (
@@ -130,6 +153,16 @@ class BotApi:
             if isinstance(error, InvalidToken)
             else redact(str(error), [self._token])
         )
+
+
+def _files(message: Message) -> tuple[SentFile, ...]:
+    if message.photo:
+        largest = max(message.photo, key=lambda size: size.width * size.height)
+        return (SentFile(largest.file_id, f"photo-{message.message_id}.jpg", largest.file_size or 0),)
+    if file := message.document:
+        name = re.sub(r"[/\\\x00-\x1f]", "_", well_formed(file.file_name or ""))[-NAME_CHARS:].strip(". ")
+        return (SentFile(file.file_id, name or f"file-{message.message_id}", file.file_size or 0),)
+    return ()
 
 
 def _retry_after_s(error: TelegramError) -> float:

@@ -1,23 +1,33 @@
 """The Telegram bot's handling of messages. It calls the service as a client, and replies through the outbox."""
 
+import base64
 import logging
 import sqlite3
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from tuppence.client import AsyncClient
 from tuppence.config.settings import Settings
-from tuppence.core.errors import Conflict, TuppenceError, Unavailable
+from tuppence.core.errors import Conflict, InvalidRequest, TooLarge, TuppenceError, Unavailable
+from tuppence.core.text import shorten
+from tuppence.core.views import Question
 from tuppence.ledger.service import LedgerService
 from tuppence.messaging import chats, texts
-from tuppence.messaging.bot_api import BotApi, Incoming
+from tuppence.messaging.bot_api import BotApi
 from tuppence.messaging.bot_commands import COMMANDS
 from tuppence.messaging.command_call import MAX_FILE_BYTES, CommandCall, Document, Reply
+from tuppence.messaging.incoming import Incoming, SentFile
 from tuppence.messaging.outbox import Enqueue, OutboxMessage
 from tuppence.messaging.voice import transcribe
+from tuppence.service.descriptions import chosen
 from tuppence.store.journal import Journal
 
 log = logging.getLogger(__name__)
+
+NO_CAPTION = "What does the attachment hold? Answer in a line or two."
+SETTLED = "That has already been settled."
+ECHO_CHARS = 60
 
 
 class Chat:
@@ -58,8 +68,10 @@ class Chat:
                 await self._reply(
                     note.channel, note.id, f"Heard: {words}" if words else "I heard no speech in that."
                 )
-                if words:
-                    await self._submit(note.channel, note.id, words)
+                if words and not chats.is_answered(self._db, note.channel, taken := f"{note.id}-taken"):
+                    await self._reply(
+                        note.channel, taken, await self._take(Incoming(note.id, 0, note.channel, words))
+                    )
             except Unavailable:
                 raise
             except (ValueError, TuppenceError) as error:
@@ -76,36 +88,83 @@ class Chat:
                 return f"That voice note is over the limit of {limit:,} seconds."
             await self._ledger.change(chats.VoiceNote(incoming.id, incoming.channel, incoming.voice_id))
             return None
-        if not incoming.text.strip():
-            return "I can read only text and voice notes."
-        word, *rest = incoming.text.split(maxsplit=1)
+        if not incoming.text.strip() and not incoming.files:
+            return "I can read only text, documents, photos and voice notes."
+        word, *rest = incoming.text.split(maxsplit=1) or [""]
         if command := COMMANDS.get(word.lower().partition("@")[0]):
             given = (self._client, self._db, self._ledger, self._settings)
             return await command[1](CommandCall(incoming.id, incoming.channel, "".join(rest).strip(), *given))
-        await self._submit(incoming.channel, incoming.id, incoming.text)
-        return None
+        return await self._take(incoming)
 
-    async def _submit(self, channel: str, key: str, words: str) -> None:
-        if (task_id := Journal(self._db).find("", key)) is None:
-            thread, profile = chats.thread_of(self._db, channel), self._settings.config.telegram.profile
-            task = await self._client.submit(words, thread=thread, profile=profile, idempotency_key=key)
+    async def _take(self, incoming: Incoming) -> str | None:
+        """As the answer to a question that is open in this chat, or else as a task. A file is always a task."""
+        channel = incoming.channel
+        if (task_id := Journal(self._db).find("", incoming.id)) is None:
+            if not incoming.files and (asked := chats.question_for(self._db, incoming)):
+                await self._ledger.change(chats.TakeAsAnswer(channel, incoming.id, asked))
+                return await self._answer(incoming, asked)
+            task = await self._client.submit(
+                (incoming if incoming.text.strip() else replace(incoming, text=NO_CAPTION)).words,
+                files=await self._attachments(incoming.files),
+                thread=chats.thread_of(self._db, channel),
+                profile=self._settings.config.telegram.profile,
+                idempotency_key=incoming.id,
+            )
             task_id = task.id
         await self._ledger.change(chats.Follow(task_id, channel))
+        return None
+
+    async def _answer(self, incoming: Incoming, asked: chats.SentQuestion) -> str:
+        question = (await self._client.get(asked.task_id)).question
+        if question and question.id == asked.id:
+            text = chosen(question, incoming.text.strip())
+            words = text if asked.is_replied_to else replace(incoming, text=text).words
+            with suppress(Conflict):
+                await self._client.answer(asked.task_id, words, question.id)
+                return await self._goes_on(asked.task_id, incoming.channel, question, text)
+        return SETTLED
 
     async def _press(self, incoming: Incoming) -> str:
         choice, _, rest = incoming.text.partition(" ")
         digest, _, task_id = rest.partition(" ")
         question = (await self._client.get(task_id)).question
-        if question and texts.question_digest(question) == digest and choice in texts.CHOICES[question.type]:
+        if (
+            question
+            and texts.question_digest(question) == digest
+            and (label := texts.choices(question).get(choice))
+        ):
             with suppress(Conflict):
-                if question.type == "unknown_outcome":
+                if question.type == "ask":
+                    await self._client.answer(task_id, label, question.id)
+                elif question.type == "unknown_outcome":
                     await self._client.resume(task_id, happened=choice == "happened", question_id=question.id)
                 else:
                     answer = self._client.approve if choice == "approve" else self._client.deny
                     await answer(task_id, question.id)
-                await self._ledger.change(chats.Follow(task_id, incoming.channel))
-                return f"{question.tool}: {texts.CHOICES[question.type][choice]}. The task goes on."
-        return "That has already been settled."
+                return await self._goes_on(task_id, incoming.channel, question, label)
+        return SETTLED
+
+    async def _goes_on(self, task_id: str, channel: str, question: Question, answer: str) -> str:
+        """Whoever answers gets the result too."""
+        await self._ledger.change(chats.Follow(task_id, channel))
+        about = f"“{shorten(question.text, ECHO_CHARS)}”" if question.text else question.tool
+        reply = f"{about}: {shorten(answer, ECHO_CHARS)}. The task goes on."
+        if question.type == "ask" and (other := chats.open_question(self._db, channel, but=task_id)):
+            reply += f"\n\nAnother question is still open, and your next message answers it:\n{other.text}"
+        return reply
+
+    async def _attachments(self, files: Sequence[SentFile]) -> list[dict[str, str]]:
+        if sum(file.size for file in files) > MAX_FILE_BYTES:
+            raise TooLarge(f"files sent to the bot may come to at most {MAX_FILE_BYTES:,} bytes")
+        attachments: dict[str, dict[str, str]] = {}
+        for number, file in enumerate(files, 1):
+            name = f"{number}-{file.name}" if file.name.casefold() in attachments else file.name
+            try:
+                content = base64.b64encode(await self._bot.download(file.id)).decode()
+            except ValueError as error:
+                raise InvalidRequest(f"Telegram would not hand over {name}: {error}") from None
+            attachments[name.casefold()] = {"name": name, "content_base64": content}
+        return [*attachments.values()]
 
     async def _reply(self, channel: str, key: str, reply: Reply | None) -> None:
         parts: list[OutboxMessage] = []

@@ -11,6 +11,7 @@ from tuppence.core.requests import Name, Strict
 DEFAULT, BOT, WEBHOOK = "default", "telegram", "webhook"
 """The places that need no entry under `notify`."""
 APPRISE_URL = re.compile(r"[A-Za-z][A-Za-z0-9]*://.*")
+URL_PASSWORD = re.compile(r"(?:://[^/:@]*:|[?&](?:pass|password|token)=)([^/@&]+)")
 
 
 def _is_place_name(name: str) -> str:

@@ -6,6 +6,8 @@ A channel is `webhook`, `telegram:CHAT`, `telegram:CHAT:TOPIC`, or the name of a
 from collections.abc import Iterable
 
 from tuppence.config.schema import Config
+from tuppence.config.settings import Settings
+from tuppence.core.views import Place
 from tuppence.messaging.config import BOT, DEFAULT, WEBHOOK
 
 TELEGRAM = f"{BOT}:"
@@ -32,6 +34,15 @@ def default_places(config: Config) -> list[str]:
     )
     own += [name for name, place in config.notify.items() if place.default]
     return own or [name for name, place in config.notify.items() if place.default is None][:1]
+
+
+def describe_places(settings: Settings) -> list[Place]:
+    config, places = settings.config, []
+    for name in (name for name in config.places if name != DEFAULT):
+        scheme = settings.secrets.get(f"notify.{name}.url", "").partition("://")[0]
+        service = scheme or (WEBHOOK if name == WEBHOOK else BOT)
+        places.append(Place(name=name, service=service, default=name in default_places(config)))
+    return places
 
 
 def channels_of(config: Config, places: Iterable[str]) -> list[str]:

@@ -14,7 +14,7 @@ from tuppence.ledger.service import LedgerService
 from tuppence.messaging import outbox, texts
 from tuppence.messaging.config import DEFAULT
 from tuppence.messaging.outbox import Enqueue, OutboxMessage
-from tuppence.messaging.places import channels_of, is_chat
+from tuppence.messaging.places import channels_of, chat_channel, chat_of, is_chat
 from tuppence.store.notifications import places_of
 from tuppence.store.reader import Reader
 
@@ -71,10 +71,16 @@ def _about_alert(config: Config, db: sqlite3.Connection, alert: sqlite3.Row) -> 
         return []
     task = Reader(db).task(alert["task_id"]) if alert["task_id"] else None
     told = channels_of(config, places_of(db, task.id)) if task else []
+    if task and alert["kind"] == "ask":
+        if task.question is None or task.question.type != "ask":
+            return []
+        # A question that has gone to its own places comes here too only if they cannot take the answer.
+        channels = [each for each in channels if not told or (is_chat(each) and not any(map(is_chat, told)))]
+    chats_told = {chat_channel(chat_of(each)[0]) for each in told if is_chat(each)}
     return [
         message
         for channel in channels
-        if channel not in told
+        if channel not in {*told, *chats_told}
         for message in texts.about_alert(channel, f"{ALERT}{alert['number']}", alert, task)
     ]
 

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from tuppence.config.settings import Settings
+from tuppence.messaging.apprise_place import ApprisePlace
 from tuppence.messaging.config import WEBHOOK
 from tuppence.messaging.delivery import NotDelivered
 from tuppence.messaging.outbox import OutboxMessage
@@ -16,6 +17,11 @@ if TYPE_CHECKING:
 class Senders:
     def __init__(self, settings: Settings) -> None:
         self._settings, telegram = settings, settings.config.telegram
+        self._apprise = {
+            name: ApprisePlace(url)
+            for name, place in settings.config.notify.items()
+            if (url := settings.secrets.get(place.url_env or "", place.url))
+        }
         self.bot: BotApi | None = None
         if telegram.users:
             from tuppence.messaging import bot_api
@@ -30,9 +36,13 @@ class Senders:
             await self.bot.send(message)
         elif message.channel == WEBHOOK and webhook:
             await post_to(webhook, message)
+        elif place := self._apprise.get(message.channel):
+            await place.send(message)
         else:
             raise NotDelivered("that place is no longer in the config")
 
     async def close(self) -> None:
+        for place in self._apprise.values():
+            await place.close()
         if self.bot:
             await self.bot.close()

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from tuppence.core.text import exactly, shorten
 from tuppence.core.views import Question, Task
+from tuppence.messaging.config import WEBHOOK
+from tuppence.messaging.incoming import MAX_UNITS
 from tuppence.messaging.outbox import OutboxMessage
 from tuppence.messaging.places import is_chat
-from tuppence.service.descriptions import summary
+from tuppence.service.descriptions import advice, asked, summary
 
 TITLE_CHARS = 80
-MAX_UNITS = 4096
-"""Telegram's limit on a message's length, which it counts in UTF-16."""
 MAX_PARTS = 25
 CHOICES = {
     "approval": {"approve": "Approve", "deny": "Deny"},
@@ -22,19 +22,28 @@ CHOICES = {
 
 
 def about_task(channel: str, message_id: str, task: Task) -> list[OutboxMessage]:
-    lead = [] if task.status == "done" else [f"{task.status}: {task.reason}"]
-    text = "\n\n".join(
-        filter(None, (*lead, None if task.question else task.answer, *task.notices, summary(task)))
+    """A chat gets buttons, and any other place the command that goes on."""
+    question, title = task.question, shorten(task.origin.name or task.title, TITLE_CHARS)
+    footer = " · ".join(filter(None, (summary(task), task.origin.label)))
+    message = OutboxMessage(
+        channel, message_id, "", question.type if question else "result", task.id, title=title
     )
-    kind, title = task.question.type if task.question else "result", shorten(task.title, TITLE_CHARS)
-    return _with_question(OutboxMessage(channel, message_id, text, kind, task.id, title=title), task)
+    if question and question.type == "ask":
+        how = "Your next message is the answer." if is_chat(channel) else advice(task)[-1]
+        text = f"{asked(question)}\n\n{how}\n{footer}"
+        return split_message(replace(message, text=text, buttons=_buttons(task), question=question.id))
+    lead = None if task.status == "done" else f"{task.status}: {task.reason}"
+    text = "\n\n".join(filter(None, (lead, None if question else task.answer, *task.notices, footer)))
+    return _with_next_step(replace(message, text=text), task)
 
 
 def about_alert(channel: str, message_id: str, alert: sqlite3.Row, task: Task | None) -> list[OutboxMessage]:
-    message = OutboxMessage(
-        channel, message_id, alert["message"], alert["kind"], alert["task_id"], at=alert["at"]
-    )
-    return _with_question(message, task) if is_chat(channel) else [message]
+    text, kind = alert["message"], alert["kind"]
+    if task and kind == "ask":
+        return about_task(channel, message_id, task)
+    title = f"Alert: {shorten(text, TITLE_CHARS)}"
+    message = OutboxMessage(channel, message_id, text, kind, alert["task_id"], at=alert["at"], title=title)
+    return [message] if channel == WEBHOOK else _with_next_step(message, task)
 
 
 def split_message(message: OutboxMessage) -> list[OutboxMessage]:
@@ -43,8 +52,8 @@ def split_message(message: OutboxMessage) -> list[OutboxMessage]:
         return [message]
     parts, buttons = [*_split(message.text)], message.buttons
     if len(parts) > MAX_PARTS:
-        parts = [*parts[: MAX_PARTS - 1], f"The rest is too long for a chat. See task {message.task_id}."]
-        buttons = ()
+        where = f" See task {message.task_id}." if message.task_id else ""
+        parts, buttons = [*parts[: MAX_PARTS - 1], f"The rest is too long for a chat.{where}"], ()
     return [
         replace(
             message, id=f"{message.id}.{number}", text=part, buttons=buttons if number == len(parts) else ()
@@ -58,13 +67,24 @@ def question_digest(question: Question) -> str:
     return hashlib.sha256(question.id.encode()).hexdigest()[:12]
 
 
-def _with_question(message: OutboxMessage, task: Task | None) -> list[OutboxMessage]:
-    if task is None or (question := task.question) is None:
+def choices(question: Question) -> dict[str, str]:
+    """The labels of its buttons, by what each sends back."""
+    return CHOICES.get(question.type) or {str(number): each for number, each in enumerate(question.options)}
+
+
+def _buttons(task: Task) -> tuple[tuple[str, str], ...]:
+    assert task.question is not None
+    digest = question_digest(task.question)
+    return tuple((label, f"{choice} {digest} {task.id}") for choice, label in choices(task.question).items())
+
+
+def _with_next_step(message: OutboxMessage, task: Task | None) -> list[OutboxMessage]:
+    if task is None or task.status == "done" or (task.question and task.question.type == "ask"):
         return split_message(message)
-    call = f"{question.tool} {exactly(question.arguments)}"
-    choices = CHOICES[question.type].items()
-    buttons = tuple((label, f"{choice} {question_digest(question)} {task.id}") for choice, label in choices)
-    return split_message(replace(message, text=f"{message.text}\n\n{call}", buttons=buttons))
+    call = task.question and f"{task.question.tool} {exactly(task.question.arguments)}"
+    how = () if is_chat(message.channel) else advice(task)[1:][-1:]
+    text = "\n\n".join(filter(None, (message.text, call, *how)))
+    return split_message(replace(message, text=text, buttons=_buttons(task) if task.question else ()))
 
 
 def _split(text: str) -> Iterator[str]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from tuppence.core.money import show_nanousd, show_usd
 from tuppence.core.text import count, shorten
-from tuppence.core.views import EstimatedSaving, Event, Task
+from tuppence.core.views import EstimatedSaving, Event, Question, Task
 
 LINE_CHARS = 100
 
@@ -44,6 +44,12 @@ def asked(question: Question) -> str:
     """An Ask, with its options."""
     options = (f"{number}. {option}" for number, option in enumerate(question.options, 1))
     return "\n".join((question.text or "", *options))
+
+
+def chosen(question: Question, text: str) -> str:
+    """What a person means by `text`: a number picks that option, unless the options are numbers themselves."""
+    numbered = {str(number): option for number, option in enumerate(question.options, 1)}
+    return text if any(option[0].isdigit() for option in question.options) else numbered.get(text, text)
 
 
 def advice(task: Task) -> list[str]:

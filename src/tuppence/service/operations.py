@@ -36,7 +36,7 @@ from tuppence.core.requests import (
     TaskRequest,
 )
 from tuppence.core.text import as_typed
-from tuppence.core.views import Activity, Budget, Conditions, Event, Task, TaskPage
+from tuppence.core.views import Activity, Budget, Conditions, Event, PlaceList, PlaceTest, Task, TaskPage
 from tuppence.features.routing.views import FeedbackRequest
 from tuppence.quotes.views import Quote
 from tuppence.tools.documents.kinds import kind_of
@@ -198,6 +198,15 @@ def respond(task_id: str, text: str, question_id: str | None) -> Operation[Task]
 def feedback(task_id: str, good: bool, comment: str | None) -> Operation[Task]:
     body = body_of(FeedbackRequest, good=good, comment=comment)
     return Operation("POST", f"{_task_path(task_id)}/feedback", Task, body)
+
+
+def places() -> Operation[PlaceList]:
+    return Operation("GET", "/v1/places", PlaceList)
+
+
+def place_test(name: str) -> Operation[PlaceTest]:
+    path = f"/v1/places/{quote(name, safe='', errors='replace') or '-'}/test"
+    return Operation("POST", path, PlaceTest, repeatable=False, timeout_s=2 * REPLY_TIMEOUT_S)
 
 
 def budget() -> Operation[Budget]:

@@ -22,6 +22,11 @@ WHERE parent_id IS NULL AND NOT pruned AND created_at < :before AND NOT {_IN_USE
 LIMIT {BATCH}
 """
 _FAMILY = f"{WITH_FAMILY} SELECT id FROM family"
+_OLD_MESSAGES = """
+DELETE FROM outbox WHERE at < ? AND state != 'pending'
+    AND (question IS NULL OR task_id NOT IN (SELECT id FROM tasks WHERE status = 'waiting'))
+"""
+"""A chat's next message can answer a question only while that is in the outbox."""
 _PRUNE = (
     "DELETE FROM events WHERE task_id = :id AND type NOT IN ('submitted', 'planned', 'routed', 'charged', 'ended')",
     "UPDATE events SET data = :blank WHERE task_id = :id AND type = 'submitted'",
@@ -59,7 +64,7 @@ class Prune:
             if db.execute("DELETE FROM settings WHERE name = ?", (_INDEX_HAS_PRUNED,)).rowcount:
                 # The index only marks words as deleted, until it is merged.
                 db.execute("INSERT INTO task_words (task_words) VALUES ('optimize')")
-            db.execute("DELETE FROM outbox WHERE at < ? AND state = 'sent'", (self.before,))
+            db.execute(_OLD_MESSAGES, (self.before,))
             db.execute(
                 "UPDATE alerts SET message = ? WHERE at < ? AND task_id IS NOT NULL", (REMOVED, self.before)
             )

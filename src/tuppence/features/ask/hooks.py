@@ -11,6 +11,7 @@ from tuppence.task.verdicts import Halt
 from tuppence.tools.agent_tools import ASK, TASK
 
 REASON_CHARS = 300
+_TOO_EARLY = "Not run: you made this call before you had the answer. Make it again if it still applies."
 
 
 async def ask(task: Context, intent: Intent) -> Result | Halt:
@@ -30,6 +31,4 @@ def decided_before_the_answer(task: Context, intent: Intent) -> Result | None:
     if intent.tool.effect == "read" and not intent.tool.cost_nanousd and intent.name != TASK:
         return None
     ahead = takewhile(lambda call: call.id != intent.call_id, task.state.steps[-1].message.tool_calls)
-    if any(call.name == ASK for call in ahead):
-        return Result("Not run: you made this call before you had the answer. Make it again if it still applies.", "refused")
-    return None
+    return Result(_TOO_EARLY, "refused") if any(call.name == ASK for call in ahead) else None

@@ -23,7 +23,9 @@ def case_of(task: WithTools, answer: str, offered: Collection[str] = ()) -> Case
     ]
     names = {*offered, *(each.call.name for each in made if each.outcome == "ok" or not offered)}
     reads = {
-        name: tool.effect == "read" for name in sorted(names - {TASK, ASK}) if (tool := registry.tools.get(name))
+        name: tool.effect == "read"
+        for name in sorted(names - {TASK, ASK})
+        if (tool := registry.tools.get(name))
     }
     said = [text for _, text in state.said]
     words = [*map(task.scrub, (state.request.prompt, *said[-MAX_SAID:]))]
