@@ -126,7 +126,7 @@ async def test_a_profile_sets_tools_limits_and_instructions(rig, sim):
     }
     rig.start({"profiles": {"shop": shop}})
     task = await rig.run(profile="shop", max_steps=7)
-    assert sim.requests[0].tools == ["Recall", "refund", "stock"] and sim.requests[0].system.endswith(
+    assert sim.requests[0].tools == ["Ask", "Recall", "refund", "stock"] and sim.requests[0].system.endswith(
         "Answer in Welsh."
     )
     assert (task.max_steps, task.budget_usd) == (7, Decimal("0.50"))

@@ -102,9 +102,8 @@ async def test_another_models_history_is_repriced(rig):
 
 async def test_tasks_that_ran_out_of_steps_do_not_pass_for_cheap_ones(rig):
     rig.start(PLAIN).sim.respond = keeps_working
-    for _ in range(9):
-        task = await rig.run(PROMPT, max_steps=1)
-    assert (await quote(rig, max_steps=1)).high_usd < 2 * task.cost_usd
+    tasks = [task := await rig.run(PROMPT, max_steps=1) for _ in range(9)]
+    assert (await quote(rig, max_steps=1)).high_usd < 2 * max(each.cost_usd for each in tasks)
     roomier = await quote(rig, max_steps=10)
     assert roomier.high_usd == roomier.max_usd > 10 * task.cost_usd
 

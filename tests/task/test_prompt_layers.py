@@ -149,7 +149,7 @@ async def test_nothing_sent_changes_while_tools_are_loaded_and_files_are_edited(
     assert task.status == "done" and len(sim.requests) == 6
     assert all(later.extends(earlier) for earlier, later in zip(sim.requests, sim.requests[1:], strict=False))
     last = sim.requests[-1]
-    assert len(last.tools) == 10 and {"ToolSearch", "CallDeferredTool"} < set(last.tools)
+    assert len(last.tools) == 11 and {"ToolSearch", "CallDeferredTool"} < set(last.tools)
     assert last.tool_results[1:] == [
         "hotel a",
         "get_hotel_019: its schema is already above.",

@@ -31,6 +31,7 @@ def test_hundreds_of_tools_are_listed_searched_and_linted(tmp_path, sim):
         assert listed["Read"]["resident"] and not listed["mcp__books__meter_299"]["resident"]
         table = service.cli("tools", "--profile", "shop", "list").stdout
         assert [line.split() for line in table.splitlines()[1:]] == [
+            ["Ask", "read", "resident", "built-in"],
             ["refund", "write", "resident", "python"],
             ["stock", "read", "resident", "python"],
         ]

@@ -17,12 +17,13 @@ async def test_a_profile_limits_what_is_listed_and_found(rig):
     rig.start(DEFERRED | {"profiles": {"shop": {"tools": ["stock", "w*", "Read"]}}})
     listed = await rig.toolbox.tools("shop")
     assert [(tool.name, tool.effect, tool.resident, tool.source) for tool in listed.tools] == [
+        ("Ask", "read", True, "built-in"),
         ("Read", "read", False, "built-in"),
         ("stock", "read", True, "python"),
         ("wipe", "dangerous", False, "python"),
     ]
     found = await rig.toolbox.find(ToolQuery(query="refund the units", profile="shop"))
-    assert [tool.name for tool in found.tools] == ["stock", "Read", "wipe"]
+    assert [tool.name for tool in found.tools if tool.name != "Ask"] == ["stock", "Read", "wipe"]
     with pytest.raises(InvalidRequest, match="did you mean 'shop'"):
         await rig.toolbox.tools("shops")
 
