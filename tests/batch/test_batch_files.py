@@ -2,11 +2,12 @@
 
 import csv
 import json
-from datetime import datetime
+from datetime import date
 
 import pytest
 from openpyxl import Workbook, load_workbook
 
+from document_files import workbook
 from tuppence.batch.progress import progress_of
 from tuppence.batch.reader import read_rows
 from tuppence.batch.rows import Row, Template
@@ -43,6 +44,12 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
     assert read(tmp_path, content) == CLEAN
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-8-sig"])
+def test_a_table_from_windows_is_read(tmp_path, encoding):
+    content = "id;prompt\r\n" + f"1;{'plain ' * 500}\r\n" * 100 + "2;Zoë’s 5 € à 17h\r\n"
+    assert read(tmp_path, content.encode(encoding))[-1] == ("2", "Zoë’s 5 € à 17h")
+
+
 def test_in_a_single_column_a_comma_is_text(tmp_path):
     assert read(tmp_path, 'prompt\nOne, two; three\n"Four, five"\n') == [
         (None, "One, two; three"),
@@ -62,8 +69,8 @@ def test_a_bad_row_is_numbered_and_takes_no_other_with_it(tmp_path):
     [
         ("id;text\n1;a\n", "in.csv", "no heading 'prompt'; its headings seem to be id, text"),
         ("prompt,Prompt\na,b\n", "in.csv", "two columns"),
-        ("prompt\ncafé\n".encode("cp1252"), "in.csv", "not UTF-8"),
-        ("prompt\na\n".encode("utf-16-le"), "in.tsv", "not UTF-8"),
+        ("prompt\nЗдравствуйте\n".encode("cp1251"), "in.csv", "not UTF-8"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "in.xlsx", "old Office format"),
         ("", "in.csv", "it is empty"),
         ("prompt\na\n", "in.xlsx", "not a whole xlsx"),
         ("prompt\na\n", "in.xls", "should end in"),
@@ -86,15 +93,38 @@ def test_a_workbooks_cells_read_as_they_are_shown(tmp_path):
     book = Workbook()
     book.active.append(["Notes"])
     sheet = book.create_sheet("Orders")
-    for row in (["A title"], [], ["Id", "due", "off"], [7, datetime(2026, 2, 1), 0.15], [8.0, "=A1", 1]):  # noqa: DTZ001
+    for row in (
+        ["A title"],
+        [],
+        ["Id", "due", "off"],
+        [7, date(2026, 2, 1), 0.15],
+        [8.0, "=NO.SUCH(A1)", 1],
+    ):
         sheet.append(row)
     sheet["A4"].number_format, sheet["C4"].number_format = "000", "0%"
+    sheet["B4"].number_format = "mm-dd-yy"
     book.save(tmp_path / "in.xlsx")
     assert read(tmp_path, None, "in.xlsx", "{due} {off}") == [("007", "2026-02-01 15%"), (5, "bad")]
     book.copy_worksheet(sheet)
     book.save(tmp_path / "in.xlsx")
     with pytest.raises(InvalidRequest, match="choose one with --sheet"):
         read(tmp_path, None, "in.xlsx", "{due}")
+
+
+def test_merged_cells_fill_their_rows_and_hidden_rows_are_not_run(tmp_path):
+    def arrange(sheet):
+        for cells in ("A1:D1", "B2:C2", "B3:C4"):
+            sheet.merge_cells(cells)
+        sheet.row_dimensions[5].hidden = True
+
+    rows = (["Stock"], ["id", "shop", None, "note"], [1, "Leeds", None, "=A3*4"], [2], [3, "Old", None, "x"])
+    (tmp_path / "in.xlsx").write_bytes(workbook(*rows, then=arrange))
+    told = []
+    assert [row.cells for row in read_rows(tmp_path / "in.xlsx", ["shop"], tell=told.append)] == [
+        {"id": "1", "shop": "Leeds", "note": "4"},
+        {"id": "2", "shop": "Leeds", "note": ""},
+    ]
+    assert "1 hidden row left out" in told[0]
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.tsv", "out.xlsx", "out.jsonl"])

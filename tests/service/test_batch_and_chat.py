@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -15,12 +16,14 @@ from pathlib import Path
 import pytest
 import yaml
 
+from document_files import pdf, word, workbook
 from harness import BIN, Service, eventually
 from rig import calls_then
 from served_rig import ServedRig
 from tuppence.testing import Call, Price, Say, SimulatedProvider, Status, script
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 
 
 @contextmanager
@@ -217,3 +220,54 @@ def test_a_caller_that_hangs_up_or_whose_server_dies_is_still_settled(service):
         service.actors()["Api"].kill()
     eventually(lambda: service.http.get("/v1/budget").is_success and service.budget()["held_usd"] == "0.00")
     assert Decimal(service.budget()["presumed_usd"]) > 0
+
+
+def test_a_folder_becomes_one_table_and_only_a_mended_file_is_paid_for_again(service, tmp_path):
+    def respond(request):
+        total = re.search(r"Total\W+(\d+)", request.user_texts[0])[1]
+        return Say(json.dumps({"total": total, "status": "=1+1", "payer": "Zoë"}))
+
+    service.sim.respond = respond
+    (folder := tmp_path / "post" / "May").mkdir(parents=True)
+    files = {
+        "a.pdf": pdf("Total 1", encrypt="secret"),
+        "b.docx": word("Total 2"),
+        "cœur.xlsx": workbook(["Total", "=1+2"]),
+        "d.doc": b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
+        "~$b.docx": b"lock",
+    }
+    for name, data in files.items():
+        (folder / name).write_bytes(data)
+    fields = dict.fromkeys(("total", "status", "payer"), {"type": "string"})  # noqa: RUF024
+    (schema := folder / "schema.json").write_text(json.dumps({"type": "object", "properties": fields}))
+    arguments = (
+        "batch",
+        str(folder.parent),
+        "--out",
+        str(out := folder / "out.csv"),
+        "--schema",
+        str(schema),
+    )
+
+    def table():
+        with out.open(encoding="utf-8", newline="") as file:
+            return [*csv.DictReader(file)]
+
+    ran = service.cli(*arguments)
+    assert ran.returncode == 1 and "a.pdf is protected by a password" in ran.stderr, ran.stderr
+    rows = table()
+    assert [*rows[0]][:6] == ["id", "file", "total", "answer_status", "payer", "status"]
+    assert [(row["file"], row["total"], row["status"]) for row in rows] == [
+        *(("May/a.pdf", "", "bad_row"), ("May/b.docx", "2", "done")),
+        *(("May/cœur.xlsx", "3", "done"), ("May/d.doc", "", "bad_row")),
+    ]
+    assert "old Office format" in rows[3]["reason"] and rows[1]["answer_status"] == "'=1+1"
+    (folder / "a.pdf").write_bytes(pdf("Total 1"))
+    (folder / "d.doc").unlink()
+    assert service.cli(*arguments, env=ASCII_LOCALE).returncode == 0
+    assert [row["total"] for row in table()] == ["1", "2", "3"] and len(service.sim.requests) == 3
+
+
+def test_what_is_not_ascii_is_taken_and_printed_in_an_ascii_locale(service):
+    ran = service.cli("run", "Zoë’s 5 €", env=ASCII_LOCALE)
+    assert ran.stdout == "About Zoë’s 5 €\n", ran.stderr

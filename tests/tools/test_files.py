@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from document_files import pdf, scanned, word
 from tuppence.tools.builtin.edit import replace
 from tuppence.tools.builtin.workspace import Workspace
 
@@ -219,3 +220,36 @@ async def test_parallel_edits_of_one_file_all_land(bench):
         *(bench.ok("Edit", file_path="f", old_string=f"<{n}>", new_string=f"[{n}]") for n in range(30))
     )
     assert path.read_text() == "".join(f"[{n}]" for n in range(30))
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-16-be"])
+async def test_a_file_from_windows_is_read_and_keeps_its_encoding(bench, encoding):
+    def saved(text):
+        return ("\ufeff" * ("16" in encoding) + text).encode(encoding)
+
+    path = bench.put("f.txt", saved("Zoë’s café\r\n5 €\r\n"))
+    assert await bench.ok("Read", file_path="f.txt") == "1\tZoë’s café\n2\t5 €"
+    await bench.ok("Edit", file_path="f.txt", old_string="café\n5", new_string="crêpe\n6")
+    assert path.read_bytes() == saved("Zoë’s crêpe\r\n6 €\r\n")
+    await bench.ok("Write", file_path="f.txt", content="Größe\n")
+    assert path.read_bytes() == saved("Größe\r\n")
+
+
+async def test_a_secret_is_guarded_in_utf16_and_in_a_document(bench):
+    token = "sk-ant-" + "a" * 30
+    for name, data in (("a.txt", token.encode("utf-16")), ("b.docx", word(token))):
+        bench.put(name, data)
+        assert (await bench.call("Read", file_path=name)).status == "needs_approval"
+
+
+async def test_a_document_is_read_in_pages_and_never_written_over(bench):
+    path = bench.put("terms.pdf", data := pdf("One", "Two", scanned))
+    first = await bench.call("Read", file_path="terms.pdf", limit=3)
+    assert first.content.startswith("1\t[Page 1]\n2\tOne") and "offset=4" in first.content
+    assert len(first.images) == 1
+    assert await bench.ok("Read", file_path="terms.pdf", pages="2") == "1\t[Page 2]\n2\tTwo"
+    assert "not text" in await bench.error("Edit", file_path="terms.pdf", old_string="1", new_string="2")
+    assert "would destroy" in await bench.error("Write", file_path="terms.pdf", content="x")
+    assert path.read_bytes() == data
+    bench.put("old.doc", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1")
+    assert "old.doc is in an old Office format" in await bench.error("Read", file_path="old.doc")

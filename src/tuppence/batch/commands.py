@@ -26,12 +26,21 @@ from tuppence.service import operations
 
 def batch(
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="CSV, TSV, JSON Lines or xlsx, with one task a row.")
+        Path,
+        typer.Argument(
+            metavar="INPUT",
+            help="CSV, TSV, JSON Lines or xlsx, with one task a row; or a folder, with one a file.",
+        ),
     ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where the results go, in any of those formats.")],
     template: Annotated[
         str | None,
-        typer.Option(metavar="TEXT", help="The prompt, with {heading} for each cell to put in it."),
+        typer.Option(
+            "--template",
+            "--prompt",
+            metavar="TEXT",
+            help="The prompt, with {heading} for each cell to put in it.",
+        ),
     ] = None,
     budget: Annotated[
         str | None,
@@ -61,7 +70,7 @@ def batch(
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
-    """Run one task for each row of a file. Run it again to go on where it stopped."""
+    """Run one task for each row of a file, or each file in a folder. Run it again to go on where it stopped."""
     from tuppence.batch.terminal import BatchJob, run_job
 
     options = operations.TaskOptions(
@@ -77,6 +86,6 @@ def batch(
     )
     checked_submission(options)
     asks = not yes and sys.stdin.isatty() and sys.stderr.isatty()
-    raise typer.Exit(
-        run_job(BatchJob(file, out, template, sheet, options, budget, at_once, fresh, asks), as_json)
-    )
+    own = tuple(filter(None, (schema, config)))
+    job = BatchJob(file, out, template, sheet, options, budget, at_once, fresh, asks, own)
+    raise typer.Exit(run_job(job, as_json))

@@ -3,15 +3,18 @@
 import csv
 import json
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import TypeAlias
 
 from tuppence.batch.rows import ID, Line, Row, Table, plain
+from tuppence.core.encodings import NOT_TEXT, encoding_of, text_of
 from tuppence.core.errors import InvalidRequest
 from tuppence.core.requests import MAX_REQUEST_BYTES
-from tuppence.core.text import shorten
+from tuppence.core.text import count, shorten
+from tuppence.tools.documents.tables import Spill
 
 JSON_LINES = (".jsonl", ".ndjson")
 FORMATS = (".csv", ".tsv", ".xlsx", *JSON_LINES)
@@ -20,42 +23,54 @@ NO_SEPARATOR = "\x1f"
 HEADER_WITHIN = 30
 """The header is sought among this many non-blank rows, since a title and notes may stand above it."""
 
+_Lines: TypeAlias = Callable[[], Iterator[tuple[int, str]]]
 
-def read_rows(path: Path, columns: Sequence[str], sheet: str | None = None) -> Iterator[Row]:
+
+def read_rows(
+    path: Path, columns: Sequence[str], sheet: str | None = None, tell: Callable[[str], None] = lambda _: None
+) -> Iterator[Row]:
     """Raises InvalidRequest for a file that cannot be read at all. An unreadable row has a `problem`."""
     suffix = path.suffix.lower()
-    if suffix not in (*FORMATS, ".txt"):
-        raise InvalidRequest(f"{path}: its name should end in one of {', '.join(FORMATS)}")
+    if suffix not in (*FORMATS, ".txt", ".xlsm"):
+        raise InvalidRequest(f"{path} is no folder, so its name should end in one of {', '.join(FORMATS)}")
     try:
         if suffix in JSON_LINES:
-            yield from _objects(path)
-        elif suffix == ".xlsx":
+            yield from _objects(_text_file(path))
+        elif suffix in (".xlsx", ".xlsm"):
             from tuppence.batch.sheets import sheets_of
 
             with sheets_of(path, sheet) as sheets:
-                yield from _rows(_one_sheet(path, sheets, columns), columns)
+                name = _one_sheet(path, {name: table for name, (table, _) in sheets.items()}, columns)
+                table, hidden = sheets[name]
+                if hidden:
+                    tell(f"{path}: {count(hidden, 'hidden row')} left out; unhide a row to have it run.")
+                yield from _rows(table, columns, ragged=True)
         else:
             yield from _rows(_separated_best(path, columns), columns)
     except UnicodeDecodeError:
-        raise InvalidRequest(f"{path} is not UTF-8 text; save it as UTF-8 (in Excel, as CSV UTF-8)") from None
+        raise InvalidRequest(f"{path} changed while it was read; run the same command again") from None
     except OSError as error:
         raise InvalidRequest(f"{path} cannot be read: {error.strerror or error}") from None
 
 
-def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    with path.open(encoding="utf-8-sig") as file:
+def _text_file(path: Path) -> _Lines:
+    if text_of(data := path.read_bytes()) is None:
+        raise InvalidRequest(f"{path} {NOT_TEXT} (in Excel, as CSV UTF-8)")
+    return partial(_lines, path, encoding_of(data))
+
+
+def _lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
+    with path.open(encoding=encoding) as file:
         for number, line in enumerate(iter(partial(file.readline, MAX_REQUEST_BYTES), ""), 1):
             if len(line) == MAX_REQUEST_BYTES:
                 raise InvalidRequest(
                     f"{path}: line {number} is over the limit of {MAX_REQUEST_BYTES:,} characters"
                 )
-            if number == 1 and "\0" in line:
-                raise InvalidRequest(f"{path} is not UTF-8 text; save it as UTF-8")
-            yield number, line
+            yield number, line.lstrip("\ufeff")
 
 
-def _objects(path: Path) -> Iterator[Row]:
-    for number, line in _lines(path):
+def _objects(file: _Lines) -> Iterator[Row]:
+    for number, line in file():
         if line.strip():
             try:
                 cells = json.loads(line, strict=False, parse_constant=str)
@@ -67,9 +82,9 @@ def _objects(path: Path) -> Iterator[Row]:
                 yield Row(number, cells) if is_object else Row(number, problem="it is not a JSON object")
 
 
-def _separated(path: Path, separator: str) -> Iterator[Line]:
+def _separated(file: _Lines, separator: str) -> Iterator[Line]:
     """A stray quote swallows the lines after it, so after an error those are read again."""
-    lines, again, taken = _lines(path), deque[tuple[int, str]](), list[tuple[int, str]]()
+    lines, again, taken = file(), deque[tuple[int, str]](), list[tuple[int, str]]()
 
     def take() -> str | None:
         if line := again.popleft() if again else next(lines, None):
@@ -95,14 +110,15 @@ def _separated(path: Path, separator: str) -> Iterator[Line]:
 
 def _separated_best(path: Path, columns: Sequence[str]) -> Table:
     """The separator that gives the widest header. Where there is one column, a comma can only be text."""
-    tables = [partial(_separated, path, separator) for separator in (NO_SEPARATOR, *SEPARATORS)]
+    file = _text_file(path)
+    tables = [partial(_separated, file, separator) for separator in (NO_SEPARATOR, *SEPARATORS)]
     best = max(tables, key=lambda table: len(_header(table, columns)[1]))
     if not _header(best, columns)[1]:
         raise _no_header(path, tables, columns)
     return best
 
 
-def _one_sheet(path: Path, sheets: dict[str, Table], columns: Sequence[str]) -> Table:
+def _one_sheet(path: Path, sheets: dict[str, Table], columns: Sequence[str]) -> str:
     fitting = [name for name, table in sheets.items() if _header(table, columns)[1]]
     if not fitting:
         raise _no_header(path, sheets.values(), columns)
@@ -110,7 +126,7 @@ def _one_sheet(path: Path, sheets: dict[str, Table], columns: Sequence[str]) -> 
         raise InvalidRequest(
             f"{path}: the sheets {', '.join(map(repr, fitting))} all fit; choose one with --sheet"
         )
-    return sheets[fitting[0]]
+    return fitting[0]
 
 
 def _filled(table: Table) -> Iterator[Line]:
@@ -119,8 +135,14 @@ def _filled(table: Table) -> Iterator[Line]:
 
 def _top(table: Table) -> list[tuple[int, list[str]]]:
     return [
-        (number, cells) for number, cells in islice(_filled(table), HEADER_WITHIN) if isinstance(cells, list)
+        (number, _unspilt(cells))
+        for number, cells in islice(_filled(table), HEADER_WITHIN)
+        if isinstance(cells, list)
     ]
+
+
+def _unspilt(cells: list[str]) -> list[str]:
+    return ["" if isinstance(cell, Spill) else cell for cell in cells]
 
 
 def _header(table: Table, columns: Sequence[str]) -> tuple[int, list[str]]:
@@ -139,7 +161,8 @@ def _no_header(path: Path, tables: Iterable[Table], columns: Sequence[str]) -> I
     )
 
 
-def _rows(table: Table, columns: Sequence[str]) -> Iterator[Row]:
+def _rows(table: Table, columns: Sequence[str], ragged: bool = False) -> Iterator[Row]:
+    """A `ragged` table does not store the empty cells at a row's end. Elsewhere a short row has lost some."""
     header_at, typed = _header(table, columns)
     headings = [heading.strip() for heading in typed]
     names = [*map(plain, headings)]
@@ -154,9 +177,13 @@ def _rows(table: Table, columns: Sequence[str]) -> Iterator[Row]:
         if isinstance(cells, str):
             yield Row(number, problem=cells)
             continue
+        cells += [""] * (len(headings) - len(cells) if ragged else 0)
+        own = _unspilt(cells)
         kept = {
-            key: cell for key, heading, cell in zip(keys, headings, cells, strict=False) if heading or cell
+            key: str(cell)
+            for key, heading, cell, is_own in zip(keys, headings, cells, own, strict=False)
+            if heading or is_own
         }
-        extra = any(map(str.strip, cells[len(headings) :]))
+        extra = not ragged and any(map(str.strip, own[len(headings) :]))
         problem = "it has more cells than the header; quote a cell that holds the separator"
         yield Row(number, kept, problem if extra else None)

@@ -63,9 +63,10 @@ def items_of(
         given = given.strip() if isinstance(given, str) else given
         row_id = str(place) if given in (None, "") else given
         try:
-            submission = ops.submit(template.fill(row), {**options, "batch": progress.id})
+            files = [row.attachment] if row.attachment else []
+            submission = ops.submit(template.fill(row), {**options, "batch": progress.id, "files": files})
         except (ValueError, InvalidRequest, TooLarge) as error:
-            yield Item(row_id, row, problem=f"line {row.line}: {error}")
+            yield Item(row_id, row, problem=row.blamed(error))
         else:
             key = progress.key(ascii(as_text(given)).encode() + (submission.body or b""))
             yield Item(row_id, row, key, replace(submission, headers={"Idempotency-Key": key}))
@@ -103,6 +104,8 @@ class Runner:
         self.stopped: str | None = None
         """Why no more rows are being started."""
         self.first_failure: str | None = None
+        self.refusals: list[str] = []
+        """Why the service refused the first rows that it did."""
 
     def interrupt(self, reason: str = "the batch was interrupted") -> None:
         """Rows in flight finish in the service, where the next run finds them."""
@@ -114,7 +117,8 @@ class Runner:
         window: deque[tuple[Item, asyncio.Task[Json]]] = deque()
         for item in items:
             await self._slots.acquire()
-            window.append((item, asyncio.create_task(self._process(item))))
+            # A row that waits to be written does not keep its attachment in memory.
+            window.append((replace(item, submission=None), asyncio.create_task(self._process(item))))
             while window and (window[0][1].done() or len(window) >= self._most_open):
                 first, job = window.popleft()
                 write(first.id, first.row, await job)
@@ -144,7 +148,8 @@ class Runner:
             try:
                 task = None if wait.cancelled() else wait.result()
             except (InvalidRequest, TooLarge) as error:
-                return {"status": BAD_ROW, "reason": f"line {item.row.line}: {error}"}
+                self.refusals += [item.row.blamed(error)][: MAX_PROBLEMS - len(self.refusals)]
+                return {"status": BAD_ROW, "reason": item.row.blamed(error)}
             except TuppenceError as error:
                 self.interrupt(str(error))
             else:

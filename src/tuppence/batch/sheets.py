@@ -1,72 +1,51 @@
-"""Reading an xlsx workbook's cells as the text that a spreadsheet shows."""
+"""A workbook's sheets as a batch's tables."""
 
-import re
-import warnings
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from datetime import date, datetime, time
+from contextlib import contextmanager
 from functools import partial
+from io import BytesIO
 from pathlib import Path
-from typing import Any
 from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile, ZipFile
-
-from openpyxl import load_workbook
+from xml.parsers.expat import ExpatError
+from zipfile import BadZipFile
+from zlib import error as ZlibError
 
 from tuppence.batch.rows import Line, Table
 from tuppence.core.errors import InvalidRequest, suggest
+from tuppence.tools.documents.kinds import Unreadable, kind_of
+from tuppence.tools.documents.packages import office_kind
+from tuppence.tools.documents.workbook import Sheet, no_value, open_sheets
 
 MAX_UNPACKED_BYTES = 500_000_000
 
 
 @contextmanager
-def sheets_of(path: Path, only: str | None) -> Iterator[dict[str, Table]]:
-    warnings.filterwarnings("ignore", module="openpyxl")
+def sheets_of(path: Path, only: str | None) -> Iterator[dict[str, tuple[Table, int]]]:
+    """Each with its number of hidden rows, which are left out. A hidden sheet is read only if it is named."""
+    data = path.read_bytes()
     try:
-        with ZipFile(path) as archive:
-            if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise InvalidRequest(f"{path} unpacks to over {MAX_UNPACKED_BYTES:,} bytes; save it as CSV")
-        with (
-            closing(load_workbook(path, read_only=True, data_only=True)) as values,
-            closing(load_workbook(path, read_only=True)) as formulas,
+        if (
+            kind_of(str(path), data) != "office"
+            or office_kind(BytesIO(data), MAX_UNPACKED_BYTES) != "workbook"
         ):
-            names = [sheet.title for sheet in values.worksheets]
-            chosen = [name for name in names if only is None or name.casefold() == only.casefold()]
+            raise BadZipFile("it is another kind of file")
+        with open_sheets(data) as sheets:
+            chosen = [
+                each
+                for each in sheets
+                if (each.name.casefold() == only.casefold() if only else not each.is_hidden)
+            ]
             if only and not chosen:
+                names = [each.name for each in sheets]
                 raise InvalidRequest(f"--sheet: {path} has no {only!r}; {suggest(only, names)}")
-            yield {name: partial(_lines, values[name], formulas[name]) for name in chosen}
-    except (BadZipFile, KeyError, ParseError) as error:
+            yield {each.name: (partial(_lines, each), len(each.layout.hidden_rows)) for each in chosen}
+    except Unreadable as error:
+        raise InvalidRequest(f"{path} {error}") from None
+    except (BadZipFile, ZlibError, KeyError, ValueError, TypeError, ParseError, ExpatError) as error:
         raise InvalidRequest(f"{path} is not a whole xlsx workbook ({error}); save it again as one") from None
 
 
-def _lines(values: Any, formulas: Any) -> Iterator[Line]:
-    # Some programs record a wrong size, and the rows beyond it would be lost.
-    values.reset_dimensions()
-    formulas.reset_dimensions()
-    for number, (row, written) in enumerate(zip(values.iter_rows(), formulas.iter_rows(), strict=True), 1):
-        pairs = zip(row, written, strict=True)
-        if bare := next(
-            (f for cell, f in pairs if f.data_type == "f" and cell.value is None and cell.data_type == "n"),
-            None,
-        ):
-            yield number, f"the formula in {bare.coordinate} has no value yet; open the workbook and save it"
-        else:
-            yield number, [*map(_shown, row)]
-
-
-def _shown(cell: Any) -> str:
-    value = cell.value
-    if isinstance(value, datetime) and value.time() == time():
-        value = value.date()
-    if isinstance(value, date | time):
-        return str(value)
-    if isinstance(value, bool):
-        return str(value).upper()
-    if not isinstance(value, int | float):
-        return str(value or "").replace("\r\n", "\n")
-    form = cell.number_format or ""
-    if form.endswith("%"):
-        return f"{value * 100:.15g}%"
-    if value == int(value):
-        return f"{int(value):0{len(form)}d}" if re.fullmatch("0+", form) else str(int(value))
-    return f"{value:.15g}"
+def _lines(sheet: Sheet) -> Iterator[Line]:
+    # A hidden column reaches a model only if the template names it.
+    for number, cells, without_value in sheet.rows(with_hidden_columns=True):
+        yield number, no_value(without_value) if without_value else cells

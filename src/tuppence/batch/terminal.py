@@ -4,7 +4,7 @@ import asyncio
 import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import islice
@@ -15,15 +15,16 @@ from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeRemaini
 from rich.progress import Progress as Bar
 from rich.prompt import Confirm
 
+from tuppence.batch.folder import FILL_IN, folder_rows
 from tuppence.batch.progress import Progress, progress_of
 from tuppence.batch.reader import FORMATS, read_rows
-from tuppence.batch.rows import Template
+from tuppence.batch.rows import Row, Template
 from tuppence.batch.runner import NOT_RUN, Item, RowCounts, Runner, items_of, scan
 from tuppence.batch.writer import writer
 from tuppence.cli.connection import connect
 from tuppence.cli.output import put_json, say
 from tuppence.client import AsyncClient, Client
-from tuppence.core.errors import InvalidRequest
+from tuppence.core.errors import InvalidRequest, TooLarge
 from tuppence.core.money import show_usd
 from tuppence.core.requests import BatchRequest
 from tuppence.core.text import count
@@ -44,28 +45,36 @@ class BatchJob:
     at_once: int
     fresh: bool
     asks: bool
+    own_files: tuple[Path, ...] = ()
+    """Those that the command names, which are no input even if they lie in the folder."""
 
 
 def run_job(job: BatchJob, as_json: bool) -> int:
     """Returns the exit code."""
-    template = Template(job.template)
+    template = _template(job)
     _check(job, template)
     with connect() as client, progress_of(client.home, job.out, job.fresh) as progress:
 
-        def items() -> Iterator[Item]:
-            return items_of(read_rows(job.file, template.columns, job.sheet), template, job.options, progress)
+        def items(tell: Callable[[str], None] = lambda _: None) -> Iterator[Item]:
+            return items_of(_rows(job, template, tell), template, job.options, progress)
 
-        counts = scan(items(), progress)
+        counts = scan(items(say), progress)
         for problem in counts.problems:
             say(problem)
         limit = body_of(BatchRequest, id=progress.id, budget_usd=job.budget_usd)
-        say(_quote(client, counts, client.send(Operation("POST", "/v1/batches", Batch, limit))))
+        say(
+            _quote(
+                client, counts, client.send(Operation("POST", "/v1/batches", Batch, limit)), job.file.is_dir()
+            )
+        )
         asks = counts.to_run and job.asks
         if asks and not Confirm.ask("Go on?", console=Console(stderr=True), default=True):
             return 1
         runner = asyncio.run(_run(job, client, progress, counts, items()))
         if not runner.stopped:
             progress.finish()
+    for refusal in runner.refusals:
+        say(refusal)
     statuses = dict(runner.statuses.most_common())
     if as_json:
         cost = f"{runner.cost_usd:f}"
@@ -81,6 +90,20 @@ def run_job(job: BatchJob, as_json: bool) -> int:
     return 4 if statuses.keys() & {"needs_human", "waiting"} else int(statuses.keys() != {"done"})
 
 
+def _template(job: BatchJob) -> Template:
+    if not job.file.is_dir():
+        return Template(job.template)
+    if job.template is None and not job.options.get("output_schema"):
+        raise InvalidRequest("say what to do with each file, by --prompt, --schema or both")
+    return Template(job.template or FILL_IN, for_files=True)
+
+
+def _rows(job: BatchJob, template: Template, tell: Callable[[str], None] = lambda _: None) -> Iterator[Row]:
+    if job.file.is_dir():
+        return folder_rows(job.file, [job.out, *job.own_files])
+    return read_rows(job.file, template.columns, job.sheet, tell)
+
+
 def _check(job: BatchJob, template: Template) -> None:
     """The checks that can be made before the service is started."""
     body_of(BatchRequest, id="-", budget_usd=job.budget_usd)
@@ -90,16 +113,21 @@ def _check(job: BatchJob, template: Template) -> None:
         raise InvalidRequest(
             f"--out: {job.out} should be a file other than the input, in a folder that exists"
         )
-    if not [*islice(read_rows(job.file, template.columns, job.sheet), 1)]:
-        raise InvalidRequest(f"{job.file} has no rows")
+    if not [*islice(_rows(job, template), 1)]:
+        raise InvalidRequest(f"{job.file} has no {'files' if job.file.is_dir() else 'rows'}")
 
 
-def _quote(client: Client, counts: RowCounts, batch: Batch) -> str:
+def _quote(client: Client, counts: RowCounts, batch: Batch, of_files: bool) -> str:
     others = {"already done": counts.finished, "bad": counts.bad}
     lead = ", ".join(
         (f"{count(counts.to_run, 'row')} to run", *(f"{n:,} {name}" for name, n in others.items() if n))
     )
-    if not (quotes := [client.send(quote_for(each)) for each in counts.sample]):
+    quotes = []
+    for each in counts.sample:
+        # A file that cannot be read gets a row that says so.
+        with suppress(*(InvalidRequest, TooLarge) if of_files else ()):
+            quotes.append(client.send(quote_for(each)))
+    if not quotes:
         return f"{lead}."
     scale, today = Decimal(counts.to_run) / len(quotes), client.budget()
     limits = [today.cap_usd - today.spent_usd, counts.to_run * max(quote.max_usd for quote in quotes)]
@@ -118,7 +146,9 @@ async def _run(
     job: BatchJob, client: Client, progress: Progress, counts: RowCounts, items: Iterator[Item]
 ) -> Runner:
     async with AsyncClient(home=client.home.path) as service:
-        with _progress_display(counts.rows) as show, writer(job.out, [*counts.headings]) as write:
+        fields = [*(job.options.get("output_schema") or {}).get("properties", ())]
+        table = writer(job.out, [*counts.headings], fields, of_files=job.file.is_dir())
+        with _progress_display(counts.rows) as show, table as write:
             runner: Runner = Runner(service, progress, job.at_once, lambda: show(runner))
             for number in (signal.SIGINT, signal.SIGTERM):
                 asyncio.get_running_loop().add_signal_handler(number, runner.interrupt)

@@ -3,12 +3,13 @@
 import csv
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
 from tuppence.batch.reader import JSON_LINES
 from tuppence.batch.rows import ID, Row, as_text, plain
+from tuppence.checks.parser import read_json
 from tuppence.core.errors import InvalidRequest
 from tuppence.core.messages import Json
 from tuppence.core.text import inert_cell, well_formed
@@ -22,20 +23,40 @@ Write: TypeAlias = Callable[[object, Row, Json], None]
 
 
 @contextmanager
-def writer(path: Path, headings: Sequence[str]) -> Iterator[Write]:
-    """A table repeats the input's columns. JSON Lines holds only the id and the result."""
+def writer(
+    path: Path, headings: Sequence[str], fields: Sequence[str] = (), of_files: bool = False
+) -> Iterator[Write]:
+    """A table repeats the input's columns, and has one for each of the answer's `fields`.
+
+    JSON Lines holds only the id, a file's name and the result.
+    """
     draft, suffix = path.with_name(f".{path.name}.part"), path.suffix.lower()
     try:
         if suffix in JSON_LINES:
             with draft.open("w", encoding="utf-8") as file:
-                yield lambda row_id, _, result: print(_json({ID: row_id, **result}), file=file)
+                yield lambda row_id, row, result: print(
+                    _json({ID: row_id, **(row.cells if of_files else {}), **result}), file=file
+                )
         else:
             kept = [heading for heading in headings if plain(heading) != ID]
             taken = {*map(plain, kept)}
+            results = [f"tuppence_{name}" if plain(name) in taken else name for name in RESULTS]
+            taken |= {ID, *map(plain, RESULTS)}
+            named = [f"answer_{name}" if plain(name) in taken else name for name in fields]
+
+            def in_order(
+                given: Sequence[object], found: Sequence[object], result: Sequence[object]
+            ) -> list[object]:
+                return [*given, *found, *result] if of_files else [*given, *result, *found]
+
             with (_workbook if suffix == ".xlsx" else _separated)(draft, suffix) as add:
-                add([ID, *kept, *(f"tuppence_{name}" if plain(name) in taken else name for name in RESULTS)])
+                add(in_order([ID, *kept], named, results))
                 yield lambda row_id, row, result: add(
-                    [row_id, *map(row.cells.get, kept), *map(result.get, RESULTS)]
+                    in_order(
+                        [row_id, *map(row.cells.get, kept)],
+                        _found(result, fields),
+                        [*map(result.get, RESULTS)],
+                    )
                 )
         draft.replace(path)
     except OSError as error:
@@ -44,6 +65,14 @@ def writer(path: Path, headings: Sequence[str]) -> Iterator[Write]:
         ) from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _found(result: Json, fields: Sequence[str]) -> list[object]:
+    """Only from an answer that passed its schema."""
+    answer = None
+    with suppress(ValueError):
+        answer = read_json(result["answer"] or "")[1] if fields and result["status"] == "done" else None
+    return [answer.get(name) if isinstance(answer, dict) else None for name in fields]
 
 
 def _json(value: Json) -> str:

@@ -28,6 +28,7 @@ from tuppence.core.checks import parse_check
 from tuppence.core.encodings import read_text
 from tuppence.core.goals import parse_goal
 from tuppence.core.requests import MAX_REQUEST_BYTES, TaskRequest
+from tuppence.core.text import as_typed
 from tuppence.core.views import Task
 from tuppence.service import operations
 from tuppence.service.control import job_cluster
@@ -93,6 +94,7 @@ def _submission(
 ) -> Operation[Task]:
     if prompt == "-":
         prompt = read_text(sys.stdin.buffer.read(MAX_REQUEST_BYTES + 1), "stdin")
+    prompt = as_typed(prompt)
     options = TaskOptions(
         files=file or (),
         profile=profile,

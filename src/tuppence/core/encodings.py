@@ -5,23 +5,12 @@ import re
 from tuppence.core.errors import InvalidRequest, TooLarge
 from tuppence.core.requests import MAX_REQUEST_BYTES
 
-ENCODINGS = (
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "utf-32",
-    "cp1252",
-    "cp932",
-    "cp949",
-    "gb18030",
-)
-"""With other one-byte code pages to choose from, a short file in Windows-1252 is often taken for one of them."""
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+"""With other code pages to choose from, a short file in Windows-1252 is often taken for one of them."""
 NOT_TEXT = "is binary, or text that is not UTF-8, UTF-16 or Windows-1252; save it as UTF-8"
 
-_MISREAD = re.compile("[À-ÖØ-öø-ÿ]{6}|[ÂÃ][¡-¿]|â€")
-"""How Cyrillic, Greek or damaged UTF-8 looks when it is read as Windows-1252, and no Western word does."""
+_MISREAD = re.compile(r"(?:[À-ÖØ-öø-ÿ‚ƒ±-¶¸-º][^\0-\x7f]){3}|[ÂÃ][¡-¿]|â€")
+"""How other scripts and damaged UTF-8 look when they are read as Windows-1252, and no Western word does."""
 
 
 def encoding_of(data: bytes) -> str:

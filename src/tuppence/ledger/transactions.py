@@ -25,7 +25,7 @@ from tuppence.ledger.invoices import reconcile
 from tuppence.ledger.views import Invoice, Reconciled
 from tuppence.store import named_values, threads
 from tuppence.store.accounts import balance
-from tuppence.store.attachments import without_bytes
+from tuppence.store.attachments import as_sent
 from tuppence.store.changes import Change
 from tuppence.store.database import transaction
 from tuppence.store.journal import Journal
@@ -78,7 +78,7 @@ class Transactions:
             idempotency_key = "\n".join(filter(None, (key_id, origin.label, idempotency_key)))
         with self._transaction():
             if earlier := self._journal.find(task_id, idempotency_key):
-                if origin.is_person and self._journal.submitted(earlier) != without_bytes(submitted):
+                if origin.is_person and as_sent(self._journal.submitted(earlier)) != as_sent(submitted):
                     raise Conflict("this Idempotency-Key was already used for a different request")
                 return earlier
             if request.thread:

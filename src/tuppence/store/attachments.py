@@ -18,6 +18,15 @@ def without_bytes(submitted: Submitted) -> Submitted:
     return replace(submitted, request=submitted.request.model_copy(update={"files": files}))
 
 
+def as_sent(submitted: Submitted) -> Submitted:
+    """For telling whether two are one request. A document is its bytes, since `NOW()` may read differently."""
+    files = tuple(
+        Attachment(name=file.name, content=file.reading.digest) if file.reading else file
+        for file in submitted.request.files
+    )
+    return replace(submitted, request=submitted.request.model_copy(update={"files": files}))
+
+
 def keep(db: sqlite3.Connection, task_id: str, request: TaskRequest) -> None:
     for file in request.files:
         if file.content_base64 is not None and not file.reading:

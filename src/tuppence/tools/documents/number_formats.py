@@ -2,10 +2,13 @@
 
 import operator
 import re
-from datetime import date, datetime, time, timedelta
+from datetime import MAXYEAR, date, datetime, time, timedelta
 from decimal import ROUND_HALF_UP, Context, Decimal
 from fractions import Fraction
 from functools import lru_cache
+
+MAX_NUMBER = 1e100
+MAX_CODE_CHARS = 255
 
 _TOKEN = re.compile(
     r'"[^"]*"?|[\\_*].|\[[^\]]*\]|general|am/pm|a/p|e[+-]|y+|m+|d+|h+|s+|.', re.IGNORECASE | re.DOTALL
@@ -25,7 +28,7 @@ def shown(value: object, code: str) -> str:
     sections = _sections(code)
     if isinstance(value, date | time | timedelta):
         return _moment(value, code, sections[0])
-    if not isinstance(value, int | float):
+    if not isinstance(value, int | float) or not abs(value) < MAX_NUMBER:
         text = "" if value is None else str(value)
         wraps = text and "@" in sections[-1]
         return "".join(text if token == "@" else _literal(token) for token in sections[-1]) if wraps else text
@@ -38,7 +41,7 @@ def shown(value: object, code: str) -> str:
 @lru_cache(maxsize=256)
 def _sections(code: str) -> list[list[str]]:
     sections: list[list[str]] = [[]]
-    for token in _TOKEN.findall(code or "General"):
+    for token in _TOKEN.findall(code[:MAX_CODE_CHARS] or "General"):
         if token == ";":
             sections.append([])
         else:
@@ -144,7 +147,7 @@ def _fraction(number: Decimal, tokens: list[str], places: list[int]) -> str | No
 
 def _moment(value: date | time | timedelta, code: str, tokens: list[str]) -> str:
     if _BY_LOCALE.match(code) or code == "General":
-        is_a_day = isinstance(value, datetime) and (value.time() == time() or code == "mm-dd-yy")
+        is_a_day = "d" in code and "h" not in code
         return str(value.date() if is_a_day and isinstance(value, datetime) else value)
     sign = "-" if isinstance(value, timedelta) and value < timedelta() else ""
     if isinstance(value, timedelta):
@@ -155,7 +158,7 @@ def _moment(value: date | time | timedelta, code: str, tokens: list[str]) -> str
         value = datetime.combine(value, time())
     codes = [token.lower() for token in tokens]
     if "0" not in codes:
-        value = min(value, value.replace(year=9998, day=1) + timedelta(365)) + timedelta(seconds=0.5)
+        value += timedelta(seconds=0.5 if value.year < MAXYEAR else 0)
     half = next((each for each in codes if each in ("am/pm", "a/p")), None)
     units = [
         (at, each.strip("[]")[0]) for at, each in enumerate(codes) if re.fullmatch(r"\[?([ymdhs])\1*]?", each)

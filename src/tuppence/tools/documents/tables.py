@@ -3,6 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 
+class Spill(str):
+    """The text of a merged cell, in a column to the right of its first."""
+
+
 def table_text(rows: Iterable[Sequence[str]]) -> str:
     """A line for each row, with bars between the cells. Empty rows and columns are left out."""
     filled = [row for row in rows if any(map(str.strip, row))]

@@ -16,16 +16,12 @@ from openpyxl.utils.escape import unescape
 from tuppence.core.text import count, well_formed
 from tuppence.tools.documents.kinds import MAX_TEXT_CHARS, Document, Extent, PastLimit
 from tuppence.tools.documents.number_formats import shown
-from tuppence.tools.documents.tables import table_text
+from tuppence.tools.documents.tables import Spill, table_text
 
 MAX_CELLS = 300_000
 """In a workbook that is read whole, which would then be far longer than a model takes."""
 MAX_COLUMNS = 16_384
 NO_VALUE = "[formula with no value]"
-
-
-class Spill(str):
-    """The text of a merged cell, in a column to the right of its first."""
 
 
 @dataclass(slots=True)
@@ -53,10 +49,12 @@ class Sheet:
     unsolved: str
     """What a formula shows that had no stored value, and could not be worked out."""
 
-    def rows(self) -> Iterator[tuple[int, list[str], str | None]]:
+    def rows(self, with_hidden_columns: bool = False) -> Iterator[tuple[int, list[str], str | None]]:
         """Each visible row's number and visible cells, and the first of those whose formula has no value."""
         layout, merged = self.layout, list[tuple[int, int, int, str]]()
-        self.cells.reset_dimensions()  # Some programs record a wrong size, and the rows beyond it would be lost.
+        hidden_columns = () if with_hidden_columns else layout.hidden_columns
+        # Some programs record a wrong size, and the rows beyond it would be lost.
+        self.cells.reset_dimensions()
         for number, row in enumerate(self.cells.iter_rows(), 1):
             texts = [_text(cell) for cell in row]
             for at in range(len(texts) if layout.bare else 0):
@@ -72,7 +70,7 @@ class Sheet:
                 texts += [""] * (last - len(texts))
                 texts[first - 1 : last] = [text, *[Spill(text)] * (last - first)]
             if number not in layout.hidden_rows:
-                seen = {at: text for at, text in enumerate(texts, 1) if at not in layout.hidden_columns}
+                seen = {at: text for at, text in enumerate(texts, 1) if at not in hidden_columns}
                 bare = (f"{get_column_letter(at)}{number}" for at, text in seen.items() if text == NO_VALUE)
                 yield number, [*seen.values()], next(bare, None)
 
