@@ -119,6 +119,8 @@ rules:
     set:
       price_tables: [anthropic]
       hold_factor: 1.1               # US-only inference can be a workspace's default
+  - when: {dialect: anthropic, api: anthropic}
+    set: {slow_routes: {batch: {api: anthropic-batch}}}
   - when: {api: anthropic, models: ["claude-*"]}
     set:                             # the newest models always think
       thinking_on: {thinking: {type: adaptive}, output_config: {effort: $effort}}
@@ -196,6 +198,18 @@ rules:
     set: {body: {store: false, service_tier: default}}   # or the project's own, dearer tier may apply
   - when: {dialect: openai, api: openai-chat}
     set: {output_field: max_completion_tokens, body: {service_tier: default}}
+  - when: {dialect: openai, api: openai-chat}
+    set: {slow_routes: {batch: {api: openai-batch}}}
+  - when: {dialect: openai, api: openai-responses}
+    set:
+      slow_routes:
+        batch: {api: openai-batch}
+        background_2h:
+          {api: openai-background, price_factor: 0.7, usual_s: 7200, least_s: 7200, cancel_s: 60,
+           body: {background_options: {completion_window: 2h}}}
+        background_8h:
+          {api: openai-background, price_factor: 0.6, usual_s: 28800, least_s: 28800, cancel_s: 60,
+           body: {background_options: {completion_window: 8h}}}
   - when: {dialect: openai, models: ["gpt-5.[6-9]*", "gpt-[6-9]*"]}
     set:                             # these bill cache writes, and make them unless told not to
       cache_mark: {prompt_cache_breakpoint: {mode: explicit}}

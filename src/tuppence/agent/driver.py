@@ -4,7 +4,7 @@ from tuppence.agent import hooks
 from tuppence.agent.policies import consult
 from tuppence.agent.running_task import RunningTask
 from tuppence.agent.session import Cancelled
-from tuppence.agent.step import take_step
+from tuppence.agent.step import finish_parked_step, take_step
 from tuppence.agent.tool_runner import run_tools
 from tuppence.core.journal.events import Ended, Nudged
 from tuppence.features.closing.hooks import closing_answer
@@ -21,7 +21,11 @@ async def drive(task: RunningTask) -> Ended:
     while True:
         try:
             outcome = (
-                await run_tools(task) or await _review(task) or await _prepare(task) or await take_step(task)
+                await finish_parked_step(task)
+                or await run_tools(task)
+                or await _review(task)
+                or await _prepare(task)
+                or await take_step(task)
             )
             if isinstance(outcome, Halt) and outcome.status in ("stopped", "out_of_budget"):
                 return Ended(outcome.status, outcome.reason, await closing_answer(task, outcome.reason))

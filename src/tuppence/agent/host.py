@@ -21,6 +21,7 @@ from tuppence.core.journal.events import Ended, Suspended
 from tuppence.core.text import count, redact, well_formed
 from tuppence.core.views import UNFINISHED
 from tuppence.features.compaction.compressor import CompressorService
+from tuppence.features.deadline.courier import Courier
 from tuppence.features.routing.request import RouterPort
 from tuppence.gateway.attempts import DETAIL_CHARS
 from tuppence.gateway.breakers import BreakersService
@@ -79,6 +80,8 @@ class Host:
             load_checks(settings.config.refine.python, settings.worker),
         )
         self._catalogues = CatalogueLoader(settings, peers.mcp)
+        self._courier = Courier(settings, db, peers.ledger_service, self._services.connections)
+        self._carrying: list[asyncio.Task[None]] = []
         self._jobs: dict[str, asyncio.Task[None]] = {}
         self._tasks: dict[str, RunningTask] = {}
         self._cancelled: set[str] = set()
@@ -91,6 +94,12 @@ class Host:
         if task_id not in self._jobs:
             self._jobs[task_id] = asyncio.create_task(self._run(task_id))
         await asyncio.shield(self._jobs[task_id])
+
+    async def carry_waves(self) -> None:
+        """Send and collect parked calls until none is left. A second call waits for the first."""
+        if not self._carrying or self._carrying[0].done():
+            self._carrying = [asyncio.create_task(self._courier.run())]
+        await asyncio.shield(self._carrying[0])
 
     async def cancel(self, task_id: str) -> None:
         if task := self._tasks.get(task_id):
@@ -105,6 +114,7 @@ class Host:
     async def reload(self, settings: Settings) -> None:
         """Running tasks get the new settings too, so that a corrected price applies from their next call."""
         self._services = replace(self._services, settings=settings)
+        self._courier.settings = settings
         for task in self._tasks.values():
             task.use(self._services)
 
@@ -127,15 +137,15 @@ class Host:
 
     async def drain(self, timeout_s: float) -> None:
         """Let calls and writes in flight end and be recorded, and start no more."""
-        self._draining = True
+        self._draining = self._courier.is_draining = True
         for task in self._tasks.values():
             task.drain()
-        if jobs := [*self._jobs.values(), *self._settling]:
+        if jobs := [*self._jobs.values(), *self._settling, *self._carrying]:
             await asyncio.wait(jobs, timeout=timeout_s)
 
     async def close(self) -> None:
         await self._services.health_cache.close()
-        for job in (jobs := [*self._jobs.values(), *self._settling]):
+        for job in (jobs := [*self._jobs.values(), *self._settling, *self._carrying]):
             job.cancel()
         await asyncio.gather(*jobs, self._services.connections.close(), return_exceptions=True)
         self._services.db.close()

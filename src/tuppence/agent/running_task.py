@@ -5,6 +5,7 @@ from dataclasses import replace
 from tuppence.agent.next_request import build_prefix, next_request, user_message
 from tuppence.agent.ports import Services
 from tuppence.agent.retries import call_once
+from tuppence.agent.sender import bound_of
 from tuppence.agent.session import Session
 from tuppence.agent.toolsets import toolset_of
 from tuppence.agent.workspace import open_workspace
@@ -14,6 +15,7 @@ from tuppence.core.holds import Refused
 from tuppence.core.messages import UserMessage
 from tuppence.features.routing.hooks import move_up
 from tuppence.features.tool_search.hooks import best_matches
+from tuppence.gateway.model_calls import Bound
 from tuppence.task.model_request import ModelRequest
 from tuppence.task.polled_calls import Polling
 from tuppence.task.prompt.layout import Prefix
@@ -67,6 +69,9 @@ class RunningTask(Session):
 
     def next_request(self, model: Model) -> tuple[ModelRequest, str]:
         return next_request(self, model)
+
+    async def bound_of(self, request: ModelRequest) -> Bound:
+        return await bound_of(self, request)
 
     async def call_model(self, request: ModelRequest) -> Reply | Failure | Refused:
         return await call_once(self, request)

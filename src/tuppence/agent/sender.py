@@ -12,7 +12,7 @@ from tuppence.core.journal.events import Decided
 from tuppence.core.messages import AssistantMessage
 from tuppence.features.guards.stream import RepetitionWatch
 from tuppence.gateway import bounds
-from tuppence.gateway.model_calls import call_model
+from tuppence.gateway.model_calls import Bound, call_model, tightened
 from tuppence.gateway.spend import Overridden
 from tuppence.providers.base import Attempt, Provider
 from tuppence.task.model_request import ModelRequest
@@ -30,6 +30,11 @@ async def send_request(task: Session, request: ModelRequest) -> Reply | Failure 
             ("models", request.model.name),
         )
     return outcome
+
+
+async def bound_of(task: Session, request: ModelRequest) -> Bound:
+    provider = await task.services.provider_for(request.model)
+    return await tightened(task, request.bound, _TaskSender(task, request, provider))
 
 
 class _TaskSender:

@@ -6,6 +6,7 @@ import secrets
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Hashable
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
@@ -19,6 +20,7 @@ from tuppence.core.errors import Unavailable
 from tuppence.core.holds import Doubted, Granted, HoldRequest, Refused, Settlement
 from tuppence.core.journal.events import JournalEvent, Noticed, Raised
 from tuppence.core.journal.state import TaskState
+from tuppence.core.parking import ParkedCall
 from tuppence.core.text import redact, well_formed
 from tuppence.gateway.health_cache import HealthCache
 from tuppence.gateway.spend import Overridden
@@ -64,6 +66,7 @@ class Session:
         self._settlements: list[Settlement] = []
         self._events: list[JournalEvent] = []
         self._alerts: list[NewAlert] = []
+        self._parked: ParkedCall | None = None
         self._committing = asyncio.Lock()
         self._interruptible: dict[asyncio.Timeout, bool] = {}
         """The waits in progress, and whether each is idle."""
@@ -137,6 +140,9 @@ class Session:
     def settle(self, settlement: Settlement) -> None:
         self._settlements.append(settlement)
 
+    def park(self, call: ParkedCall) -> None:
+        self._parked = call
+
     def alert(self, kind: str, message: str, cause: tuple[str, ...] = ()) -> None:
         self._alerts.append((kind, message, cause))
 
@@ -154,12 +160,7 @@ class Session:
     async def hold(self, request: HoldRequest) -> Granted | Refused | Doubted:
         """Store all that is pending and reserve the next attempt, in one call."""
         self.check()
-        if worst := request.worst_nanousd(request.max_output_tokens):
-            self.make_room(worst + request.keep_back_nanousd)
-            if request.role == "main" and (
-                least := first_call_budget(self.state, self.config, worst + request.keep_back_nanousd)
-            ):
-                self.record(Raised(least))
+        self.make_room_for(request)
         verdict = (await self._commit(request)).hold
         if isinstance(verdict, Granted) and (self.cancelled or self._draining):
             self.settle(Settlement(request.attempt_id, "released"))
@@ -181,6 +182,14 @@ class Session:
                 await asyncio.wait([job])
             raise
         return job.result()
+
+    def make_room_for(self, request: HoldRequest) -> None:
+        if worst := request.worst_nanousd(request.max_output_tokens):
+            self.make_room(worst + request.keep_back_nanousd)
+            if request.role == "main" and (
+                least := first_call_budget(self.state, self.config, worst + request.keep_back_nanousd)
+            ):
+                self.record(Raised(least))
 
     def make_room(self, more_nanousd: int) -> None:
         """Let a guessed budget grow, so that the task can spend this much more."""
@@ -246,6 +255,8 @@ class Session:
             commit = Commit(
                 self.state.id, self._epoch, self._commits, settlements, events, hold, alerts, self.overrides
             )
+            if self._parked:
+                commit, self._parked = replace(commit, parked=self._parked), None
             receipt = await self._send(commit)
             if receipt.superseded:
                 raise Superseded

@@ -11,6 +11,7 @@ from tuppence.agent.next_request import next_request, what_changed
 from tuppence.agent.retries import call_with_retries, explain
 from tuppence.agent.running_task import RunningTask
 from tuppence.agent.session import Session
+from tuppence.config.modes import applies
 from tuppence.config.settings import Model
 from tuppence.core.calls import Failure, Reply, Usage
 from tuppence.core.holds import Refused
@@ -18,7 +19,9 @@ from tuppence.core.journal.events import Decided, Replied, Routed, SegmentOpened
 from tuppence.core.messages import replayable
 from tuppence.features.compaction.hooks import compact_after_error
 from tuppence.features.compaction.image_hooks import lower_image_limit
+from tuppence.features.deadline.hooks import collect, wait_if_cheaper
 from tuppence.features.guards.hooks import BAD_CALL, REPETITION, discard
+from tuppence.features.guards.stream import RepetitionWatch
 from tuppence.features.routing.hooks import route_for
 from tuppence.gateway import bounds
 from tuppence.gateway.retry import HOPELESS
@@ -53,7 +56,9 @@ async def take_step(task: RunningTask) -> Halt | None:
         for hook in hooks.BEFORE_REQUEST:
             await hook(task, model)
         request, fingerprint = next_request(task, model)
-        sent_at = time.time()
+        if isinstance(timely := await wait_if_cheaper(task, request, fingerprint), Halt):
+            return timely
+        request, sent_at = timely, time.time()
         outcome = await call_with_retries(
             task, request, has_backup=any(not other.is_floor for other in models)
         )
@@ -98,6 +103,25 @@ async def take_step(task: RunningTask) -> Halt | None:
         task.notice("No paid model could take over, so this is the local model's best try.")
         return None
     return _halt_without_reply(task, failures) if failures else Halt("failed", reason)
+
+
+async def finish_parked_step(task: RunningTask) -> Halt | None:
+    """Take the reply for which the task has waited, before anything can change the history that it answers."""
+    if (parked := task.state.parked) is None:
+        return None
+    if not isinstance(reply := collect(task, parked), Reply):
+        return reply
+    model, route, text = task.settings.models[parked.model], task.state.routes[-1], reply.message.text
+    repeats = RepetitionWatch(task.config.guards).feed(text)
+    if repeats and applies(task, "repetition", "the reply repeated a sentence", has_own_event=True):
+        return discard(task, REPETITION, text)
+    request, _ = next_request(task, model)
+    for check in hooks.ON_REPLY:
+        if isinstance(checked := await check(task, request, reply), str):
+            return discard(task, checked, text)
+        reply = checked
+    _accept(task, route, _Answer(model, parked.fingerprint, reply, parked.at, route.reason))
+    return None
 
 
 def _describe(task: Session, model: Model, outcome: Failure | Refused) -> str:

@@ -178,10 +178,12 @@ def resolve_model(name: str, config: Config, keys: Mapping[str, str]) -> Model:
     own = provider.traits.model_dump(exclude_unset=True) | model.traits.model_dump(exclude_unset=True)
     dialect = _dialect(model.provider, provider, base_url)
     implied = _packaged_traits(provider.api, dialect, model_id)
-    # A provider's name may select a dialect, but the seller's prices do not apply at some other host.
+    # A provider's name may select a dialect, but the seller's prices and routes do not apply at some other host.
     is_seller = provider.dialect or is_loopback(base_url) or dialect == _dialect_at(base_url)
     if not (is_seller and "price_tables" in implied):
         implied |= {"price_tables": table_at(base_url), "reports_cost": False}
+    if not is_seller:
+        implied.pop("slow_routes", None)
     traits = Traits(**implied | own)
 
     listing = look_up(model_id, traits.price_tables)

@@ -46,7 +46,7 @@ from tuppence.upkeep.config import RetentionConfig, TracesConfig
 from tuppence.webhooks.config import HookConfig, HookName
 
 GUARDS = ("repetition", "flawed_replies", "repeated_calls", "failing_steps", "similar_replies", "call_limit")
-SAVINGS = ("compaction", "duplicate_read", "large_results")
+SAVINGS = ("compaction", "duplicate_read", "large_results", "deadline")
 JUDGEMENTS = (
     *("strong_rules", "classifier", "learned_choice", "exploration", "escalation", "downgrade", "pacing"),
     *("evaluator", "judge", "review", "calibration", "lessons", "profile_match"),

@@ -11,6 +11,7 @@ from tuppence.core.controls import Overrides
 from tuppence.core.conversations import Proxied
 from tuppence.core.holds import HoldRequest, Settlement, Verdict
 from tuppence.core.journal.events import JournalEvent
+from tuppence.core.parking import ParkedCall
 
 T = TypeVar("T")
 NewAlert: TypeAlias = tuple[str, str, tuple[str, ...]]
@@ -32,6 +33,7 @@ class Commit:
     assumed: Overrides | None = None
     """The overrides under which the hold was planned. If they have changed, it is not considered."""
     proxied: Proxied | None = None
+    parked: ParkedCall | None = None
 
 
 @dataclass(frozen=True, slots=True)

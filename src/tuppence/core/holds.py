@@ -8,6 +8,8 @@ from tuppence.core.calls import CacheUse, Usage
 from tuppence.core.prices import pico_to_nano
 
 Role: TypeAlias = Literal["main", "helper", "judge", "extract", "tool", "probe", "embedding"]
+ORDINARY, OFF_PEAK = "ordinary", "off_peak"
+"""The routes of a call that is answered at once. A provider's traits name its slow ones."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +41,9 @@ class HoldRequest:
     """The part of the task's own limit that this attempt must leave for the closing summary."""
     provider: str = ""
     """Of a paid model. Its calls share a limit on what one outage can make the ledger presume."""
+    route: str = ORDINARY
+    price_factor: float = 1
+    """The route's price, as a share of the ordinary one. The worst case already includes it."""
 
     def worst_nanousd(self, output_tokens: int) -> int:
         return pico_to_nano(self.fixed_picousd + self.output_rate * output_tokens)
@@ -65,7 +70,7 @@ Limit: TypeAlias = Literal["month", "day", "key", "batch", "schedule", "hook", "
 
 @dataclass(frozen=True, slots=True)
 class Refused:
-    """Not even the smallest form of the attempt fits under `limit`, whatever becomes of other holds."""
+    """Not even the smallest form of the attempt fits under `limit`, whatever becomes of calls in flight."""
 
     limit: Limit
     cap_nanousd: int
@@ -73,6 +78,8 @@ class Refused:
     needed_nanousd: int
     resets_at: float | None = field(default=None, compare=False)
     """When the limit next makes room by itself, if it ever does."""
+    for_waves: bool = False
+    """The attempt would fit but for what waves hold, which may take hours to be settled."""
     type: Literal["refused"] = "refused"
 
 

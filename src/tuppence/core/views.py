@@ -50,6 +50,8 @@ class BilledCall(View):
     cache_hit_rate: float | None
     """Null where the provider does not say."""
     cache_miss: str | None
+    route: str = "ordinary"
+    """Or `off_peak`, or one of the provider's slow routes, such as `batch`."""
 
 
 class EstimatedSaving(View):
@@ -111,6 +113,7 @@ class Task(View):
     """When a deferred task tries again, or an unanswered approval is denied."""
     goes_on: Wait | None = None
     """For a deferred task."""
+    deadline_at: datetime | None = None
     created_at: datetime
     updated_at: datetime
 

@@ -4,11 +4,13 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from decimal import Decimal
+from math import ceil
 from typing import Protocol
 
 from tuppence.config.settings import Model
 from tuppence.core.calls import Failure, Meter, Prompt, Reply
-from tuppence.core.holds import Doubted, Granted, HoldRequest, Refused, Role, Settlement
+from tuppence.core.holds import ORDINARY, Doubted, Granted, HoldRequest, Refused, Role, Settlement
 from tuppence.core.messages import UserMessage
 from tuppence.gateway import bounds
 from tuppence.gateway.cache_use import ExpectedCache, cache_use
@@ -45,12 +47,21 @@ class Bound:
     surcharges: Surcharges = field(default_factory=Surcharges)
     keep_back_nanousd: int = 0
     expected_cache: ExpectedCache = field(default_factory=ExpectedCache)
+    route: str = ORDINARY
+    price_factor: Decimal = Decimal(1)
 
     def hold(self, attempt_id: str, utc: datetime) -> HoldRequest:
         size = self.surcharges.read(self.size)
         request = bounds.worst_case(attempt_id, self.role, self.model, size, self.output, utc)
         request = self.surcharges.hold(request, self.model, size, utc)
-        return replace(request, keep_back_nanousd=self.keep_back_nanousd)
+        return replace(
+            request,
+            fixed_picousd=ceil(request.fixed_picousd * self.price_factor),
+            output_rate=ceil(request.output_rate * self.price_factor),
+            keep_back_nanousd=self.keep_back_nanousd,
+            route=self.route,
+            price_factor=float(self.price_factor),
+        )
 
 
 async def call_model(
@@ -72,6 +83,11 @@ async def call_model(
     return outcome
 
 
+async def tightened(payer: Payer, bound: Bound, sender: Sender) -> Bound:
+    """For a call that is held later, when nobody could ask for a count."""
+    return await _counted(payer, bound, sender) if _is_worth_counting(payer, bound) else bound
+
+
 async def _attempt(payer: Payer, bound: Bound, sender: Sender) -> Reply | Failure | Refused | Doubted:
     attempt_id, meter, sent_at = payer.new_attempt_id(), Meter(), datetime.now(UTC)
 
@@ -85,7 +101,7 @@ async def _attempt(payer: Payer, bound: Bound, sender: Sender) -> Reply | Failur
         return Failure("timeout", "the reply went on too long", maybe_billed=True)
 
     def charge(outcome: Reply | Failure | None, hold: Granted) -> Settlement:
-        settlement = _settlement(attempt_id, bound, outcome, meter, hold, sent_at)
+        settlement = settlement_of(attempt_id, bound, outcome, meter, hold, sent_at)
         if isinstance(outcome, Failure) and outcome.cause in TRANSIENT:
             is_lost = settlement.outcome == "presumed" or bound.role == "probe"
             return replace(settlement, answered=False if is_lost else None)
@@ -95,13 +111,13 @@ async def _attempt(payer: Payer, bound: Bound, sender: Sender) -> Reply | Failur
     return await spend(payer, bound.hold(attempt_id, sent_at), send, charge)
 
 
-def _settlement(
+def settlement_of(
     attempt_id: str, bound: Bound, outcome: Reply | Failure | None, meter: Meter, hold: Granted, at: datetime
 ) -> Settlement:
     model, surcharges = bound.model, bound.surcharges
     if outcome and (bill := outcome.bill):
         cache = cache_use(bill, bound.expected_cache, model, at.timestamp())
-        cost = surcharges.cost_nanousd(bill, model, hold.nanousd, at)
+        cost = ceil(surcharges.cost_nanousd(bill, model, hold.nanousd, at) * bound.price_factor)
         return Settlement(attempt_id, "settled", cost, bill.usage, cache)
     if model.price.is_free or (isinstance(outcome, Failure) and not outcome.maybe_billed):
         return Settlement(attempt_id, "settled" if isinstance(outcome, Reply) else "released")

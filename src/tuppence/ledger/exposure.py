@@ -29,7 +29,8 @@ FORGET_S = 600
 
 _OPEN = """
 SELECT attempts.model, hold, role, held_at, tasks.batch IS NOT NULL AS in_batch
-FROM attempts INDEXED BY attempts_held JOIN tasks ON tasks.id = task_id WHERE state = 'held' AND hold > 0
+FROM attempts INDEXED BY attempts_held JOIN tasks ON tasks.id = task_id
+WHERE state = 'held' AND NOT parked AND hold > 0
 """
 _CROWD = "SELECT 1 FROM tasks WHERE status IN ('queued', 'running') AND batch IS NULL LIMIT 1 OFFSET ?"
 

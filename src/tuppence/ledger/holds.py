@@ -23,6 +23,8 @@ from tuppence.store.shortage import note_refusal
 WIDENING_MARGIN = 1.1
 HEADROOM_SHARE = 0.075
 """A share of the day's cap that holds of over twice its size leave free, so that a small task can still start."""
+WAVE_SHARE, SHARED = 0.5, ("month", "day", "key")
+"""Waves hold at most this share of what is left under these limits."""
 
 
 class Holds:
@@ -44,41 +46,29 @@ class Holds:
         """
         if granted := self.granted(request.attempt_id):
             return granted
+        self.carry_over(now)
         widening = self._widening(request.basis)
         request = request.widened(widening)
-        day = self._calendar.day(now)
-        accounts = self._accounts(task_id, day)
-        balances = {account: balance(self._db, account.owner, account.period) for account in accounts}
-        rooms = {
-            account: max(0, account.cap_nanousd - balances[account].spent - _kept_back(account, request))
-            for account in accounts
-        }
+        balances = self._balances(task_id, now)
+        accounts, rooms = [*balances], _rooms(balances, request)
+        if refusal := self._refusal(request, balances, rooms, now):
+            return refusal
+        # What waves hold is not worth waiting for here, so it is left out of both the room and what is held.
+        rooms = {account: max(0, room - balances[account].parked) for account, room in rooms.items()}
+        holding = {account: each.held - each.parked for account, each in balances.items()}
         needed = request.worst_nanousd(request.min_output_tokens)
-        # The widest limit first: it is the one that a top-up of the task would not lift.
         if short := next((account for account in accounts if needed > rooms[account]), None):
-            if short.owner == "all":
-                alert_refusal(self._db, short, balances[short].spent, needed, now)
-                note_refusal(self._db, short.limit, day, needed)
-            elif short.limit == "hook":
-                alert_hook_limit(self._db, short, now)
-            return Refused(short.limit, short.cap_nanousd, rooms[short], needed, self._reset_of(short, now))
-        today = self._calendar.this_day(now).timestamp()
-        if needed and self._paid_calls_reach(self._caps.daily_calls, today):
-            note_refusal(self._db, "calls", day, self._caps.daily_calls or 0)
-            tomorrow = self._calendar.next_day(now).timestamp()
-            return Refused("calls", 0, 0, needed, tomorrow if self._caps.daily_calls else None)
+            return Refused(short.limit, short.cap_nanousd, rooms[short], needed, for_waves=True)
 
-        output_tokens = at_stake = self._exposure.output_limit(request)
-        if request.output_rate:
-            spare_picousd = min(rooms.values()) * PICO_PER_NANO - request.fixed_picousd
-            output_tokens = min(output_tokens, spare_picousd // request.output_rate)
+        at_stake = self._exposure.output_limit(request)
+        output_tokens = _fitted(at_stake, request, min(rooms.values()))
         amount = request.worst_nanousd(output_tokens)
         in_batch = any(account.limit == "batch" for account in accounts)
         day_account = next(account for account in accounts if account.limit == "day")
-        held = balances[day_account].held
+        held = holding[day_account]
         if objection := self._exposure.objection(request, amount, held, in_batch, now):
             return objection
-        blocking = [account.owner for account in accounts if balances[account].held + amount > rooms[account]]
+        blocking = [account.owner for account in accounts if holding[account] + amount > rooms[account]]
         headroom = HEADROOM_SHARE * self._caps.daily_nanousd
         takes_headroom = amount > 2 * headroom and held + amount + headroom > rooms[day_account]
         if request.provider and held and takes_headroom:
@@ -88,18 +78,42 @@ class Holds:
         if amount and blocking:
             last = self._db.execute("SELECT max(number) FROM attempts").fetchone()[0]
             return Blocked("all" in blocking, " ".join(blocking), last or 0)
-        self._db.execute(
-            "INSERT INTO attempts (id, task_id, role, model, day, held_at, hold, basis, widening, output_limit)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                *(request.attempt_id, task_id, request.role, request.model),
-                *(day, now, amount, request.basis, widening, output_tokens),
-            ),
-        )
-        post(self._db, accounts, Balance(held=amount))
-        if amount and not in_batch:
-            self._detect_surge(now)
+        self._grant(task_id, request, accounts, widening, output_tokens, now)
         return Granted(output_tokens, amount, output_tokens == at_stake < request.max_output_tokens)
+
+    def hold_for_wave(self, task_id: str, request: HoldRequest, now: float) -> Granted | Refused | Blocked:
+        """A hold that may stay open for hours. Together, such holds leave half of what is left to other work."""
+        self.carry_over(now)
+        widening = self._widening(request.basis)
+        request = request.widened(widening)
+        balances = self._balances(task_id, now)
+        rooms = _rooms(balances, request)
+        shares = {account: WAVE_SHARE if account.limit in SHARED else 1 for account in balances}
+        most = {account: int(room * shares[account]) for account, room in rooms.items()}
+        if refusal := self._refusal(request, balances, most, now):
+            return refusal
+        output_tokens = _fitted(request.max_output_tokens, request, min(most.values()))
+        amount = request.worst_nanousd(output_tokens)
+        for account, each in balances.items():
+            if each.parked + amount > (rooms[account] - each.held + each.parked) * shares[account]:
+                return Blocked(account.owner == "all")
+        self._grant(task_id, request, [*balances], widening, output_tokens, now, parked=True)
+        return Granted(output_tokens, amount)
+
+    def carry_over(self, now: float) -> None:
+        """Move waves' holds into a new day, in which they are then settled.
+
+        They were held until the old day's end, so neither day passes its cap, whichever the provider bills.
+        """
+        day = self._calendar.day(now)
+        query = "SELECT id, task_id, day, hold FROM attempts WHERE state = 'held' AND parked AND day < ?"
+        for attempt_id, task_id, old_day, hold in self._db.execute(query, (day,)).fetchall():
+            for each_day, change in ((old_day, -hold), (day, hold)):
+                periodic = [account for account in self._accounts(task_id, each_day) if account.period]
+                post(self._db, periodic, Balance(held=change, parked=change))
+            self._db.execute(
+                "UPDATE attempts SET day = ?, carried_at = ? WHERE id = ?", (day, now, attempt_id)
+            )
 
     def granted(self, attempt_id: str) -> Granted | None:
         row = self._db.execute(
@@ -132,6 +146,7 @@ class Holds:
             spent=cost - attempt["cost"],
             presumed=(cost if outcome == "presumed" else 0) - attempt["cost"],
             held=-attempt["hold"] if was_held else 0,
+            parked=-attempt["hold"] if was_held and attempt["parked"] else 0,
         )
         accounts = self._accounts(attempt["task_id"], attempt["day"])
         post(self._db, accounts, change)
@@ -147,7 +162,8 @@ class Holds:
         )
 
     def open_attempts(self, task_id: str) -> list[str]:
-        query = "SELECT id FROM attempts WHERE task_id = ? AND state = 'held'"
+        """Those of its run. A wave's outlive that."""
+        query = "SELECT id FROM attempts WHERE task_id = ? AND state = 'held' AND NOT parked"
         return [row[0] for row in self._db.execute(query, (task_id,))]
 
     def left_nanousd(self, task_id: str, now: float) -> int:
@@ -165,11 +181,65 @@ class Holds:
         spent = balance(self._db, "all", self._calendar.day(now)).spent
         return spent / self._caps.daily_nanousd if self._caps.daily_nanousd else 1.0
 
+    def _balances(self, task_id: str, now: float) -> dict[Account, Balance]:
+        accounts = self._accounts(task_id, self._calendar.day(now))
+        return {account: balance(self._db, account.owner, account.period) for account in accounts}
+
+    def _refusal(
+        self, request: HoldRequest, balances: dict[Account, Balance], rooms: dict[Account, int], now: float
+    ) -> Refused | None:
+        needed = request.worst_nanousd(request.min_output_tokens)
+        # The widest limit first: it is the one that a top-up of the task would not lift.
+        if short := next((account for account, room in rooms.items() if needed > room), None):
+            if short.owner == "all":
+                alert_refusal(self._db, short, balances[short].spent, needed, now)
+                note_refusal(self._db, short.limit, self._calendar.day(now), needed)
+            elif short.limit == "hook":
+                alert_hook_limit(self._db, short, now)
+            return Refused(short.limit, short.cap_nanousd, rooms[short], needed, self._reset_of(short, now))
+        today = self._calendar.this_day(now).timestamp()
+        if needed and self._paid_calls_reach(self._caps.daily_calls, today):
+            note_refusal(self._db, "calls", self._calendar.day(now), self._caps.daily_calls or 0)
+            tomorrow = self._calendar.next_day(now).timestamp()
+            return Refused("calls", 0, 0, needed, tomorrow if self._caps.daily_calls else None)
+        return None
+
+    def _grant(
+        self,
+        task_id: str,
+        request: HoldRequest,
+        accounts: list[Account],
+        widening: float,
+        output_tokens: int,
+        now: float,
+        parked: bool = False,
+    ) -> None:
+        amount = request.worst_nanousd(output_tokens)
+        self._db.execute(
+            "INSERT INTO attempts (id, task_id, role, model, day, held_at, hold, basis, widening, output_limit,"
+            " route, price_factor, parked) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                *(
+                    request.attempt_id,
+                    task_id,
+                    request.role,
+                    request.model,
+                    self._calendar.day(now),
+                    now,
+                    amount,
+                ),
+                *(request.basis, widening, output_tokens, request.route, request.price_factor, parked),
+            ),
+        )
+        post(self._db, accounts, Balance(held=amount, parked=amount * parked))
+        if amount and not any(account.limit == "batch" for account in accounts):
+            self._detect_surge(now)
+
     def _may_pass(self, nanousd: int, behind: int) -> bool:
         """Whether a hold may pass one that an older or far larger hold keeps waiting anyway. Both kinds run out."""
         query = (
             "SELECT 1 FROM attempts INDEXED BY attempts_held"
-            " WHERE state = 'held' AND hold > 0 AND (number <= ? OR hold >= ?)"
+            " WHERE state = 'held' AND NOT parked AND hold > 0 AND (number <= ? OR hold >= ?)"
         )
         return self._db.execute(query, (behind, 2 * nanousd)).fetchone() is not None
 
@@ -251,11 +321,11 @@ class Holds:
     def _recount_days(self) -> None:
         """Move attempts to their days in a new zone, so that changing the zone grants no fresh allowance."""
         self._db.create_function("day_of", 1, self._calendar.day, deterministic=True)
-        self._db.execute("UPDATE attempts SET day = day_of(held_at)")
+        self._db.execute("UPDATE attempts SET day = day_of(coalesce(carried_at, held_at))")
         self._db.execute("DELETE FROM accounts WHERE period != ''")
         sums = self._db.execute(
-            "SELECT task_id, day, sum(cost), sum(cost * (state = 'presumed')), sum(hold * (state = 'held'))"
-            " FROM attempts GROUP BY task_id, day"
+            "SELECT task_id, day, sum(cost), sum(cost * (state = 'presumed')), sum(hold * (state = 'held')),"
+            " sum(hold * (state = 'held') * parked) FROM attempts GROUP BY task_id, day"
         )
         for task_id, day, *amounts in sums.fetchall():
             periodic = [account for account in self._accounts(task_id, day) if account.period]
@@ -266,9 +336,22 @@ def left_open(db: sqlite3.Connection, before: float) -> list[str]:
     """The ended tasks that still have a hold from before `before`, for a reply in flight at cancellation."""
     query = (
         "SELECT DISTINCT task_id FROM attempts INDEXED BY attempts_held JOIN tasks ON tasks.id = task_id"
-        " WHERE state = 'held' AND held_at < ? AND status != 'running'"
+        " WHERE state = 'held' AND NOT parked AND held_at < ? AND status != 'running'"
     )
     return [task_id for (task_id,) in db.execute(query, (before,)).fetchall()]
+
+
+def _rooms(balances: dict[Account, Balance], request: HoldRequest) -> dict[Account, int]:
+    return {
+        account: max(0, account.cap_nanousd - each.spent - _kept_back(account, request))
+        for account, each in balances.items()
+    }
+
+
+def _fitted(output_tokens: int, request: HoldRequest, room_nanousd: int) -> int:
+    if not request.output_rate:
+        return output_tokens
+    return min(output_tokens, (room_nanousd * PICO_PER_NANO - request.fixed_picousd) // request.output_rate)
 
 
 def _kept_back(account: Account, request: HoldRequest) -> int:

@@ -13,6 +13,7 @@ from tuppence.core.holds import Blocked, Caps
 from tuppence.core.journal.events import Planned
 from tuppence.core.keys import Key
 from tuppence.core.origins import PERSON, Origin
+from tuppence.core.parking import CallResult, Wave, WaveOutcome
 from tuppence.core.requests import AnswerRequest, ApprovalRequest, OverrideRequest, ResumeRequest, TaskRequest
 from tuppence.ledger.transactions import TaskPlacement, Transactions
 from tuppence.ledger.views import Invoice, Reconciled
@@ -126,6 +127,24 @@ class LedgerService:
 
     async def wake_due(self) -> list[TaskPlacement]:
         return self._transactions.wake_due()
+
+    async def has_waves(self) -> bool:
+        """Whether any parked call is still to be sent, collected or cleared away."""
+        return self._transactions.has_waves()
+
+    async def form_wave(
+        self, wave_id: str, lane: str, basis: str, most_calls: int, most_bytes: int
+    ) -> Wave | None:
+        return self._transactions.form_wave(wave_id, lane, basis, most_calls, most_bytes)
+
+    async def end_wave(
+        self, wave_id: str, outcome: WaveOutcome, reason: str, results: Sequence[CallResult]
+    ) -> None:
+        self._transactions.end_wave(wave_id, outcome, reason, results)
+        self._admit()
+
+    async def return_unsendable(self) -> None:
+        self._transactions.return_unsendable()
 
     async def override(self, request: OverrideRequest) -> None:
         self._transactions.override(request)

@@ -15,6 +15,7 @@ from tuppence.core.holds import Blocked, Caps, Settlement
 from tuppence.core.journal import events as ev
 from tuppence.core.money import show_nanousd, to_nanousd
 from tuppence.core.origins import PERSON, Origin
+from tuppence.core.parking import CallResult, Wave, WaveOutcome
 from tuppence.core.requests import AnswerRequest, ApprovalRequest, OverrideRequest, ResumeRequest, TaskRequest
 from tuppence.core.views import ACTIVE, UNFINISHED, Status
 from tuppence.ledger.alerts import alert, alert_run_ended
@@ -23,7 +24,8 @@ from tuppence.ledger.exposure import Exposure
 from tuppence.ledger.holds import Holds, left_open
 from tuppence.ledger.invoices import reconcile
 from tuppence.ledger.views import Invoice, Reconciled
-from tuppence.store import named_values, threads
+from tuppence.ledger.waves import Waves
+from tuppence.store import named_values, parking, threads
 from tuppence.store.accounts import balance
 from tuppence.store.attachments import as_sent
 from tuppence.store.changes import Change
@@ -78,7 +80,7 @@ class Transactions:
             idempotency_key = "\n".join(filter(None, (key_id, origin.label, idempotency_key)))
         with self._transaction():
             if earlier := self._journal.find(task_id, idempotency_key):
-                if origin.is_person and as_sent(self._journal.submitted(earlier)) != as_sent(submitted):
+                if origin.is_person and not _is_same(self._journal.submitted(earlier), submitted):
                     raise Conflict("this Idempotency-Key was already used for a different request")
                 return earlier
             if request.thread:
@@ -226,6 +228,7 @@ class Transactions:
         """
         now = self._clock()
         with self._transaction():
+            self._holds.carry_over(now)
             due = self._journal.due(now)
             for task in due:
                 if task["status"] == "deferred":
@@ -241,9 +244,29 @@ class Transactions:
             named_values.change_overrides(self._db, request, now)
             if request.reset:
                 self._exposure.forget()
+            if request.tier:
+                self._waves().return_queued("the operator has changed the tier")
             if not named_values.overrides(self._db, now).paused:
                 # What each was waiting for may have changed. One that must still wait is deferred again.
                 self._journal.make_deferred_due(now)
+
+    def has_waves(self) -> bool:
+        return parking.has_work(self._db)
+
+    def form_wave(self, wave_id: str, lane: str, basis: str, most_calls: int, most_bytes: int) -> Wave | None:
+        with self._transaction():
+            return self._waves().form(wave_id, lane, basis, most_calls, most_bytes)
+
+    def end_wave(
+        self, wave_id: str, outcome: WaveOutcome, reason: str, results: Sequence[CallResult]
+    ) -> None:
+        with self._transaction():
+            self._holds.carry_over(self._clock())
+            self._waves().end(wave_id, outcome, reason, results)
+
+    def return_unsendable(self) -> None:
+        with self._transaction():
+            self._waves().return_unsendable()
 
     def remember(self, name: str, value: str, alerts: Sequence[NewAlert]) -> None:
         with self._transaction():
@@ -312,6 +335,9 @@ class Transactions:
             self._write_failed = True
             raise
 
+    def _waves(self) -> Waves:
+        return Waves(self._db, self._holds, self._clock())
+
     def _commit(self, commit: Commit, behind: int | None) -> Receipt:
         now = self._clock()
         if commit.proxied:
@@ -328,10 +354,14 @@ class Transactions:
             self._journal.append(commit.task_id, [*charges, *commit.events], now, last_commit=commit.number)
             for kind, message, cause in commit.alerts:
                 alert(self._db, kind, message, now, cause)
+            if commit.parked:
+                self._waves().park(task, commit.parked)
             if ends:
                 self._close_run(
                     commit.task_id, cancelling=bool(task["cancelling"]), alerted=bool(commit.alerts)
                 )
+                for parked in (event for event in commit.events if isinstance(event, ev.Parked)):
+                    self._waves().wake_if_ended(commit.task_id, parked.call_id)
         if superseded:
             return Receipt(superseded=True)
         receipt = self._receipt(task)
@@ -414,6 +444,12 @@ def _open_ask(task: sqlite3.Row) -> str | None:
 def _what_it_waits_for(task: sqlite3.Row) -> str:
     what = "an answer: answer or cancel it" if _open_ask(task) else "an approval: approve or deny it"
     return f"task {task['id']} is waiting for {what}"
+
+
+def _is_same(earlier: ev.Submitted, again: ev.Submitted) -> bool:
+    """A deadline counts from its request, so one that is sent again may have less time left."""
+    request = again.request.model_copy(update={"deadline_s": earlier.request.deadline_s})
+    return as_sent(earlier) == as_sent(replace(again, request=request))
 
 
 def _require_open_question(task: sqlite3.Row, request: ResumeRequest) -> None:

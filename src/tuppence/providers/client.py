@@ -5,7 +5,8 @@ typed streams drop the usage of a chunk that also holds an error, and cost more 
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import AsyncGenerator, Iterator, Mapping
+from contextlib import aclosing, contextmanager
 from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
@@ -14,7 +15,7 @@ import httpx2
 
 from tuppence.config.loader import merge
 from tuppence.config.network import client_options, proxy_for
-from tuppence.config.settings import Endpoint
+from tuppence.config.settings import Endpoint, Model
 from tuppence.config.values import Api
 from tuppence.core.calls import Failure, Meter, OnProgress, Reply, TextDelta
 from tuppence.core.messages import Json, ToolCall
@@ -36,6 +37,23 @@ CONNECT_TIMEOUT_S = 10
 MAX_REPLY_BYTES = 64_000_000
 
 _NOT_THE_PROTOCOL = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
+
+
+class ProviderError(Exception):
+    """A request of a slow route has failed."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.detail)
+        self.failure = failure
+
+
+@contextmanager
+def protocol_errors() -> Iterator[None]:
+    """Around code that takes apart what a provider has sent."""
+    try:
+        yield
+    except _NOT_THE_PROTOCOL as error:
+        raise ProviderError(_off_protocol(error)) from error
 
 
 class HttpProvider:
@@ -112,6 +130,52 @@ class HttpProvider:
         except (self._sdk.APIError, httpx2.HTTPError, *_NOT_THE_PROTOCOL):
             return None
 
+    async def ask(
+        self, method: str, path: str, content: bytes | None = None, query: Json | None = None
+    ) -> Json:
+        """One request whose reply is JSON. This, `lines` and `upload` raise `ProviderError`."""
+        headers = {**self._headers, "Content-Type": "application/json"} if content else self._headers
+        given: Json = {"options": {"headers": headers, "params": query or {}}}
+        given |= {"content": content} if content else {}
+        with self._errors():
+            response = await getattr(self._client, method.lower())(path, cast_to=httpx2.Response, **given)
+        return dict(json.loads(response.content or b"{}"))
+
+    async def lines(self, path: str) -> AsyncGenerator[Json, None]:
+        """A file of JSON Lines. Only a line feed ends a line, since JSON's text may hold the other breaks."""
+        with self._errors():
+            options, line = {"headers": self._headers}, bytearray()
+            response = await self._client.get(path, cast_to=httpx2.Response, options=options, stream=True)
+            async with aclosing(response):
+                async for piece in response.aiter_bytes():
+                    *ends, rest = piece.split(b"\n")
+                    for end in ends:
+                        if (whole := line + end).strip():
+                            yield json.loads(whole)
+                        line.clear()
+                    line += rest
+                    _check_size(len(line))
+            if line.strip():
+                yield json.loads(line)
+
+    async def upload(self, name: str, content: bytes, purpose: str) -> Json:
+        with self._errors():
+            file = (name, content, "application/jsonl")
+            stored = await self._client.files.create(file=file, purpose=purpose, extra_headers=self._headers)
+        return dict(stored.to_dict())
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+            return
+        except self._sdk.APIStatusError as error:
+            failure = status_failure(error.status_code, error.body, error.response.headers)
+            failure = replace(failure, status=error.status_code)
+        except (self._sdk.APIError, httpx2.HTTPError) as error:
+            failure = transport_failure(error)
+        raise ProviderError(replace(failure, detail=redact(failure.detail, [self._client.api_key])))
+
     async def close(self) -> None:
         await self._client.close()
 
@@ -131,6 +195,22 @@ class HttpProvider:
 def request_body(wire: Wire, attempt: Attempt) -> Json:
     fields = merge(attempt.fields | sampling_fields(attempt), trait_fields(attempt))
     return wire.render(attempt) | fields | wire.stream_fields
+
+
+def unstreamed_body(attempt: Attempt) -> Json:
+    assert attempt.model.endpoint is not None
+    wire = replace(WIRES[attempt.model.endpoint.api], stream_fields={})
+    return accepted(request_body(wire, attempt), attempt.model.traits)
+
+
+def whole_reply(body: Json, model: Model) -> Reply | Failure:
+    assert model.endpoint is not None
+    reader = WIRES[model.endpoint.api].reader(model)
+    try:
+        reader.feed_whole(body)
+        return outcome_of(reader)
+    except _NOT_THE_PROTOCOL as error:
+        return _off_protocol(error)
 
 
 def outcome_of(reader: ReplyReader) -> Reply | Failure:
@@ -156,9 +236,11 @@ async def read_reply(
                 return _well_formed(reply) if (reply := reader.reply()) else transport_failure(error)
         return outcome_of(reader)
     except _NOT_THE_PROTOCOL as error:
-        return Failure(
-            "malformed", f"the reply does not follow the protocol: {error!r:.200}", maybe_billed=True
-        )
+        return _off_protocol(error)
+
+
+def _off_protocol(error: Exception) -> Failure:
+    return Failure("malformed", f"the reply does not follow the protocol: {error!r:.200}", maybe_billed=True)
 
 
 async def _feed(response: httpx2.Response, reader: ReplyReader, on_progress: OnProgress) -> None:

@@ -21,6 +21,24 @@ def _as_rates(value: object) -> object:
     return {"input": 0, "output": 0} if value == 0 and value is not False else value
 
 
+SlowApiName: TypeAlias = Literal["anthropic-batch", "openai-batch", "openai-background"]
+
+
+class SlowRoute(Strict):
+    api: SlowApiName
+    """The route's protocol: `anthropic-batch`, `openai-batch` or `openai-background`."""
+    price_factor: Annotated[Decimal, Field(gt=0, le=1)] = Decimal("0.5")
+    """The route's price, as a share of the ordinary one."""
+    usual_s: Seconds = 3600
+    """The time within which the route mostly answers."""
+    least_s: Seconds = 600
+    """The shortest wait for which the route is worth trying."""
+    cancel_s: Seconds = 600
+    """The longest that the provider takes to confirm a cancellation."""
+    body: Json = Field(default_factory=dict)
+    """Fields that are added to each request that goes by the route."""
+
+
 class Traits(Strict):
     """How one model on one provider must be spoken to. configs/traits.yaml sets them."""
 
@@ -54,6 +72,8 @@ class Traits(Strict):
     """Factors on the price, by a field of the reply's usage and its value."""
     hold_factor: Annotated[Decimal, Field(ge=1, le=100)] = Decimal(1)
     """A factor on every hold, for a surcharge that may apply unasked."""
+    slow_routes: dict[Name, SlowRoute] = Field(default_factory=dict)
+    """The provider's slower, cheaper routes, by name, for a task with a deadline."""
     cache_mark: Json | None = None
     """Fields that mark a block of the prompt for caching."""
     marks_last: bool = True

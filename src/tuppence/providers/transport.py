@@ -39,7 +39,7 @@ class Transport(httpx2.AsyncBaseTransport):
                 request.method,
                 str(request.url),
                 headers=request.headers.multi_items(),
-                data=request.content,
+                data=await request.aread(),
                 allow_redirects=False,
             )
         self._reuses &= response.headers.get("Server") != CLOSES_UNANNOUNCED

@@ -146,6 +146,8 @@ def describe(event: Event) -> str | None:
             return f"began {data['tool']}, with the key {data['key']}"
         case "tool_result":
             return f"{data['tool']} {data['status']}: {shorten(data['content'], LINE_CHARS)}"
+        case "unparked":
+            return str(data["reason"])
         case "decision":
             return f"{data['policy']}{'' if data['applied'] else ' (shadow)'}: {data['reason']}"
         case "answered" if data["silent"]:

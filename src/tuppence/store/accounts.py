@@ -17,15 +17,16 @@ class Account:
 
 @dataclass(frozen=True, slots=True)
 class Balance:
-    """In nanodollars. `spent` includes `presumed`."""
+    """In nanodollars. `spent` includes `presumed`, and `held` includes `parked`, which waves hold."""
 
     spent: int = 0
     presumed: int = 0
     held: int = 0
+    parked: int = 0
 
 
 def balance(db: sqlite3.Connection, owner: str, period: str = "") -> Balance:
-    query = "SELECT spent, presumed, held FROM accounts WHERE owner = ? AND period = ?"
+    query = "SELECT spent, presumed, held, parked FROM accounts WHERE owner = ? AND period = ?"
     return Balance(*(db.execute(query, (owner, period)).fetchone() or ()))
 
 
@@ -33,7 +34,7 @@ def post(db: sqlite3.Connection, accounts: Sequence[Account], change: Balance) -
     names = [(account.owner, account.period) for account in accounts]
     db.executemany("INSERT OR IGNORE INTO accounts (owner, period) VALUES (?, ?)", names)
     db.executemany(
-        "UPDATE accounts SET spent = spent + ?, presumed = presumed + ?, held = held + ?"
+        "UPDATE accounts SET spent = spent + ?, presumed = presumed + ?, held = held + ?, parked = parked + ?"
         " WHERE owner = ? AND period = ?",
-        [(change.spent, change.presumed, change.held, *name) for name in names],
+        [(change.spent, change.presumed, change.held, change.parked, *name) for name in names],
     )

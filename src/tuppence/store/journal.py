@@ -14,7 +14,7 @@ from tuppence.core.errors import DamagedJournal, describe_invalid
 from tuppence.core.journal import events as ev
 from tuppence.core.journal.state import TaskState
 from tuppence.core.text import shorten
-from tuppence.store import attachments, search, writes
+from tuppence.store import attachments, parking, search, writes
 from tuppence.store.notifications import follow, places_for
 from tuppence.store.reader import task_row
 
@@ -53,6 +53,7 @@ class Journal:
             "workspace": request.workspace,
             "budget": plan.budget_nanousd,
             "max_steps": plan.max_steps,
+            "deadline_at": request.deadline_s and now + request.deadline_s,
             "created_at": now,
             "updated_at": now,
         }
@@ -128,6 +129,7 @@ class Journal:
         changed = {"updated_at": now, **columns}
         for event in events:
             writes.follow(self._db, before := task | changed, event)
+            parking.follow(self._db, event)
             changed |= _summarise(event, before)
             task["last_seq"] += 1
             self._db.execute(

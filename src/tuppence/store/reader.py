@@ -213,6 +213,7 @@ class Reader:
             question=json.loads(row["question"] or "null"),
             wakes_at=_time(row["wake_at"]) if row["wake_at"] and row["status"] not in ACTIVE else None,
             goes_on=self._goes_on(row) if row["status"] == "deferred" else None,
+            deadline_at=_time(row["deadline_at"]) if row["deadline_at"] else None,
             created_at=_time(row["created_at"]),
             updated_at=_time(row["updated_at"]),
         )
@@ -232,7 +233,7 @@ class Reader:
 
     def _calls(self, task_id: str) -> list[BilledCall]:
         rows = self._db.execute(
-            f"{WITH_FAMILY} SELECT task_id, role, model, cost, state, hit_rate, cache_miss,"
+            f"{WITH_FAMILY} SELECT task_id, role, model, cost, state, hit_rate, cache_miss, route,"
             " input, cache_write, cache_read, output FROM family JOIN attempts ON attempts.task_id = family.id"
             " WHERE state IN ('settled', 'presumed') ORDER BY number",
             (task_id,),
@@ -247,8 +248,9 @@ class Reader:
                 task_id=maker,
                 cache_hit_rate=hit_rate,
                 cache_miss=miss,
+                route=route,
             )
-            for maker, role, model, cost, state, hit_rate, miss, *tokens in rows
+            for maker, role, model, cost, state, hit_rate, miss, route, *tokens in rows
         ]
 
 

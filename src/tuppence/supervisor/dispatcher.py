@@ -57,6 +57,8 @@ class Dispatcher:
         self._subagents: dict[str, set[str]] = {}
         """Queued or running subagents, by parent. A parent only waits for them, and so takes no slot."""
         self._waker: asyncio.Task[None] | None = None
+        self._courier: asyncio.Task[None] | None = None
+        self._may_have_waves = False
         self._recovering = asyncio.Lock()
         self._closed = False
         self._last_busy = time.monotonic()
@@ -119,7 +121,7 @@ class Dispatcher:
 
     async def activity(self) -> Activity:
         await self._recover()
-        if self._queue or self._running or self._waiting:
+        if self._queue or self._running or self._waiting or self._courier:
             self._last_busy = time.monotonic()
         return Activity(
             queued=len(self._queue),
@@ -143,7 +145,7 @@ class Dispatcher:
     async def close(self) -> None:
         """Stop supervising. The tasks stay as the ledger has them."""
         self._closed = True
-        for job in (jobs := [*self._running.values(), *filter(None, [self._waker])]):
+        for job in (jobs := [*self._running.values(), *filter(None, [self._waker, self._courier])]):
             job.cancel()
         await asyncio.gather(*jobs, return_exceptions=True)
 
@@ -171,6 +173,7 @@ class Dispatcher:
                 else:
                     (self._asking if task.asks else self._waiting).add(task.id)
             self._waker = asyncio.create_task(self._wake_for_ever())
+            self._look_for_waves()
             self._fill()
 
     def _enqueue(self, task: TaskPlacement) -> None:
@@ -205,12 +208,31 @@ class Dispatcher:
     async def _wake_for_ever(self) -> None:
         while not self._closed:
             await asyncio.sleep(WAKE_EVERY_S)
-            if self._waiting:
-                try:
+            try:
+                if self._waiting or self._courier:
                     for task in await self._ledger.wake_due():
                         self._enqueue(task)
-                except Exception as error:
-                    log.warning("deferred tasks could not be woken: %s", error)
+            except Exception as error:
+                log.warning("deferred tasks could not be woken: %s", error)
+
+    def _look_for_waves(self) -> None:
+        self._may_have_waves = True
+        self._courier = self._courier or asyncio.create_task(self._carry_waves())
+
+    async def _carry_waves(self) -> None:
+        """Keep the first loop carrying parked calls, through its restarts, until the ledger has none."""
+        while self._may_have_waves and not self._closed:
+            self._may_have_waves = False
+            try:
+                if await self._ledger.has_waves():
+                    self._may_have_waves = True
+                    await next(iter(self._pool.loops.values())).carry_waves()
+                    await asyncio.sleep(WAKE_EVERY_S)  # A loop that is draining returns at once.
+            except Exception as error:
+                log.warning("parked calls will be taken up again: %s", error)
+                self._may_have_waves = True
+                await asyncio.sleep(RETRY_S)
+        self._courier = None
 
     def _fill(self) -> None:
         while self._queue and not self._closed:
@@ -253,6 +275,8 @@ class Dispatcher:
                     log.warning("task %s will be taken up again: %s", task.id, error)
                     await asyncio.sleep(RETRY_S)
                     continue
+                if status != "done":
+                    self._look_for_waves()
                 if status not in ACTIVE and task.id not in self._woken:
                     if status in ("waiting", "deferred"):
                         (self._asking if placement.asks else self._waiting).add(task.id)

@@ -1,5 +1,7 @@
 """A task's limits: the step limit, growing a guessed budget, and the halts for no money or no model."""
 
+import time
+
 from tuppence.config.schema import Config
 from tuppence.core.holds import Refused
 from tuppence.core.journal.state import TaskState
@@ -17,6 +19,7 @@ TASKS_A_DAY = 4
 """A guessed budget grows to at most the day's cap divided by this, so that one task leaves most of the day's."""
 STALLED_STEPS = 4
 """After so many steps that show nothing new, a guessed budget does not grow."""
+WAVES_RECHECK_S = 60
 
 _WHOSE = {
     "day": "the day's",
@@ -65,6 +68,9 @@ def out_of_budget(refusal: Refused, may_wait: bool) -> Halt:
         )
         budget = f"{_WHOSE[refusal.limit]} budget of {cap}"
         reason = f"the next call could cost {needed}, and {room} can still be spent of {budget}"
+    if refusal.for_waves:
+        reason += " until a provider's batch has ended"
+        return Halt("deferred", reason, time.time() + WAVES_RECHECK_S)
     # A call that the whole of a fresh budget could not pay for would wait for ever.
     can_fit = refusal.limit == "calls" or refusal.needed_nanousd <= refusal.cap_nanousd
     if may_wait and can_fit and refusal.resets_at is not None:

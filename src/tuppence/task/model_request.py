@@ -5,7 +5,7 @@ from datetime import datetime
 
 from tuppence.config.settings import Model
 from tuppence.core.calls import Prompt, Sampling
-from tuppence.core.holds import HoldRequest, Role
+from tuppence.core.holds import ORDINARY, HoldRequest, Role
 from tuppence.core.messages import UserMessage
 from tuppence.gateway import bounds
 from tuppence.gateway.cache_use import ExpectedCache
@@ -29,10 +29,11 @@ class ModelRequest:
     """For a free local model: make several tries, and reply with the best."""
     expected_cache: ExpectedCache = field(default_factory=ExpectedCache)
     sampling: Sampling | None = None
+    route: str = ORDINARY
 
     @property
     def bound(self) -> Bound:
-        bound = Bound(self.role, self.model, self.size, self.output)
+        bound = Bound(self.role, self.model, self.size, self.output, route=self.route)
         return replace(bound, keep_back_nanousd=self.keep_back_nanousd, expected_cache=self.expected_cache)
 
     def hold(self, attempt_id: str, utc: datetime) -> HoldRequest:

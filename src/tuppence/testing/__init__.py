@@ -4,6 +4,7 @@ It is an independent witness, so it imports no provider SDK and nothing else fro
 """
 
 from .billing import Price, Tokens, count_tokens, text_of_tokens
+from .jobs import Fault
 from .provider import SimulatedProvider
 from .replies import Call, CutOff, Hang, Reply, Reset, Respond, Say, Status, StreamError, script
 from .request import Request
@@ -11,6 +12,7 @@ from .request import Request
 __all__ = [
     "Call",
     "CutOff",
+    "Fault",
     "Hang",
     "Price",
     "Reply",

@@ -5,6 +5,7 @@ import inspect
 import json
 import time
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
@@ -14,10 +15,13 @@ from typing import Self
 from aiohttp import web
 
 from .answer import Answer, generate, with_searches
+from .anthropic_batches import AnthropicBatches
 from .anthropic_messages import AnthropicMessages
 from .billing import SEARCH_USD, Price
 from .cache import Cache, Plan
 from .delivery import Delivery
+from .jobs import Jobs
+from .openai_batches import OpenAIBatches
 from .openai_chat import OpenAIChat
 from .openai_embeddings import OpenAIEmbeddings
 from .openai_responses import OpenAIResponses
@@ -40,6 +44,7 @@ class SimulatedProvider:
 
     `respond` runs on the server's own event loop, so it must not block; it may be async. If it raises,
     the client gets a 500, and the exception is raised again on leaving the `with` block.
+    `slow` has its batches and background responses, with their timing and faults.
     Every option but `clock` and `port` is an attribute that may be changed while the server runs.
     """
 
@@ -68,6 +73,8 @@ class SimulatedProvider:
         self._port = port
         self._server: Server | None = None
         self._script_error: Exception | None = None
+        self.slow = Jobs(self._run_later, clock, lambda: self.api_key)
+        self._openai = OpenAIBatches(self.slow, {wire.path: wire for wire in _ALL_WIRES[1:]})
         self.reset()
 
     def reset(self) -> None:
@@ -95,8 +102,10 @@ class SimulatedProvider:
         if price is None:
             raise ValueError(f"the simulated provider has no price for model {model!r}")
         rates = ("input", "output", "cache_read", "cache_write")
+        provider = {"api": api, "base_url": self.base_url(api), "api_key_env": "SIM_KEY"}
+        batch = {"api": "anthropic-batch" if api == "anthropic" else "openai-batch"}
         return {
-            "providers": {"sim": {"api": api, "base_url": self.base_url(api), "api_key_env": "SIM_KEY"}},
+            "providers": {"sim": {**provider, "traits": {"slow_routes": {"batch": batch}}}},
             "models": {
                 model: {
                     "provider": "sim",
@@ -117,6 +126,9 @@ class SimulatedProvider:
             app.router.add_post(wire.path, partial(self._generate, wire))
             if wire.count_path:
                 app.router.add_post(wire.count_path, partial(self._count, wire))
+        app.router.add_routes(
+            [*AnthropicBatches(self.slow, WIRES["anthropic"]).routes(), *self._openai.routes()]
+        )
         self._server = Server(app, self._port)
         return self
 
@@ -145,7 +157,9 @@ class SimulatedProvider:
 
     async def _generate(self, wire: Wire, http: web.Request) -> web.StreamResponse:
         raw = await http.read()
-        request = Request(wire.api, http.headers)
+        if wire.api == "openai-responses" and _is_background(raw):
+            return await self._openai.background(http)
+        request = Request(wire.api, http.headers, at=self._clock())
         delivery = Delivery(http, wire, request)
         try:
             price = self._admit(wire, request, raw)
@@ -168,6 +182,33 @@ class SimulatedProvider:
             return delivery.error(Status(500, message=f"the simulated provider's script failed: {error!r}"))
         finally:
             self.in_flight -= 1
+
+    async def _run_later(
+        self, wire: Wire, body: Json, headers: Mapping[str, str], route: str, factor: Decimal
+    ) -> tuple[int, Json]:
+        """One request of a job. It finds nothing in the cache, and any fault is an error that is not billed."""
+        self.requests.append(request := Request(wire.api, headers, route=route, at=self._clock()))
+        try:
+            price = self._admit(wire, request, json.dumps(body).encode())
+            self._admit_generation(wire, request)
+            if request.streamed:
+                raise RejectedError("stream: a request of a batch cannot be streamed")
+            plan = wire.cache_plan(request, self.min_cache_tokens)
+            reply = await self._ask(request)
+        except RejectedError as error:
+            request.rejected = str(error)
+            reply = Status(error.status, message=str(error), error_code=error.error_code)
+        except Exception as error:
+            self._script_error, reply = self._script_error or error, Status(500)
+        if not isinstance(reply, str | Say):
+            failure = reply if isinstance(reply, Status) else Status(500)
+            request.status = failure.code
+            return failure.code, wire.error_body(failure)
+        prompt, _ = Cache(self._clock).read(request, plan if self.caching else Plan())
+        answer = generate(_said(reply, request), prompt, request.max_output_tokens)
+        _charge(request, answer, price)
+        request.status, request.cost_usd = 200, request.cost_usd * factor
+        return 200, wire.render(request, answer, int(self._clock())).body
 
     def _admit(self, wire: Wire, request: Request, raw: bytes) -> Price:
         """Fill in `request` from its body, or raise `RejectedError`."""
@@ -235,6 +276,12 @@ class SimulatedProvider:
         return await delivery.answer(
             reply, delivery.wire.render(request, answer, int(self._clock())), say.gap_s
         )
+
+
+def _is_background(raw: bytes) -> bool:
+    with suppress(ValueError, AttributeError):
+        return b'"background"' in raw and json.loads(raw).get("background") is True
+    return False
 
 
 def _said(reply: Reply, request: Request) -> Say:

@@ -25,6 +25,10 @@ class Request:
     cost_usd: Decimal = Decimal(0)
     rejected: str | None = None
     """Why the provider refused it. A scripted `Status` is not a rejection."""
+    route: str = "ordinary"
+    """Or `batch`, `background_2h` or `background_8h`."""
+    at: float = 0
+    """When it was run, by the provider's clock."""
 
     @property
     def streamed(self) -> bool:

@@ -41,6 +41,7 @@ _PRUNE = (
     "UPDATE writes SET result = NULL WHERE root_id = :id",
     "DELETE FROM approvals WHERE root_id = :id",
     "DELETE FROM attachments WHERE task_id = :id",
+    "DELETE FROM parked_calls WHERE task_id = :id AND state != 'sent'",
     "DELETE FROM links WHERE task_id = :id",
     "DELETE FROM followers WHERE task_id = :id",
 )

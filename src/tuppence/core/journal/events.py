@@ -168,6 +168,29 @@ class Woken:
 
 
 @dataclass(frozen=True, slots=True)
+class Parked:
+    """The next step's request goes by a slow route, and the task is deferred until that has ended."""
+
+    call_id: str
+    model: str
+    route: str
+    fingerprint: str
+    messages: int
+    """The length of the history. If that grows meanwhile, the reply is of no use."""
+    at: float
+    type: Literal["parked"] = "parked"
+
+
+@dataclass(frozen=True, slots=True)
+class Unparked:
+    call_id: str
+    reason: str
+    hurry: bool = False
+    """The step now goes by the ordinary route."""
+    type: Literal["unparked"] = "unparked"
+
+
+@dataclass(frozen=True, slots=True)
 class ToolStarted:
     """The intent of a write, stored before it runs."""
 
@@ -332,6 +355,8 @@ JournalEvent: TypeAlias = Annotated[
     | Split
     | Suspended
     | Woken
+    | Parked
+    | Unparked
     | ToolStarted
     | ToolFinished
     | Asked

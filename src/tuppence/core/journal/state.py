@@ -162,6 +162,9 @@ class TaskState:
         """Those still to come, once the task has been split."""
         self.outage: tuple[int, float] | None = None
         """How often in a row it has been deferred for want of a model, and its deadline."""
+        self.parked: ev.Parked | None = None
+        self.hurried = False
+        """A slow route has failed this step."""
         self.subagents: dict[str, ev.Delegated] = {}
         self.goals: GoalsSet | None = None
         self.evaluations: list[Evaluated] = []
@@ -277,8 +280,12 @@ class TaskState:
                 self.overruns += event.flaw == ev.OUT_OF_ROOM
             case ev.Split():
                 self.parts = [*event.parts]
-            case ev.Woken():
+            case ev.Woken() if not self.parked:
                 self.route = None
+            case ev.Parked():
+                self.parked = event
+            case ev.Unparked():
+                self.parked, self.hurried = None, event.hurry
             case ev.Nudged():
                 if event.about == "checks":
                     # Repaired answers are alike, and their number is bounded.
@@ -315,7 +322,7 @@ class TaskState:
         self.turns.append(task_id)
 
     def _add_reply(self, event: ev.Replied) -> None:
-        self.flaws, self.outage = [], None
+        self.flaws, self.outage, self.hurried = [], None, False
         self.steps.append(
             Step(
                 unwrapped(event.message),

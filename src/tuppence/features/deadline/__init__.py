@@ -1,0 +1,1 @@
+"""Slower, cheaper routes for a task with a deadline."""

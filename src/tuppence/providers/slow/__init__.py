@@ -1,0 +1,1 @@
+"""The providers' slower, cheaper routes: one adapter a protocol."""
