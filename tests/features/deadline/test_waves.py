@@ -2,6 +2,7 @@ import math
 from decimal import Decimal
 
 import pytest
+
 from deadline_rig import (
     APIS,
     DAY_S,
@@ -16,7 +17,6 @@ from deadline_rig import (
     start,
     start_packaged,
 )
-
 from rig import calls_then, until
 from tuppence.store import parking
 from tuppence.testing import Call, Fault, Hang, Say, Status, script
