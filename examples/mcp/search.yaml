@@ -1,6 +1,6 @@
 # Brave's search server, which needs Node.js, and WebFetch to read what it finds. Export BRAVE_API_KEY, then:
 #   tuppence run --config examples/mcp/search.yaml --profile research "Who makes two-person tents under 1 kg?"
-# Brave bills for searches by itself, outside Tuppence's budget.
+# Set cost_usd to your plan's price for one search. docs/search.md has a way that needs no server.
 # This has not been run against the live service: `tuppence doctor` checks the connection and the tools' names.
 mcp_servers:
   brave:
@@ -9,5 +9,8 @@ mcp_servers:
     env: {BRAVE_API_KEY: "${BRAVE_API_KEY}"}
     includeTools: [brave_web_search, brave_news_search]
     effect: read
+tools:
+  options:
+    "mcp__brave__*": {cost_usd: 0.005}
 profiles:
   research: {tools: ["mcp__brave__*", WebFetch]}

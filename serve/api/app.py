@@ -16,6 +16,7 @@ from tuppence.core.errors import InvalidRequest, TuppenceError, describe_invalid
 from tuppence.core.views import ErrorBody
 from tuppence.doctor.live import routes as doctor_routes
 from tuppence.features.lessons import routes as lesson_routes
+from tuppence.features.memory import routes as memory_routes
 from tuppence.features.review import routes as review_routes
 from tuppence.features.routing import routes as router_routes
 from tuppence.features.shadow import routes as shadow_routes
@@ -58,6 +59,7 @@ def build_app(backend: Backend) -> FastAPI:
         review_routes,
         lesson_routes,
         file_routes,
+        memory_routes,
         hook_routes,
         report_routes,
         outbox_routes,

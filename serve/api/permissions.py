@@ -17,6 +17,7 @@ _ROUTES = re.compile(
     r"(?:GET|POST) /v1/tasks|GET /v1/budget|POST /v1/quotes"
     r"|GET /v1/tasks/(?P<read>[^/]+)(?:/events|/diff|/files(?:/(?s:.*))?)?"
     r"|POST /v1/tasks/(?P<steered>[^/]+)/(?:answer|cancel|resume|undo)"
+    r"|(?:GET|POST) /v1/memories|(?:PATCH|DELETE) /v1/memories/[^/]+|POST /v1/memories/[^/]+/accept"
 )
 
 

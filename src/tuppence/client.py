@@ -16,9 +16,11 @@ from tuppence.config.network import client_options
 from tuppence.core.errors import LedgerUnusable, Overloaded, Unavailable
 from tuppence.core.paths import typed_path
 from tuppence.core.views import ACTIVE, Budget, Conditions, Event, PlaceList, PlaceTest, Task, TaskPage
+from tuppence.features.memory.views import Memories, Memory
 from tuppence.files.views import Files, Undone
 from tuppence.quotes.views import Quote
 from tuppence.service import file_operations
+from tuppence.service import memory_operations as memory_ops
 from tuppence.service import operations as ops
 from tuppence.service.control import ensure_service
 from tuppence.service.operations import Operation, OverrideOptions, ResumeOptions, TaskOptions, V, quote_for
@@ -134,6 +136,21 @@ class Client(_Connection):
 
     def deny(self, task_id: str, approval_id: str | None = None, message: str | None = None) -> Task:
         return self.send(ops.answer(task_id, "deny", approval_id, message))
+
+    def memories(self, status: str | None = None) -> Memories:
+        return self.send(memory_ops.memories(status))
+
+    def add_memory(self, fact: str, key: str | None = None) -> Memory:
+        return self.send(memory_ops.add(fact, key))
+
+    def edit_memory(self, memory_id: int, fact: str) -> Memory:
+        return self.send(memory_ops.edit(memory_id, fact))
+
+    def accept_memory(self, memory_id: int) -> Memory:
+        return self.send(memory_ops.accept(memory_id))
+
+    def delete_memory(self, memory_id: int) -> Memory:
+        return self.send(memory_ops.delete(memory_id))
 
     def hooks(self) -> Hooks:
         """Each hook, with its latest deliveries and what it has spent."""
@@ -273,6 +290,21 @@ class AsyncClient(_Connection):
 
     async def deny(self, task_id: str, approval_id: str | None = None, message: str | None = None) -> Task:
         return await self.send(ops.answer(task_id, "deny", approval_id, message))
+
+    async def memories(self, status: str | None = None) -> Memories:
+        return await self.send(memory_ops.memories(status))
+
+    async def add_memory(self, fact: str, key: str | None = None) -> Memory:
+        return await self.send(memory_ops.add(fact, key))
+
+    async def edit_memory(self, memory_id: int, fact: str) -> Memory:
+        return await self.send(memory_ops.edit(memory_id, fact))
+
+    async def accept_memory(self, memory_id: int) -> Memory:
+        return await self.send(memory_ops.accept(memory_id))
+
+    async def delete_memory(self, memory_id: int) -> Memory:
+        return await self.send(memory_ops.delete(memory_id))
 
     async def hooks(self) -> Hooks:
         return await self.send(Operation("GET", "/v1/hooks", Hooks))

@@ -87,6 +87,8 @@ async def test_every_route_that_is_not_listed_for_keys_is_closed_to_them(http):
             "GET /v1/budget",
             "POST /v1/quotes",
         ),
+        *("GET /v1/memories", "POST /v1/memories", "POST /v1/memories/{memory_id}/accept"),
+        *("PATCH /v1/memories/{memory_id}", "DELETE /v1/memories/{memory_id}"),
     }
 
 

@@ -1,4 +1,4 @@
-"""What is added to the user's words: a skill that they name, likely tools, the time and the limits."""
+"""What is added to the user's words: a skill that they name, likely tools, facts, the time and the limits."""
 
 import re
 from dataclasses import replace
@@ -11,6 +11,7 @@ from tuppence.config.settings import Model
 from tuppence.core import quiet
 from tuppence.core.journal.events import Briefed
 from tuppence.core.journal.state import Opening
+from tuppence.features.memory.hooks import relevant_facts
 from tuppence.features.tool_search.hooks import best_matches
 from tuppence.task.context import WithTools
 from tuppence.task.profiles import checks_of, profile_of
@@ -57,7 +58,11 @@ async def brief(task: RunningTask, model: Model) -> None:
     body = activate(skill, state.visible) if skill else Shown()
     named = [*task.catalogue.registry.select(skill.tools)] if skill else []
     tools = reveal_tools([*named, *matches], prefix.toolset, state.visible, config.schema_chars)
-    briefed = Briefed(body.text, task.scrub(headed(tools)), task.scrub(context), shows=body.keys + tools.keys)
+    facts = Shown() if state.brief else await relevant_facts(task, model)
+    shows = body.keys + tools.keys + facts.keys
+    briefed = Briefed(
+        body.text, task.scrub(headed(tools)), task.scrub(context), shows=shows, memory=facts.text
+    )
     if state.first and not state.brief:
         message = user_message(task, Opening(state.request, state.plan, briefed, state.goals), model)
         briefed = replace(briefed, message=message.text)

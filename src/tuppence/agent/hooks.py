@@ -26,6 +26,7 @@ from tuppence.features.guards.calls import call_limit, failing_steps, missing_st
 from tuppence.features.guards.similarity import similar_replies
 from tuppence.features.lessons import hooks as lessons
 from tuppence.features.local_steps import hooks as local_steps
+from tuppence.features.memory import hooks as memory
 from tuppence.features.overrides import policy as overrides
 from tuppence.features.review import hooks as review
 from tuppence.features.routing import hooks as routing
@@ -45,6 +46,7 @@ from tuppence.task.result import Result
 from tuppence.task.situation import Intent, Situation
 from tuppence.task.verdicts import Ask, Halt, Nudge, Refuse
 from tuppence.tools import agent_tools as own
+from tuppence.tools.memory import FORGET, REMEMBER
 from tuppence.tools.recall import RECALL
 
 if TYPE_CHECKING:
@@ -102,6 +104,7 @@ BEFORE_TOOL: dict[str, Callable[[Situation, Intent], Ask | Halt | Refuse | None]
 ASK_ABOUT_CALL: list[Callable[[Task, Intent], Result | Ask | None]] = [
     writes.check_repeated_write,
     addresses.check_urls,
+    addresses.check_query,
 ]
 
 AGENT_TOOLS: dict[str, Callable[[Task, Intent], Awaitable[Result | Halt]]] = {
@@ -109,6 +112,8 @@ AGENT_TOOLS: dict[str, Callable[[Task, Intent], Awaitable[Result | Halt]]] = {
     own.CALL_DEFERRED_TOOL.spec.name: agent_tools.malformed_deferred_call,
     own.SKILL.spec.name: agent_tools.load_skill,
     own.MEMORY.spec.name: agent_tools.read_memory,
+    REMEMBER: memory.remember,
+    FORGET: memory.forget,
     own.TASK: subagents.delegate,
     own.ASK: ask.ask,
     RECALL.spec.name: results.recall,

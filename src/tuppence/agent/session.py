@@ -29,6 +29,7 @@ from tuppence.store.changes import Change
 from tuppence.task.limits import first_call_budget, grown_budget
 from tuppence.task.overrides import stays_local
 from tuppence.task.prompt.notes import Notes, read_notes
+from tuppence.task.trust import gets_memory
 from tuppence.toolbox.catalogue import Catalogue
 
 log = logging.getLogger(__name__)
@@ -111,7 +112,7 @@ class Session:
 
     @cached_property
     def notes(self) -> Notes:
-        return read_notes(self.settings)
+        return read_notes(self.settings, gets_memory(self.state.origin, self.config))
 
     @property
     def day_used(self) -> float:

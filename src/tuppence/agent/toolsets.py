@@ -7,6 +7,7 @@ from tuppence.task.context import WithTools
 from tuppence.task.profiles import is_local, profile_of
 from tuppence.task.prompt.notes import MEMORY as MEMORY_INDEX
 from tuppence.tools.agent_tools import ASK, MEMORY, SKILL, TASK
+from tuppence.tools.memory import MEMORY_TOOLS, memory_order, mentions_memory
 from tuppence.tools.toolset import (
     DEFAULT_TOOLS,
     RESIDENT,
@@ -39,6 +40,12 @@ def _without_ask(task: WithTools, model: Model | None) -> Toolset:
     if unasked or (given.depth if given else 0) >= task.config.subagents.max_depth:
         tools.pop(TASK, None)
     on_floor = model is not None and model.is_floor
+    request = task.state.request
+    if on_floor and not given and (order := memory_order(request.prompt)) and order[0] in tools:
+        return Toolset({order[0]: tools[order[0]]})
+    # A small model uses every tool that it sees, and a row's words are not the user's.
+    if on_floor or (unasked and not mentions_memory(request.prompt)) or (request.batch and patterns is None):
+        tools = {name: tool for name, tool in tools.items() if name not in MEMORY_TOOLS}
     if (given and given.read_only) or (on_floor and not task.config.embedded.write_tools):
         tools = {name: tool for name, tool in tools.items() if tool.effect == "read"}
     if model is not None and is_local(task, model) and not on_floor:

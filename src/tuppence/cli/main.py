@@ -20,6 +20,7 @@ from tuppence.doctor.commands import doctor
 from tuppence.drill.commands import drill
 from tuppence.errands.commands import errands
 from tuppence.features.lessons.commands import app as lessons
+from tuppence.features.memory.commands import app as memory
 from tuppence.features.overrides.commands import override
 from tuppence.features.review.commands import reviews
 from tuppence.features.routing.classifier.commands import app as router
@@ -50,7 +51,7 @@ router.command()(stats)
 for command in COMMANDS:
     app.command()(command)
 app.command("exec", context_settings=execution.SETTINGS)(execution.exec_)
-for group in (keys, tools, mcp, lessons, router):
+for group in (keys, tools, mcp, lessons, memory, router):
     app.add_typer(group)
 
 

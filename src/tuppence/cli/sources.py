@@ -12,6 +12,7 @@ from tuppence.config.home import Home
 from tuppence.core.holds import Caps
 from tuppence.core.keys import Keys
 from tuppence.core.views import Budget, Conditions, Event, Status, Task, TaskPage
+from tuppence.features.memory.views import Memories, MemoryStatus
 from tuppence.features.routing.views import RouterStats
 from tuppence.features.shadow.views import ShadowReport
 from tuppence.ledger.reports import report
@@ -59,6 +60,15 @@ class Source:
         from tuppence.webhooks.store import list_hooks
 
         return list_hooks(self._database(), load_config(self._home.config_path()), time.time(), {})
+
+    def memories(self, status: MemoryStatus | None) -> Memories:
+        if self._client:
+            return self._client.memories(status)
+        from tuppence.features.memory.store import list_memories
+        from tuppence.task.prompt.notes import pinned_lines, read_notes
+
+        pinned = [] if status else pinned_lines(read_notes(self._keyless_settings()))
+        return Memories(memories=list_memories(self._database(), None, status), pinned=pinned)
 
     def conditions(self) -> Conditions:
         return self._client.override() if self._client else self._reader().conditions()

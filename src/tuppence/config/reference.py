@@ -32,7 +32,7 @@ MAIN_KEYS = {
     "tools": "python options polling timeout_s bash_timeout_s bash_sandbox bash_network",
     "mcp_servers": "NAME.command NAME.args NAME.env NAME.url NAME.headers NAME.oauth NAME.effects NAME.only",
     "skills": "folders",
-    "web": "allow_private",
+    "web": "allow_private search.api search.cost_usd",
     "approvals": "timeout_s",
     "refine": "python",
     "embedded": "model",

@@ -14,6 +14,7 @@ from tuppence.features.compaction.config import CompactionConfig
 from tuppence.features.degradation.config import DegradationConfig
 from tuppence.features.guards.config import GuardsConfig
 from tuppence.features.lessons.config import LessonsConfig
+from tuppence.features.memory.config import MemoryConfig
 from tuppence.features.review.config import ReviewConfig
 from tuppence.features.routing.config import ClassifierConfig, KindConfig, RolesConfig, RouterConfig
 from tuppence.features.subagents.config import SubagentsConfig
@@ -92,7 +93,7 @@ class Config(Strict):
     mcp: McpConfig
     """The limits on every MCP server."""
     web: WebConfig
-    """The limits of WebFetch."""
+    """WebFetch and WebSearch."""
     skills: SkillsConfig
     """Instructions that an agent loads when it needs them."""
     classifier: ClassifierConfig
@@ -113,6 +114,8 @@ class Config(Strict):
     """Weighing a costly tool call before it is made."""
     lessons: LessonsConfig
     """Advice from earlier tasks."""
+    memory: MemoryConfig
+    """[What is remembered](memory.md) for later tasks."""
     telegram: TelegramConfig
     """The Telegram bot."""
     voice: VoiceConfig
@@ -172,6 +175,7 @@ class Config(Strict):
             "telegram.token_env": self.telegram.token_env if self.telegram.users else None,
             "voice.api_key_env": self.voice.api_key_env,
             "alerts.webhook_url_env": self.alerts.webhook_url_env,
+            "web.search.api_key_env": self.web.search.key_variable if self.web.search else None,
             "traces.headers_env": self.traces.headers_env,
             **{f"notify.{name}.url_env": place.url_env for name, place in self.notify.items()},
         }

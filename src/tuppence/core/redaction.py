@@ -31,6 +31,26 @@ _SHAPES = [
         (r"(?<!\d)(?:0\d(?:[ .]\d\d){4}|(?<!\d\.)\d{10,12}|\d{3}-\d{4})(?!\d)", "[phone]"),
     )
 ]
+_NAMED_SECRET = re.compile(
+    r"(?i)(?:passw(?:or)?[dt]|passphrase|passcode|contraseña|mot de passe|\bsenha|пароль|密码|パスワード)"
+    r"(?: (?:for|to|of|de|du|für|do|от|для) [^.:=]{1,40}?)?"
+    r"(?:\s?[:=：是は]| (?:is|es|est|ist|é|è|—) (?!(?:in|on|at|kept|stored|written|changed|the|not)\b))\s?\S"
+    r"|\b(?:(?:api|access|private|secret)[ _-]?key|secret|token|bearer)\b.{0,40}?(?=[\w+/=-]*\d)[\w+/=-]{12}"
+    r"|\b(?:pin|cvv|cvc)(?: code| number)?(?::| is|) \d{3,6}\b"
+)
+_CARD = re.compile(r"(?<![\dA-Z])(?<![\dA-Z][ -])[3-6](?:[ -]?\d){14,15}(?![ -]?\d)")
+
+
+def looks_secret(text: str) -> bool:
+    """Whether a sentence seems to give a key, a password or a card's number. Addresses and phones are not secret."""
+    keys = (shape for shape, replacement in _SHAPES if replacement.startswith("[key]"))
+    cards = (re.sub(r"\D", "", found) for found in _CARD.findall(text))
+    return any(shape.search(text) for shape in (*keys, _NAMED_SECRET)) or any(map(_passes_luhn, cards))
+
+
+def _passes_luhn(digits: str) -> bool:
+    doubled = (int(digit) * (1 + at % 2) for at, digit in enumerate(reversed(digits)))
+    return sum(sum(divmod(each, 10)) for each in doubled) % 10 == 0
 
 
 def redact_private(text: str) -> str:

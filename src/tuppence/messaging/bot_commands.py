@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from tuppence.core.money import show_usd
 from tuppence.core.text import shorten
 from tuppence.core.views import Period, Task
+from tuppence.features.memory.bot import memory
 from tuppence.messaging import chats, file_commands
 from tuppence.messaging.command_call import CommandCall, Reply
 from tuppence.webhooks.bot import hooks
@@ -48,6 +49,7 @@ COMMANDS: dict[str, tuple[str, Callable[[CommandCall], Awaitable[Reply]]]] = {
     "/get": ("send me its files, or /get PATH for one", file_commands.get),
     "/diff": ("its changes", file_commands.diff),
     "/undo": ("revert them; /undo force overwrites later ones", file_commands.undo),
+    "/memory": ("what is remembered, and what is proposed", memory),
     "/hooks": ("the hooks, and what they have spent", hooks),
     "/new": ("begin a fresh conversation", _new),
 }

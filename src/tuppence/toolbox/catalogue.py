@@ -12,8 +12,10 @@ from tuppence.core.messages import Json
 from tuppence.tools.agent_tools import ask_tool, task_tool
 from tuppence.tools.base import Tool, ToolContext, ToolLimits, ToolLoadError, ToolOutcome
 from tuppence.tools.builtin.web import web_fetch_tool
+from tuppence.tools.builtin.web_search import web_search_tools
 from tuppence.tools.mcp.offers import prefix_of
 from tuppence.tools.mcp.tool_list import Listing, RemoteTool
+from tuppence.tools.memory import memory_tools
 from tuppence.tools.options import with_options
 from tuppence.tools.python.client import WorkerClient
 from tuppence.tools.registry import Registry, load_tools, with_built_ins
@@ -93,7 +95,7 @@ def configured_tools(settings: Settings) -> Registry:
     config = settings.config
     try:
         limits = ToolLimits(**config.tools.model_dump(exclude={"python", "polling", "options"}))
-        more = web_fetch_tool(config.web), task_tool(config.subagents.types), ask_tool()
+        more = web_fetch_tool(config.web), task_tool(config.subagents.types), ask_tool(), *memory_tools()
         if settings.worker:
             client = WorkerClient(settings.worker, limits)
             custom = [
@@ -104,6 +106,8 @@ def configured_tools(settings: Settings) -> Registry:
             registry = load_tools(config.tools.python, limits, more)
     except ToolLoadError as error:
         raise config_error(settings.path, f"tools.python: {error}") from None
+    # It counts as one of the operator's: it is there because they chose it, and its service can be down.
+    registry = registry.adding(web_search_tools(config.web, settings.secrets))
     options = config.tools.options
     try:
         for name in (name for name in options if name.isidentifier() and not name.startswith(MCP_PREFIX)):

@@ -4,6 +4,7 @@ from tuppence.config.settings import Settings
 from tuppence.core.errors import InvalidRequest, suggest
 from tuppence.toolbox.views import ToolInfo
 from tuppence.tools.agent_tools import ASK, TASK
+from tuppence.tools.builtin.web_search import WEB_SEARCH
 from tuppence.tools.mcp.tool_list import Listing
 from tuppence.tools.registry import Registry
 from tuppence.tools.toolset import pack, permitted
@@ -24,7 +25,7 @@ def describe_tools(
     if tools or ASK in (profile.tools or ()):
         tools[ASK] = registry.tools[ASK]
     own_names = {tool.spec.name: tool.own_name for tool in listing.tools}
-    custom = set(registry.custom)
+    custom = set(registry.custom) - ({WEB_SEARCH} if config.web.search else set())
     return [
         ToolInfo(
             name=name,

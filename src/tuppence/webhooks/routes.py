@@ -1,6 +1,7 @@
 """The routes of hooks. A delivery carries no token, so nothing is stored or counted until its signature is checked."""
 
 import asyncio
+import re
 import secrets
 import time
 from datetime import UTC, datetime
@@ -76,6 +77,8 @@ async def _start_task(service: Backend, name: str, hook: HookConfig, body: bytes
     service.rates.count(f"hook:{name}", hook.requests_per_minute, "this hook")
     text = redact(body.decode(errors="replace"), service.settings.secrets.values())
     is_json = text.lstrip("\N{BYTE ORDER MARK} \t\r\n").startswith(("{", "["))
+    # It must not close the tag that marks it as data. In JSON the escaped form means the same.
+    text = re.sub(r"(?i)</(?=file)", r"<\\/", text)
     payload = Attachment(
         name="payload.json" if is_json else "payload.txt",
         content=text.replace("\0", "\N{REPLACEMENT CHARACTER}"),

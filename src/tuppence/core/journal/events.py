@@ -59,6 +59,8 @@ class Briefed:
     message: str = ""
     """For a thread's later turn: the whole of the user's message, with all of those."""
     shows: tuple[str, ...] = ()
+    memory: str = ""
+    """The remembered facts that come with the request."""
     type: Literal["briefed"] = "briefed"
 
 

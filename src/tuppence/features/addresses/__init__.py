@@ -1,1 +1,1 @@
-"""Asks a person before fetching a URL that the model made up and that could leak private data."""
+"""Asks a person before a URL or a search that the model made up, and that could leak private data."""

@@ -1,17 +1,27 @@
-"""Collects what a task, its parents and its subagents have read, and checks a call's URLs against it."""
+"""Collects what a task, its parents and its subagents have read, and checks a call's URLs and queries against it."""
 
+import json
 import os
 
 from tuppence.core.journal.events import ToolFinished
 from tuppence.core.journal.state import TaskState
 from tuppence.core.messages import Json, ToolCall
-from tuppence.features.addresses.policy import TextsRead, addresses_in, why_ask
+from tuppence.features.addresses.policy import (
+    TextsRead,
+    addresses_in,
+    is_web_search,
+    strings_in,
+    why_ask,
+    why_ask_about_query,
+)
 from tuppence.providers.fields import arguments_object
 from tuppence.store.journal import Journal
 from tuppence.task.context import WithTools
 from tuppence.task.profiles import profile_of
 from tuppence.task.situation import Intent
+from tuppence.task.trust import facts_shown, lineage_of
 from tuppence.task.verdicts import Ask
+from tuppence.tools.memory import FORGET
 
 WEB_FETCH = "WebFetch"
 
@@ -26,6 +36,17 @@ def check_urls(task: WithTools, intent: Intent) -> Ask | None:
     return next((Ask(reason, "address") for url in urls if (reason := why_ask(url, texts))), None)
 
 
+def check_query(task: WithTools, intent: Intent) -> Ask | None:
+    if intent.name not in task.catalogue.registry.custom or not is_web_search(intent.name):
+        return None
+    texts = _TextCollector(task).texts
+    texts.public.append(
+        json.dumps(intent.tool.spec.parameters, ensure_ascii=False)
+    )  # The names of its options.
+    reason = why_ask_about_query(strings_in(intent.arguments), texts)
+    return Ask(reason, "address") if reason else None
+
+
 class _TextCollector:
     """Covers parents and subagents too, since briefs and reports pass on what they have read."""
 
@@ -35,14 +56,19 @@ class _TextCollector:
         self._written: list[str] = []
         self._has_changed_files = False
         self._own_files: set[str] = set()
-        lineage = [task.state]
-        while above := lineage[0].plan.delegation:
-            lineage.insert(0, task.state_of(above.parent_id))
-        root = lineage[0]
+        root, *_ = lineage = lineage_of(task)
         attached = [file.content for files in root.files.values() for file in files]
         self.texts.user_messages += (root.opening.request.prompt, *(text for _, text in root.said))
         self.texts.given += attached
         self.texts.files += attached
+        self.texts.facts += facts_shown(root)
+        self.texts.given += self.texts.facts
+        # A payload, or what a watch found, is as much a stranger's as a page is.
+        self.texts.has_read_a_page = bool(attached) and not root.origin.is_person
+        query = "SELECT id FROM tasks WHERE parent_id IN (SELECT value FROM json_each(?))"
+        for (below,) in task.db.execute(query, (json.dumps(root.turns[:-1]),)).fetchall():
+            if theirs := self._journal.subagent(below):
+                self._add(theirs)
         for state in lineage:
             self._add(state)
 
@@ -66,6 +92,13 @@ class _TextCollector:
         elif name == WEB_FETCH or (name in self._task.catalogue.registry.custom and addresses_in(arguments)):
             texts.has_read_a_page = True
             texts.given.append(result.content)
+            texts.public += [result.content] * (name == WEB_FETCH)
+        elif name in self._task.catalogue.registry.custom and is_web_search(name):
+            texts.has_read_a_page = True
+            texts.given.append(self._without_echoes(result.content))
+            texts.public += (result.content, strings_in(arguments))
+        elif name == FORGET:
+            texts.facts.append(result.content)
         elif name in self._task.catalogue.registry.custom:
             text = self._without_echoes(result.content)
             texts.results.append(result.content)

@@ -12,6 +12,7 @@ from tuppence.features.routing.signals import strong_signals
 from tuppence.task.keywords import ends_of, found_in
 from tuppence.task.limits import BACKSTOP_STEPS, TASKS_A_DAY
 from tuppence.task.profiles import effective_profile, match_profile
+from tuppence.tools.memory import mentions_memory
 
 _FILE_NAME = re.compile(
     r"\b[\w-]+\.(?:txt|md|csv|tsv|json|ya?ml|toml|py|js|ts|html|xml|log|pdf|docx?|xlsx?)\b"
@@ -53,7 +54,7 @@ def plan_task(request: TaskRequest, config: Config, has_skills: bool = False) ->
     else:
         # A guess must not take away tools that the task may need.
         needs_tools = (
-            bool(config.tools.python or config.mcp_servers or has_skills)
+            bool(config.tools.python or config.mcp_servers or config.web.search or has_skills)
             or name in ("tool", "search")
             or _suggests_action(ends, request, config)
         )
@@ -63,7 +64,8 @@ def plan_task(request: TaskRequest, config: Config, has_skills: bool = False) ->
     if stated_usd is None and not stated and is_packaged(config, name, "budget_usd"):
         ceiling = to_nanousd(config.budget.daily_usd) // TASKS_A_DAY
         budget = min(budget, ceiling)
-    text_only = profile.tools == () or (kind.text and not needs_tools)
+    may_remember = not (stated or request.checks or request.batch) and mentions_memory(ends)
+    text_only = profile.tools == () or (kind.text and not needs_tools and not may_remember)
     if text_only:
         match = matched = None  # Its words are the subject of the text, and not a line of work.
     return Planned(

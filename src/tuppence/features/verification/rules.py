@@ -38,6 +38,7 @@ from tuppence.task.evidence.promises import (
     says_tests_pass,
     shows_failures,
 )
+from tuppence.tools.memory import MEMORY_TOOLS
 
 QUOTE_CHARS = 160
 MAX_PER_RULE = 3
@@ -52,6 +53,8 @@ _NO = re.compile(r"\b(?:no|not|never|don['’]?t|stop)\b|不要|不用|别", re.
 _TO_FILE = re.compile(
     r"\b(?:save|write|export|store|create|generate|make|draft|put)\b.*?\b(?:to|in|into|at|as|named|called) (\S+)$"
 )
+_INWARD = FILE_TOOLS | {*MEMORY_TOOLS}
+"""They change nothing in the world, so they back no claim or promise that something is done there."""
 _WORD_LIMIT = re.compile(r"\b(?:under|at most|(?:no more|fewer|less) than|maximum of) (\d{1,5}) words\b")
 _PER_PART = re.compile(r"\b(?:each|every|per|at least|not? (?:less|fewer)|title|subject)\b")
 _MUST_INCLUDE = re.compile(
@@ -98,7 +101,7 @@ class _Rules:
         return {
             name: action_of(name, self.actions)
             for name, changes in self.case.tools.items()
-            if changes and name not in FILE_TOOLS
+            if changes and name not in _INWARD
         }
 
     def no_answer(self) -> Iterator[Finding]:
@@ -149,7 +152,7 @@ class _Rules:
         ]
         for sentence, to_remember in promises_in(self.case.answer, self.actions):
             done = any(self._promised(call, sentence) for call in self.changed)
-            if not done and not any(to_remember or call.tool not in FILE_TOOLS for call in open_ended):
+            if not done and not any(to_remember or call.tool not in _INWARD for call in open_ended):
                 problem = (
                     f"The answer says {_quoted(sentence)}, but nothing happens once this task has ended."
                 )
@@ -173,7 +176,9 @@ class _Rules:
         if self.latest.conditional:
             return
         for action, order in self.latest.asks.items():
-            tools = self._tools_for(action)
+            # In "Remember that we pack and ship on Fridays", nothing is to be shipped now.
+            facts = (call.arguments.lower() for call in self.worked if call.tool in MEMORY_TOOLS)
+            tools = [] if any(order.split()[0] in fact for fact in facts) else self._tools_for(action)
             if tools and not self._happened(action) and not self._already_so(action):
                 problem = f"The request says {_quoted(order)}, and no call to {_names(tools)} succeeded."
                 yield self._shortfall(problem, self._tries(action), tools)
@@ -285,7 +290,7 @@ class _Rules:
         tools = self._tools_for(action)
         if any(is_named_for(call.tool, self.actions[action]) for call in self.worked):
             return True
-        outward = [call for call in self.changed if call.tool not in FILE_TOOLS]
+        outward = [call for call in self.changed if call.tool not in _INWARD]
         if any(call.tool in tools for call in outward) or (outward and not tools):
             return True
         # Another tool may do it too, as `update_order` can cancel one. One that is named for nothing may be a search.

@@ -11,6 +11,7 @@ READ = "Read"
 
 _PATH_ARGUMENT = re.compile(r'"file_path":\s*"([^"]*)"')
 _LINE_NUMBER = re.compile(r"^ *\d+\t", re.MULTILINE)
+_MEMORY = re.compile(r"<memory>\n.*\n((?:- .*\n)+)</memory>")
 _FILE_START = re.compile(r'^<file name="([^"\n]*)">\n', re.MULTILINE)
 
 
@@ -21,6 +22,8 @@ class ChatTurn:
     requests: list[str] = field(default_factory=list)
     files: list[tuple[str, str]] = field(default_factory=list)
     """Names and contents."""
+    facts: list[str] = field(default_factory=list)
+    """Remembered for the user."""
     results: list[tuple[ToolCall, ToolResult]] = field(default_factory=list)
     rounds: int = 0
     """Replies that called tools."""
@@ -52,6 +55,9 @@ def turns(messages: tuple[Message, ...]) -> list[ChatTurn]:
 
 
 def _add_request(turn: ChatTurn, text: str) -> None:
+    if memory := _MEMORY.match(text):
+        turn.facts += (line.removeprefix("- ") for line in memory[1].splitlines())
+        text = text[memory.end() :]
     request, *parts = _FILE_START.split(text)
     turn.requests.append(request.strip())
     for name, rest in zip(parts[::2], parts[1::2], strict=True):
@@ -65,7 +71,8 @@ def render(system: str, conversation: list[ChatTurn]) -> Chat:
     """The chat from which the model writes its answer."""
     chat = [{"role": "system", "content": system}] if system else []
     for turn in conversation:
-        material = [_quote(f"Text of {name}", content) for name, content in turn.files]
+        material = [_quote("My notes", "\n".join(turn.facts))] if turn.facts else []
+        material += [_quote(f"Text of {name}", content) for name, content in turn.files]
         material += [_quote_result(call, result) for call, result in turn.results]
         chat.append({"role": "user", "content": "\n\n".join([*material, turn.request])})
         if turn.answer is not None:

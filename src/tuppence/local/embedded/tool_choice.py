@@ -9,6 +9,7 @@ from pathlib import PurePath
 from tuppence.core.messages import Json, ToolCall, ToolSpec
 from tuppence.local.embedded.chat import READ, ChatTurn
 from tuppence.local.embedded.wire import Chat
+from tuppence.tools.memory import memory_order
 
 MAX_ROUNDS = 2
 """Enough to find a file and read it, or to mend one bad call, and still answer by the third step."""
@@ -51,6 +52,15 @@ def offer(tools: tuple[ToolSpec, ...], conversation: list[ChatTurn]) -> Offer:
     turn = conversation[-1]
     if turn.rounds >= MAX_ROUNDS:
         return Offer()
+    if (order := memory_order(turn.request)) and (asked_for := [t for t in tools if t.name == order[0]]):
+        # In the user's own words, since a small model garbles a fact as it copies it.
+        only_this = {"fact": {"type": "string", "enum": [order[1]]}}
+        parameters = {"type": "object", "properties": only_this, "required": ["fact"]}
+        return (
+            Offer()
+            if turn.results
+            else Offer((replace(asked_for[0], parameters=parameters),), must_call=True)
+        )
     worked = {call.name for call, result in turn.results if not result.is_error}
     read = next((tool for tool in tools if tool.name == READ), None)
     if read and (unread := _unread_files(conversation)) and not _WRITES & {tool.name for tool in tools}:

@@ -8,6 +8,7 @@ from tuppence.store.journal import Journal
 from tuppence.task.context import WithTools
 from tuppence.task.evidence.calls import MAX_SAID, MadeCall, calls_of, make_case
 from tuppence.task.evidence.case import Case
+from tuppence.task.trust import facts_shown
 from tuppence.tools.agent_tools import AGENT_TOOL_NAMES, ASK, TASK
 
 
@@ -30,6 +31,7 @@ def case_of(task: WithTools, answer: str, offered: Collection[str] = ()) -> Case
     said = [text for _, text in state.said]
     words = [*map(task.scrub, (state.request.prompt, *said[-MAX_SAID:]))]
     given = [task.scrub("\n".join(said[:-MAX_SAID])), *(file.content for file in state.request.files)]
+    given += facts_shown(state)
     return make_case(words, task.scrub(answer), made, reads, task.config.evaluator, goals, given)
 
 

@@ -44,6 +44,8 @@ def opening(
     parts += files
     if len(pictured := [f"{file.name} ({len(file.images)})" for file in request.files if file.images]) > 1:
         parts.append(f"The images are, in order, those of {', '.join(pictured)}.")
+    if brief:
+        parts.insert(0 if plain or context_first else len(parts), brief.memory)
     if brief and plain:
         parts.append(brief.skill)
     elif brief:

@@ -22,11 +22,19 @@ class Notes:
     """The folder of notes that the memory index names."""
 
 
-def read_notes(settings: Settings) -> Notes:
+def read_notes(settings: Settings, with_memory: bool = True) -> Notes:
     """From beside the config, or else from the home. Never from a workspace, which a model may write."""
     limit = settings.config.prompt.total_chars
-    texts = {name: _read(path, limit) for name in NAMES if (path := _find(settings, name))}
-    return Notes({name: text for name, text in texts.items() if text}, _find(settings, MEMORY_FOLDER))
+    names = (name for name in NAMES if with_memory or name != MEMORY)
+    texts = {name: _read(path, limit) for name in names if (path := _find(settings, name))}
+    folder = _find(settings, MEMORY_FOLDER) if with_memory else None
+    return Notes({name: text for name, text in texts.items() if text}, folder)
+
+
+def pinned_lines(notes: Notes) -> list[str]:
+    """What MEMORY.md holds, without its headings and bullets."""
+    lines = (line.strip() for line in notes.texts.get(MEMORY, "").splitlines())
+    return [line.removeprefix("- ").removeprefix("* ") for line in lines if line and not line.startswith("#")]
 
 
 def note_paths(settings: Settings) -> Sequence[Path]:

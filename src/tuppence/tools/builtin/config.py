@@ -1,13 +1,19 @@
-"""The config of WebFetch."""
+"""The config of WebFetch and WebSearch."""
 
 import re
 from ipaddress import ip_network
-from typing import Annotated
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from tuppence.config.values import Count, Names, Positive, Seconds
+from tuppence.config.values import Amount, Count, Names, Positive, Seconds, Url, Variable, lower_case
 from tuppence.core.requests import Strict
+
+_SEARCH_URLS = {
+    "brave": "https://api.search.brave.com/res/v1/web/search",
+    "tavily": "https://api.tavily.com/search",
+}
+"""Those that are sold. SearXNG is run by its user."""
 
 
 def _are_hosts(entries: tuple[str, ...]) -> tuple[str, ...]:
@@ -23,7 +29,40 @@ def _are_hosts(entries: tuple[str, ...]) -> tuple[str, ...]:
     return hosts
 
 
+class WebSearchConfig(Strict):
+    api: Annotated[Literal["brave", "tavily", "searxng"], BeforeValidator(lower_case)]
+    """The search API that WebSearch asks: brave, tavily or searxng."""
+    cost_usd: Amount | None = None
+    """What one search costs on your plan. It is held and charged. Only searxng may leave it out."""
+    api_key_env: Variable | None = None
+    """The environment variable that holds its key; null is BRAVE_API_KEY or TAVILY_API_KEY."""
+    url: Url | None = None
+    """Its address, such as http://127.0.0.1:8080/search for searxng; null is the seller's."""
+    results: Annotated[Positive, Field(le=20)] = 5
+    """How many results a search returns."""
+
+    @property
+    def address(self) -> str:
+        return self.url or _SEARCH_URLS[self.api]
+
+    @property
+    def key_variable(self) -> str | None:
+        return self.api_key_env or (f"{self.api.upper()}_API_KEY" if self.api in _SEARCH_URLS else None)
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.api in _SEARCH_URLS and self.cost_usd is None:
+            raise ValueError(
+                "give cost_usd, the price of one search on your plan, so that it stays under the cap"
+            )
+        if self.api not in _SEARCH_URLS and self.url is None:
+            raise ValueError("give url, the address of your server's /search")
+        return self
+
+
 class WebConfig(Strict):
+    search: WebSearchConfig | None = None
+    """The [search API](search.md) of the WebSearch tool; with null there is no such tool."""
     allow_private: Annotated[Names, AfterValidator(_are_hosts)] = ()
     """Hosts, addresses or networks that WebFetch may reach though they are not public."""
     timeout_s: Seconds = 30

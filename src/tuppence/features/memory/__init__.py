@@ -1,0 +1,1 @@
+"""Facts that are remembered for an owner, and given to their later tasks."""
