@@ -175,7 +175,7 @@ class Config(Strict):
             "telegram.token_env": self.telegram.token_env if self.telegram.users else None,
             "voice.api_key_env": self.voice.api_key_env,
             "alerts.webhook_url_env": self.alerts.webhook_url_env,
-            "web.search.api_key_env": self.web.search.key_variable if self.web.search else None,
+            "web.search.api_key_env": self.web.search.key_variable,
             "traces.headers_env": self.traces.headers_env,
             **{f"notify.{name}.url_env": place.url_env for name, place in self.notify.items()},
         }

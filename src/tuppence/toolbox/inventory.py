@@ -25,7 +25,7 @@ def describe_tools(
     if tools or ASK in (profile.tools or ()):
         tools[ASK] = registry.tools[ASK]
     own_names = {tool.spec.name: tool.own_name for tool in listing.tools}
-    custom = set(registry.custom) - ({WEB_SEARCH} if config.web.search else set())
+    custom = set(registry.custom) - ({WEB_SEARCH} if config.web.search.api else set())
     return [
         ToolInfo(
             name=name,

@@ -54,7 +54,7 @@ def plan_task(request: TaskRequest, config: Config, has_skills: bool = False) ->
     else:
         # A guess must not take away tools that the task may need.
         needs_tools = (
-            bool(config.tools.python or config.mcp_servers or config.web.search or has_skills)
+            bool(config.tools.python or config.mcp_servers or config.web.search.api or has_skills)
             or name in ("tool", "search")
             or _suggests_action(ends, request, config)
         )

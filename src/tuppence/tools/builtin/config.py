@@ -30,8 +30,8 @@ def _are_hosts(entries: tuple[str, ...]) -> tuple[str, ...]:
 
 
 class WebSearchConfig(Strict):
-    api: Annotated[Literal["brave", "tavily", "searxng"], BeforeValidator(lower_case)]
-    """The search API that WebSearch asks: brave, tavily or searxng."""
+    api: Annotated[Literal["brave", "tavily", "searxng"], BeforeValidator(lower_case)] | None = None
+    """The [search API](search.md) that WebSearch asks: brave, tavily or searxng. With null there is no such tool."""
     cost_usd: Amount | None = None
     """What one search costs on your plan. It is held and charged. Only searxng may leave it out."""
     api_key_env: Variable | None = None
@@ -43,10 +43,12 @@ class WebSearchConfig(Strict):
 
     @property
     def address(self) -> str:
-        return self.url or _SEARCH_URLS[self.api]
+        return self.url or _SEARCH_URLS[self.api or ""]
 
     @property
     def key_variable(self) -> str | None:
+        if self.api is None:
+            return None
         return self.api_key_env or (f"{self.api.upper()}_API_KEY" if self.api in _SEARCH_URLS else None)
 
     @model_validator(mode="after")
@@ -55,14 +57,16 @@ class WebSearchConfig(Strict):
             raise ValueError(
                 "give cost_usd, the price of one search on your plan, so that it stays under the cap"
             )
-        if self.api not in _SEARCH_URLS and self.url is None:
+        if self.api is None and (self.url or self.api_key_env or self.cost_usd is not None):
+            raise ValueError("give api: brave, tavily or searxng")
+        if self.api == "searxng" and self.url is None:
             raise ValueError("give url, the address of your server's /search")
         return self
 
 
 class WebConfig(Strict):
-    search: WebSearchConfig | None = None
-    """The [search API](search.md) of the WebSearch tool; with null there is no such tool."""
+    search: WebSearchConfig = Field(default_factory=WebSearchConfig)
+    """The WebSearch tool."""
     allow_private: Annotated[Names, AfterValidator(_are_hosts)] = ()
     """Hosts, addresses or networks that WebFetch may reach though they are not public."""
     timeout_s: Seconds = 30

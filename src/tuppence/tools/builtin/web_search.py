@@ -30,7 +30,7 @@ _EMPHASIS = re.compile(r"</?(?:strong|b|em)>")
 
 def web_search_tools(web: WebConfig, secrets: Mapping[str, str]) -> list[Tool]:
     """Empty if no API is configured."""
-    if (config := web.search) is None:
+    if (config := web.search).api is None:
         return []
 
     async def run(arguments: Json, context: ToolContext) -> str:
