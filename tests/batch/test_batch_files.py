@@ -50,6 +50,13 @@ def test_a_table_from_windows_is_read(tmp_path, encoding):
     assert read(tmp_path, content.encode(encoding))[-1] == ("2", "Zoë’s 5 € à 17h")
 
 
+def test_totals_and_units_are_no_tasks_and_the_user_is_told(tmp_path):
+    (tmp_path / "in.csv").write_text("```csv\nitem,note,net\n,,$\nTotal,fuel,5\nTotal,,5.00\n```\n")
+    told = []
+    assert [row.line for row in read_rows(tmp_path / "in.csv", ["net"], tell=told.append)] == [4]
+    assert [line.split()[1] for line in told] == ["3", "5", "6"] and "a row of totals" in told[1]
+
+
 def test_in_a_single_column_a_comma_is_text(tmp_path):
     assert read(tmp_path, 'prompt\nOne, two; three\n"Four, five"\n') == [
         (None, "One, two; three"),

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -23,6 +24,14 @@ NO_SEPARATOR = "\x1f"
 HEADER_WITHIN = 30
 """The header is sought among this many non-blank rows, since a title and notes may stand above it."""
 
+_TOTAL = re.compile(
+    r"(?:(?:grand |sub-?)?totals?|totale|totaal|sum|summe|gesamt|итого|合計|合计):?", re.IGNORECASE
+)
+_AMOUNT = re.compile(r"\W{0,4}\d[\d\W]{0,40}")
+_UNIT = re.compile(
+    r"[(\[].{1,12}[)\]]|[$€£¥%]|USD|EUR|GBP|°[CF]|[kmc]?[gml]|m?s|h|min|pcs|units?|days?|years?"
+)
+_FENCE = re.compile(r"```\w{0,12}")
 _Lines: TypeAlias = Callable[[], Iterator[tuple[int, str]]]
 
 
@@ -44,9 +53,9 @@ def read_rows(
                 table, hidden = sheets[name]
                 if hidden:
                     tell(f"{path}: {count(hidden, 'hidden row')} left out; unhide a row to have it run.")
-                yield from _rows(table, columns, ragged=True)
+                yield from _rows(table, columns, tell, ragged=True)
         else:
-            yield from _rows(_separated_best(path, columns), columns)
+            yield from _rows(_separated_best(path, columns), columns, tell)
     except UnicodeDecodeError:
         raise InvalidRequest(f"{path} changed while it was read; run the same command again") from None
     except OSError as error:
@@ -161,7 +170,20 @@ def _no_header(path: Path, tables: Iterable[Table], columns: Sequence[str]) -> I
     )
 
 
-def _rows(table: Table, columns: Sequence[str], ragged: bool = False) -> Iterator[Row]:
+def _furniture(cells: list[str], is_under_header: bool) -> str | None:
+    """What a row is, if it belongs to the table's layout and is no work to pay for."""
+    first, *rest = filled = [cell.strip() for cell in _unspilt(cells) if cell.strip()] or [""]
+    has_gaps = len(filled) < len(cells)
+    if has_gaps and rest and _TOTAL.fullmatch(first) and all(map(_AMOUNT.fullmatch, rest)):
+        return "a row of totals"
+    if is_under_header and not cells[0].strip() and all(map(_UNIT.fullmatch, filled)):
+        return "a row of units"
+    return "the fence of a Markdown block" if len(cells) == 1 and _FENCE.fullmatch(first) else None
+
+
+def _rows(
+    table: Table, columns: Sequence[str], tell: Callable[[str], None], ragged: bool = False
+) -> Iterator[Row]:
     """A `ragged` table does not store the empty cells at a row's end. Elsewhere a short row has lost some."""
     header_at, typed = _header(table, columns)
     headings = [heading.strip() for heading in typed]
@@ -176,6 +198,9 @@ def _rows(table: Table, columns: Sequence[str], ragged: bool = False) -> Iterato
             continue
         if isinstance(cells, str):
             yield Row(number, problem=cells)
+            continue
+        if what := _furniture(cells, number == header_at + 1):
+            tell(f"line {number} is left out, since it looks like {what}.")
             continue
         cells += [""] * (len(headings) - len(cells) if ragged else 0)
         own = _unspilt(cells)

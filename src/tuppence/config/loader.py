@@ -1,6 +1,7 @@
 """Reading a config and laying it over the packaged defaults."""
 
 import os
+import re
 from collections.abc import Mapping
 from functools import cache, reduce
 from importlib.resources import files
@@ -129,8 +130,7 @@ def read_config(path: Path | None) -> Json:
         raise config_error(path, f"cannot be read: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        fix = "; indent with spaces, not tabs" if "\\t" in str(error.problem) else ""
-        raise config_error(path, f"line {line}: {error.problem}{fix}") from None
+        raise config_error(path, f"line {line}: {error.problem}{_fix_for(error, text or '')}") from None
     except yaml.YAMLError:
         raise config_error(path, "holds a control character, which YAML does not allow; remove it") from None
     except (ValueError, RecursionError) as error:
@@ -138,6 +138,17 @@ def read_config(path: Path | None) -> Json:
     if not isinstance(data, dict | None):
         raise config_error(path, "should hold keys and values, such as `budget: {daily_usd: 2}`")
     return data or {}
+
+
+def _fix_for(error: yaml.MarkedYAMLError, text: str) -> str:
+    if "\\t" in str(error.problem):
+        return "; indent with spaces, not tabs"
+    if "'`'" in str(error.problem):
+        return "; remove the lines of ``` that came with it from a web page"
+    if found := re.search("^[ -]*\xa0|:\xa0", text, re.MULTILINE):
+        line = text.count("\n", 0, found.start()) + 1
+        return f"; line {line} has a no-break space, so type an ordinary one there"
+    return ""
 
 
 def config_error(path: Path | None, problem: str) -> ConfigError:

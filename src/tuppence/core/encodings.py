@@ -7,9 +7,9 @@ from tuppence.core.requests import MAX_REQUEST_BYTES
 
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 """With other code pages to choose from, a short file in Windows-1252 is often taken for one of them."""
-NOT_TEXT = "is binary, or text that is not UTF-8, UTF-16 or Windows-1252; save it as UTF-8"
+NOT_TEXT = "is binary, holds NUL bytes, or is not UTF-8, UTF-16 or Windows-1252 text; save it as UTF-8"
 
-_MISREAD = re.compile(r"(?:[À-ÖØ-öø-ÿ‚ƒ±-¶¸-º][^\0-\x7f]){3}|[ÂÃ][¡-¿]|â€")
+_MISREAD = re.compile(r"(?:[À-ÖØ-öø-ÿ‚ƒ±-¶¸-º][^\0-\x7f]){3}|[ÂÃ][¡-¿]|â€|[a-z][³¹¿][a-z]")
 """How other scripts and damaged UTF-8 look when they are read as Windows-1252, and no Western word does."""
 
 
