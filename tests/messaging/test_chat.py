@@ -1,8 +1,10 @@
 """The bot: questions, topics, pastes, quotes and files."""
 
+import io
 import secrets
 
 import pytest
+from PIL import Image
 
 from bot_api import GROUP, USER, in_topic, sent
 from rig import until
@@ -109,6 +111,22 @@ async def test_a_paste_whose_parts_come_one_by_one_is_one_task(rig, sim, outside
 def test_which_messages_are_parts_of_one(parts, wholes):
     given = [Incoming(str(n), user, "telegram:1", text, at=at) for n, (text, user, at) in enumerate(parts)]
     assert [whole.text for whole in joined([*given, given[0]])] == wholes
+
+
+async def test_an_album_of_a_document_and_a_photo_is_one_task_with_attachments(rig, sim, outside):
+    sim.respond = Say("A tent.")
+    Image.new("RGB", (64, 64), "red").save(photo := io.BytesIO(), "JPEG")
+    sizes = [outside.upload(b"", width=8, height=8), outside.upload(photo.getvalue(), width=64, height=64)]
+    document = outside.upload("Café: 7 tents".encode("utf-16"), file_name="../stock.txt")
+    outside.say(caption="What is this?", document=document, media_group_id="1")
+    outside.say(photo=sizes, media_group_id="1")
+    outside.say(document=outside.upload(b"", file_name="film.mkv", file_size=10**9))
+    await outside.start(outside.telegram | {"models": {"small": {"traits": {"max_images": 5}}}})
+    await told(outside, "A tent.")
+    await told(outside, "That did not work: files sent to the bot may come to at most")
+    (request,) = sim.requests
+    assert "What is this?" in request.user_texts[0] and "Café: 7 tents" in request.user_texts[0]
+    assert len(request.images) == 1
 
 
 async def test_a_quote_is_kept(sim, outside):

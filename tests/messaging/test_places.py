@@ -21,7 +21,7 @@ from tuppence.core.origins import Origin
 from tuppence.core.quiet import NOTHING, says_nothing
 from tuppence.core.requests import TaskRequest
 from tuppence.messaging import delivery, reports
-from tuppence.messaging.apprise_place import without_url
+from tuppence.messaging.apprise.place import without_url
 from tuppence.messaging.config import AlertsConfig
 from tuppence.messaging.outbox import undelivered
 from tuppence.messaging.places import default_places
@@ -100,7 +100,7 @@ async def test_a_place_is_tested_at_once_and_its_secret_stays_hidden(rig, outsid
     ],
 )
 def test_a_models_text_mentions_nobody_and_draws_nothing(url, absent, monkeypatch):
-    from tuppence.messaging.apprise_process import deliver
+    from tuppence.messaging.apprise.process import deliver
 
     posts = []
 

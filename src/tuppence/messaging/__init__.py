@@ -1,1 +1,1 @@
-"""Reaching people: the outbox, the webhook, Telegram and voice."""
+"""Reaching people: places, the outbox, the webhook and Telegram."""

@@ -24,8 +24,9 @@ from tuppence.messaging.places import chat_channel, chat_of
 log = logging.getLogger(__name__)
 
 POLL_S = 25
+UPLOAD_S = 120
 MAX_PAUSE_S = 15
-PART_WAIT_S = 1.5
+PART_WAIT_S = 2
 """How long the next part of a long paste, or of an album, is waited for."""
 BATCH = 100
 ROW_CHARS = 30
@@ -42,7 +43,7 @@ class BotApi:
             HTTPXRequest(httpx_kwargs=options),
         )
         self._bot = Bot(token, f"{url}/bot", f"{url}/file/bot", *self._requests)
-        self._offset = 0
+        self._offset, self._users = 0, config.users
 
     async def updates(self) -> AsyncIterator[Incoming]:
         """Never ends. Updates are confirmed to Telegram only once the caller has asked for the one after them."""
@@ -72,7 +73,11 @@ class BotApi:
                 update.update_id: self._read(update) for update in updates if update.update_id not in found
             }
             found |= new
-            latest = {(part.user_id, part.channel): part for part in new.values() if part}
+            latest = {
+                (part.user_id, part.channel): part
+                for part in new.values()
+                if part and part.user_id in self._users
+            }
             if len(found) >= BATCH or not any(part.may_go_on for part in latest.values()):
                 return found
             wait_s = 0
@@ -86,7 +91,11 @@ class BotApi:
         try:
             if message.file is not None:
                 await self._bot.send_document(
-                    chat_id, message.file, filename=message.text, message_thread_id=topic
+                    chat_id,
+                    message.file,
+                    filename=message.text,
+                    write_timeout=UPLOAD_S,
+                    message_thread_id=topic,
                 )
                 return
             await self._bot.send_message(

@@ -15,7 +15,9 @@ LISTED = 10
 
 async def _help(call: CommandCall) -> str:
     lines = [f"{name}: {purpose}" for name, (purpose, _) in COMMANDS.items() if purpose]
-    return "\n".join(["Send me a task, typed or spoken. Each goes on from the last.", *lines])
+    return "\n".join(
+        ["Send me a task, typed or spoken, with any documents or photos. Each goes on from the last.", *lines]
+    )
 
 
 async def _budget(call: CommandCall) -> str:

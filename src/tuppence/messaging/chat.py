@@ -19,7 +19,7 @@ from tuppence.messaging.bot_commands import COMMANDS
 from tuppence.messaging.command_call import MAX_FILE_BYTES, CommandCall, Document, Reply
 from tuppence.messaging.incoming import Incoming, SentFile
 from tuppence.messaging.outbox import Enqueue, OutboxMessage
-from tuppence.messaging.voice import transcribe
+from tuppence.messaging.speech.voice import transcribe
 from tuppence.service.descriptions import chosen
 from tuppence.store.journal import Journal
 

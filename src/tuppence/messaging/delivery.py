@@ -70,7 +70,7 @@ class OutboxSender:
         passing = None
         while pending := outbox.next_message(self._db, channel, passing):
             try:
-                await self._send(pending.message)
+                await self._try(pending.message)
             except NotDelivered as error:
                 await self._note_failure(pending, error)
                 if passing or error.retry_after_s or pending.tries + 1 < outbox.PATIENCE:
@@ -80,6 +80,15 @@ class OutboxSender:
                 passing = pending.message.id
             else:
                 await self._ledger.change(Delivered(channel, pending.message.id))
+
+    async def _try(self, message: OutboxMessage) -> None:
+        """Whatever goes wrong counts as a try, or one odd message would block its channel for ever."""
+        try:
+            await self._send(message)
+        except NotDelivered:
+            raise
+        except Exception as error:
+            raise NotDelivered(f"it could not be sent: {type(error).__name__}") from None
 
     async def _note_failure(self, pending: Pending, error: NotDelivered) -> None:
         message, tries, now = pending.message, pending.tries + 1, time.time()

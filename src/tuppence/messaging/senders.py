@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from tuppence.config.settings import Settings
-from tuppence.messaging.apprise_place import ApprisePlace
+from tuppence.messaging.apprise.place import ApprisePlace
 from tuppence.messaging.config import WEBHOOK
 from tuppence.messaging.delivery import NotDelivered
 from tuppence.messaging.outbox import OutboxMessage

@@ -24,10 +24,9 @@ CHOICES = {
 def about_task(channel: str, message_id: str, task: Task) -> list[OutboxMessage]:
     """A chat gets buttons, and any other place the command that goes on."""
     question, title = task.question, shorten(task.origin.name or task.title, TITLE_CHARS)
+    kind = question.type if question else "result" if task.status == "done" else "stopped"
     footer = " · ".join(filter(None, (summary(task), task.origin.label)))
-    message = OutboxMessage(
-        channel, message_id, "", question.type if question else "result", task.id, title=title
-    )
+    message = OutboxMessage(channel, message_id, "", kind, task.id, title=title)
     if question and question.type == "ask":
         how = "Your next message is the answer." if is_chat(channel) else advice(task)[-1]
         text = f"{asked(question)}\n\n{how}\n{footer}"

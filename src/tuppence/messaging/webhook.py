@@ -1,6 +1,7 @@
 """Posts alerts as JSON to the operator's webhook."""
 
 from datetime import UTC, datetime
+from urllib.parse import quote
 
 import httpx2
 
@@ -25,7 +26,9 @@ async def post_to(url: str, message: OutboxMessage) -> None:
     try:
         async with (
             httpx2.AsyncClient(timeout=TIMEOUT_S, **client_options(url)) as http,
-            http.stream("POST", url, json=body, headers={"Idempotency-Key": message.id}) as response,
+            http.stream(
+                "POST", url, json=body, headers={"Idempotency-Key": quote(message.id, safe=":")}
+            ) as response,
         ):
             if not response.is_success:
                 raise NotDelivered(f"the webhook answered with HTTP {response.status_code}")

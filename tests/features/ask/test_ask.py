@@ -10,6 +10,7 @@ from api_rig import http_for
 from rig import calls_then, until
 from served_rig import ServedRig
 from tuppence.core.errors import Conflict
+from tuppence.features.ask import hooks
 from tuppence.testing import Call, Say, script
 
 WHICH = Call("Ask", {"question": "Which tent?", "options": ["Red", "Blue"]})
@@ -41,6 +42,13 @@ async def test_it_waits_through_a_crash_with_no_hold_slot_or_timer(rig, sim):
     task = await rig.respond(first.id, "The green one")
     assert (task.status, task.answer, len(sim.requests)) == ("done", "The user answers: The green one", 3)
     assert sim.requests[2].extends(sim.requests[0]) and task.cost_usd + second.cost_usd == sim.bill_usd
+
+
+async def test_after_a_long_wait_the_model_is_told_the_time(rig, sim, monkeypatch):
+    monkeypatch.setattr(hooks, "LONG_WAIT_S", 0)
+    sim.respond = echoes
+    rig.start()
+    assert "Red\n\nNow: " in (await rig.respond((await rig.run()).id, "Red")).answer
 
 
 async def test_a_stale_or_wrong_answer_changes_nothing(rig, sim):

@@ -51,7 +51,7 @@ async def _locally(audio: bytes, settings: Settings) -> str:
         config.language or "",
     )
     pipe = asyncio.subprocess.PIPE
-    command = (sys.executable, "-P", "-m", "tuppence.messaging.whisper", *arguments)
+    command = (sys.executable, "-P", "-m", "tuppence.messaging.speech.whisper", *arguments)
     child = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, stderr=pipe)
     try:
         words, errors = await asyncio.wait_for(child.communicate(audio), LOCAL_LIMIT_S)

@@ -14,7 +14,7 @@ LIMIT_S = 120
 KEPT_S = 10
 """How long the process waits for another message, since it takes a second to start."""
 SECRET_PART_CHARS = 4
-_COMMAND = (sys.executable, "-P", "-m", "tuppence.messaging.apprise_process")
+_COMMAND = (sys.executable, "-P", "-m", "tuppence.messaging.apprise.process")
 
 
 class ApprisePlace:

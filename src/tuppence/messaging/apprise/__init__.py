@@ -1,0 +1,1 @@
+"""E-mail, Slack, Discord, ntfy and the rest, through Apprise."""

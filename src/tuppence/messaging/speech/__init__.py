@@ -1,0 +1,1 @@
+"""Turning voice notes into text."""
