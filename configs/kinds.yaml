@@ -113,7 +113,7 @@ kinds:                      # kinds of task, by name
       比較, リファクタ, 実装, デバッグ,
       проанализируй, сравни, рефактор, реализуй, отладь]}
   hard:
-    {max_steps: 20, budget_usd: 1.00, default_tier: frontier, keywords: [
+    {max_steps: 20, budget_usd: 1.00, default_tier: frontier, effort: medium, keywords: [
       prove, architecture, root cause, design a system, security audit, in depth, race condition, migration plan,
       证明, 架构, 根本原因, 安全审计,
       demuestra, arquitectura, causa raíz, auditoría de seguridad,

@@ -86,7 +86,7 @@ async def test_the_provider_example_is_spoken_to_by_its_rule(rig, sim, monkeypat
     rig.env["ACME_KEY"] = KEY
     task = await rig.start(merge(yaml.safe_load(example("config.yaml")), here)).run()
     (body,) = (request.body for request in sim.requests)
-    assert (task.status, body["model"], body["reasoning_effort"]) == ("done", "acme-small", "medium")
+    assert (task.status, body["model"], body["reasoning_effort"]) == ("done", "acme-small", "low")
     assert "max_completion_tokens" in body and "max_tokens" not in body
 
 

@@ -181,10 +181,10 @@ async def test_a_passing_fault_is_retried_or_corrected(host, dialect, fault, is_
 
 async def test_groqs_free_plan_is_asked_again_for_as_much_output_as_its_minute_allows(host):
     refusal = "Request too large on tokens per minute (TPM): Limit 8000, Requested {}, please reduce it"
-    rig = host.start("groq", fails(413, refusal.format(3000 + 8192)), says("Seven."))
+    rig = host.start("groq", fails(413, refusal.format(3000 + 6144)), says("Seven."))
     assert (await rig.run(tier="budget")).answer == "Seven."
-    assert [body["max_completion_tokens"] for body in host.bodies] == [8192, 5000]
-    host.replies = [fails(413, refusal.format(7900 + 8192))]
+    assert [body["max_completion_tokens"] for body in host.bodies] == [6144, 5000]
+    host.replies = [fails(413, refusal.format(7900 + 6144))]
     assert "Limit 8000" in (await rig.run(tier="budget")).reason and len(host.bodies) == 3
 
 

@@ -7,8 +7,8 @@ from tuppence.core.requests import Strict
 class LoopConfig(Strict):
     answer_tokens: Positive = 4096
     """The output limit of one step, not counting thinking."""
-    thinking_tokens: Count = 4096
-    """The tokens that one step may spend on thinking; 0 turns it off where the model allows."""
+    thinking_tokens: Count | None = None
+    """A step's thinking tokens in place of low effort, where nothing names an `effort`; 0 turns thinking off."""
     min_output_tokens: Positive = 256
     """The lowest output limit worth paying for. A step whose budget allows less is not sent."""
     closing_tokens: Positive = 400

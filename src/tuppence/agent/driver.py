@@ -27,6 +27,8 @@ async def drive(task: RunningTask) -> Ended:
                 or await _prepare(task)
                 or await take_step(task)
             )
+            if outcome and hooks.INSTEAD_OF_ENDING(task, outcome):
+                continue
             if isinstance(outcome, Halt) and outcome.status in ("stopped", "out_of_budget"):
                 return Ended(outcome.status, outcome.reason, await closing_answer(task, outcome.reason))
         except Overridden:

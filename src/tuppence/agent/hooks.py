@@ -30,6 +30,7 @@ from tuppence.features.memory import hooks as memory
 from tuppence.features.overrides import policy as overrides
 from tuppence.features.review import hooks as review
 from tuppence.features.routing import hooks as routing
+from tuppence.features.routing.ladder import hooks as ladder
 from tuppence.features.splitting import hooks as splitting
 from tuppence.features.subagents import hooks as subagents
 from tuppence.features.tool_search import hooks as tool_search
@@ -65,7 +66,7 @@ BEFORE_STEP: dict[str, Callable[[Situation], Halt | None]] = {
     "limits": limits.step_limit,
     "degradation": degradation.pause,
 }
-PREPARE_STEP: list[Callable[[Task], Awaitable[Halt | None]]] = [set_goals, note_baseline]
+PREPARE_STEP: list[Callable[[Task], Awaitable[Halt | None]]] = [set_goals, note_baseline, ladder.climb_if_due]
 
 # step.py then asks routing for the models to try, which is also where a stalled task moves up.
 
@@ -143,10 +144,15 @@ AFTER_STEP: dict[str, Callable[[Situation], Halt | Nudge | None]] = {
 
 ON_DONE: Callable[[Task], Awaitable[Ended | Halt | None]] = verification.conclude
 
+# When the task would end or wait: whether a stronger model goes on with it instead.
+
+INSTEAD_OF_ENDING: Callable[[Task, Ended | Halt], bool] = ladder.move_up
+
 # After the caller has its answer. A crash here loses only what would have been learned.
 
 LEARN: list[Callable[[Task, Ended], Sequence[Change[object]]]] = [
     routing.outcome_of,
+    ladder.passes_of,
     calibration.tool_records,
     lessons.proposed_lessons,
 ]

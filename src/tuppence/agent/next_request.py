@@ -13,6 +13,7 @@ from tuppence.gateway import bounds
 from tuppence.gateway.cache_use import ExpectedCache
 from tuppence.local.job import make_job
 from tuppence.task.context import Context, WithTools
+from tuppence.task.effort import can_think, thinking_tokens
 from tuppence.task.model_request import ModelRequest
 from tuppence.task.profiles import checks_for, checks_of, is_local, profile_of
 from tuppence.task.prompt import layout
@@ -91,9 +92,14 @@ def next_request(task: _Task, model: Model) -> tuple[ModelRequest, str]:
 
 
 def _output(task: Context, model: Model, has_tools: bool) -> bounds.Output:
-    config, traits = task.config.loop, model.traits
-    thinks = traits.thinking_on is not None and (traits.thinks_with_tools or not has_tools)
-    thinking = config.thinking_tokens if thinks and not is_local(task, model) else 0
+    config, route = task.config.loop, task.state.route
+    effort = (route.ladder[0].effort if route and route.ladder else None) or task.state.plan.effort
+    if not can_think(model, has_tools, task.settings):
+        thinking = 0
+    elif effort is None and config.thinking_tokens is not None:
+        thinking = config.thinking_tokens
+    else:
+        thinking = thinking_tokens(effort or "low", model)
     if overruns := task.state.overruns:
         # The least thinking, and more room for a model that thinks all the same.
         return bounds.Output((config.answer_tokens + thinking) * 2**overruns, 0, config.min_output_tokens)

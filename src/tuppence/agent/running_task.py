@@ -13,7 +13,6 @@ from tuppence.config.settings import Model
 from tuppence.core.calls import Failure, Reply
 from tuppence.core.holds import Refused
 from tuppence.core.messages import UserMessage
-from tuppence.features.routing.hooks import move_up
 from tuppence.features.tool_search.hooks import best_matches
 from tuppence.gateway.model_calls import Bound
 from tuppence.task.model_request import ModelRequest
@@ -79,6 +78,3 @@ class RunningTask(Session):
     async def ask_model(self, request: ModelRequest) -> str | None:
         reply = await call_once(self, request)
         return self.scrub(reply.message.text) if isinstance(reply, Reply) and reply.stop == "end" else None
-
-    def move_up(self, why: str) -> bool:
-        return move_up(self, why)

@@ -84,7 +84,8 @@ async def take_step(task: RunningTask) -> Halt | None:
                     return discard(task, checked, outcome.message.text)
                 outcome = checked
             answer = _Answer(model, fingerprint, outcome, sent_at, reason)
-            if not outcome.shortcomings:
+            # On a ladder it is the check that hands over, so that the failure is learned from.
+            if not outcome.shortcomings or route.ladder[1:]:
                 _accept(task, route, answer)
                 return None
             draft = draft or answer

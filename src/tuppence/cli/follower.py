@@ -127,12 +127,16 @@ class _Display:
             self._cost_nanousd = data.get("task_nanousd", self._cost_nanousd)
         elif event.type == "routed" and data["models"]:
             self._model = data["models"][0]
+            if data.get("move") == "up":
+                self._line(f"moved up to {self._model}")
         elif event.type == "reply":
             self._steps += 1
             self._answered = not descriptions.calls_in(data)
             for call in descriptions.calls_in(data):
                 self._line(f"step {self._steps} · {show_nanousd(self._cost_nanousd)} · {call}")
-        elif event.type == "decision" and data["policy"] in ("retry", "fallback"):
+        elif (
+            event.type == "decision" and data["policy"] in ("retry", "fallback")
+        ) or event.type == "climbed":
             self._line(data["reason"])
         elif event.type == "evaluated" and not data["passed"]:
             self._line(f"answer refused: {data['reason']}")

@@ -81,6 +81,10 @@ Tier = Annotated[
         metavar="NAME", callback=_lower, help="The tier of models: local, budget, standard or frontier."
     ),
 ]
+Effort = Annotated[
+    str | None,
+    typer.Option(metavar="LEVEL", callback=_lower, help="How hard to think: none, low, medium or high."),
+]
 Workspace = Annotated[
     Path | None,
     typer.Option(metavar="DIR", exists=True, file_okay=False, help="The folder that tools work in."),

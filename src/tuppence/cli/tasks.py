@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
@@ -14,9 +15,10 @@ from tuppence.cli.sources import Source
 from tuppence.cli.submission import takes_a_task
 from tuppence.client import Client
 from tuppence.core.money import show_usd
-from tuppence.core.requests import MAX_REQUEST_BYTES
+from tuppence.core.requests import MAX_REQUEST_BYTES, TaskRequest
 from tuppence.core.text import shorten
 from tuppence.core.views import Status, Task
+from tuppence.features.verification.own_tests import find_test_command, offer
 from tuppence.files.commands import files_of
 from tuppence.files.descriptions import summary
 from tuppence.service import descriptions, operations
@@ -30,6 +32,7 @@ def run(
     submission: Operation[Task], detach: Detach = False, as_json: AsJson = False, config: Config = None
 ) -> None:
     """Run a task and print its answer. Ctrl-C cancels it."""
+    _offer_tests(TaskRequest.model_validate_json(submission.body or ""))
     _send_and_follow(submission, 0, detach, as_json)
 
 
@@ -144,8 +147,15 @@ def show(task_id: TaskId, as_json: AsJson = False, config: Config = None) -> Non
     checked, advice = "\n".join(descriptions.checked(task)), "\n".join(descriptions.advice(task))
     saving = descriptions.saving(task.estimated_saving)
     files = "\n".join(summary(files_of(task_id).listing(task_id)))
-    for paragraph in filter(None, (task.answer, checked, files, *saving, *task.notices, advice)):
+    rungs = "\n".join(descriptions.rungs(task))
+    for paragraph in filter(None, (task.answer, rungs, checked, files, *saving, *task.notices, advice)):
         put(f"\n{paragraph}")
+
+
+def _offer_tests(request: TaskRequest) -> None:
+    is_unchecked_code = request.workspace and not request.verify and request.profile in (None, "code")
+    if is_unchecked_code and (command := find_test_command(Path(request.workspace or ""))):
+        say(offer(command))
 
 
 def _row(task: Task) -> tuple[object, ...]:
@@ -180,5 +190,15 @@ def _send_and_follow(
         if task.answer:
             put(task.answer)
         details = (*descriptions.checked(task), *task.notices, *descriptions.advice(task))
-        say("\n".join(("", descriptions.summary(task), *files_summary(client, task), *details)))
+        say(
+            "\n".join(
+                (
+                    "",
+                    descriptions.summary(task),
+                    *descriptions.rungs(task),
+                    *files_summary(client, task),
+                    *details,
+                )
+            )
+        )
     raise typer.Exit(0 if detach else EXIT_CODES.get(task.status, 1))

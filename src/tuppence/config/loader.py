@@ -101,8 +101,20 @@ def _host(url: str) -> list[str]:
 
 def own_profiles(config: Config) -> dict[str, ProfileConfig]:
     """The profiles that the user added or changed."""
-    given = {name: ProfileConfig(**fields) for name, fields in packaged("profiles")["profiles"].items()}
+    given = _packaged_profiles()
     return {name: profile for name, profile in config.profiles.items() if profile != given.get(name)}
+
+
+def has_packaged_tier(config: Config, name: str) -> bool:
+    """Whether a profile's tier came with Tuppence, and so is nobody's choice."""
+    profile, given = config.profiles[name], _packaged_profiles()
+    base = given.get(profile.extends or "")
+    return profile == given.get(name) or (base is not None and base.tier == profile.tier)
+
+
+@cache
+def _packaged_profiles() -> dict[str, ProfileConfig]:
+    return {name: ProfileConfig(**fields) for name, fields in packaged("profiles")["profiles"].items()}
 
 
 def is_packaged(config: Config, kind: str, *keys: str) -> bool:

@@ -50,7 +50,7 @@ GUARDS = ("repetition", "flawed_replies", "repeated_calls", "failing_steps", "si
 SAVINGS = ("compaction", "duplicate_read", "large_results", "deadline")
 JUDGEMENTS = (
     *("strong_rules", "classifier", "learned_choice", "exploration", "escalation", "downgrade", "pacing"),
-    *("evaluator", "judge", "review", "calibration", "lessons", "profile_match"),
+    *("ladder", "evaluator", "judge", "review", "calibration", "lessons", "profile_match"),
 )
 POLICIES = ("guards", *GUARDS, "breakers", "degradation", *SAVINGS, *JUDGEMENTS)
 

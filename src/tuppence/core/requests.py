@@ -21,6 +21,7 @@ from tuppence.core.money import MAX_USD
 
 Tier: TypeAlias = Literal["local", "budget", "standard", "frontier"]
 TIERS: tuple[Tier, ...] = ("local", "budget", "standard", "frontier")
+Effort: TypeAlias = Literal["none", "low", "medium", "high"]
 
 MAX_REQUEST_BYTES = 2_000_000
 """Not counting `content_base64`."""
@@ -113,6 +114,7 @@ class TaskRequest(Strict):
     profile: Name | None = None
     kind: Name | None = Field(default=None, description="Guessed from the prompt when left out.")
     tier: Tier | None = None
+    effort: Effort | None = Field(default=None, description="How hard the model thinks.")
     budget_usd: Usd | None = Field(
         default=None, description="The most that the task may cost in its whole life."
     )

@@ -85,6 +85,18 @@ class Question(View):
     """The answers that it suggests. Any other is taken too."""
 
 
+class TriedRung(View):
+    """A rung of its ladder that a task has been on."""
+
+    model: str
+    effort: str | None
+    cost_usd: Dollars
+    outcome: Literal["running", "passed", "failed", "unfinished"]
+    reason: str | None
+    undone: bool
+    """Its changes were undone, and the next rung started clean."""
+
+
 class Task(View):
     id: str
     status: Status
@@ -96,6 +108,7 @@ class Task(View):
     estimated_saving: EstimatedSaving | None = None
     steps: int
     model: str | None
+    rungs: list[TriedRung] = []
     calls: list[BilledCall]
     title: str
     kind: str

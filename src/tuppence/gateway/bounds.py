@@ -21,6 +21,8 @@ BYTES_PER_TOKEN = 4
 """Typical, so good for an estimate and never for a bound."""
 PIXELS_PER_TOKEN = 750
 """Likewise, of an image."""
+ROOM_FOR_EFFORT = 5000
+"""With an output limit of this many tokens, a model keeps the effort that was asked for."""
 COUNT_MARGIN = 1.05
 """A provider's count of a prompt is, by its own account, an estimate."""
 
@@ -105,7 +107,7 @@ def worst_case(
 
 def thinking_within(limit_tokens: int, output: Output, model: Model, keep_effort: bool = False) -> int:
     """Thinking's share of a limit that may have shrunk: none, if it would leave too little for the answer."""
-    if keep_effort and "$effort" in str(model.traits.thinking_on):
+    if (keep_effort or limit_tokens >= ROOM_FOR_EFFORT) and "$effort" in str(model.traits.thinking_on):
         return output.thinking_tokens  # Another effort would lose the cache.
     if not output.thinking_tokens or limit_tokens < model.traits.min_thinking_tokens + output.min_tokens:
         return 0

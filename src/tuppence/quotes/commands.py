@@ -1,12 +1,15 @@
 """`tuppence quote`."""
 
+from itertools import count
+
 from tuppence.cli.connection import connect
 from tuppence.cli.options import AsJson, Config
 from tuppence.cli.output import put, put_json, put_table
 from tuppence.cli.submission import takes_a_task
 from tuppence.core.money import show_usd
 from tuppence.core.views import Task
-from tuppence.quotes.views import Quote
+from tuppence.features.verification.own_tests import offer
+from tuppence.quotes.views import Quote, QuotedRung
 from tuppence.service.operations import Operation, quote_for
 
 
@@ -27,5 +30,21 @@ def _show(quoted: Quote) -> None:
             ("Similar tasks", f"{quoted.similar_tasks:,}"),
         ]
     )
-    if quoted.note:
-        put(f"\n{quoted.note}")
+    if quoted.ladder:
+        put("")
+        put_table(
+            [("Rung", "Model", "Effort", "Passes", "Costs", "Outcomes"), *map(_row, count(1), quoted.ladder)]
+        )
+    for note in filter(None, (quoted.note, quoted.suggested_verify and offer(quoted.suggested_verify))):
+        put(f"\n{note}")
+
+
+def _row(number: int, rung: QuotedRung) -> tuple[object, ...]:
+    return (
+        number,
+        rung.model,
+        rung.effort or "-",
+        f"{rung.chance:.0%}",
+        show_usd(rung.expected_usd),
+        rung.outcomes,
+    )

@@ -8,11 +8,14 @@ from fractions import Fraction
 from tuppence.config.settings import Model, Settings
 from tuppence.core.calls import Usage
 from tuppence.core.journal.events import Planned, Routed
+from tuppence.core.journal.ladder import Rung
 from tuppence.core.money import to_nanousd, to_usd
 from tuppence.core.text import count
 from tuppence.core.views import Budget
+from tuppence.features.routing.ladder.limits import room_for_ladder
+from tuppence.features.routing.ladder.plan import expected_nanousd
 from tuppence.gateway.bounds import BYTES_PER_TOKEN, typical_cost
-from tuppence.quotes.views import PastTask, Quote
+from tuppence.quotes.views import PastTask, Quote, QuotedRung
 
 COVERAGE = Fraction(9, 10)
 
@@ -44,6 +47,11 @@ def quote(
     similar, history_note = _similar(task, history, model, settings)
     costs = [_as_if_now(past, task, model, settings, utc) for past in similar]
     expected = mean_cost(costs, most) if costs else min(_from_prices(task, model, settings, utc), most)
+    if (
+        task.route.ladder[1:]
+        and sum(past.model == model.name for past in similar) < settings.config.quotes.min_tasks
+    ):
+        expected = min(round(expected_nanousd(task.route.ladder)), most)
     high = high_cost(costs, most) if len(costs) >= settings.config.quotes.min_tasks else most
     runs_out = expected == most and not model.price.is_free
     short = "It is likely to run out of money before it is done." if runs_out else ""
@@ -58,7 +66,13 @@ def quote(
         reason=f"{task.plan.reason}; {task.route.reason}",
         similar_tasks=len(similar),
         note=" ".join(filter(None, (history_note, limit_note, short))) or None,
+        ladder=[*map(_quoted, task.route.ladder)],
     )
+
+
+def _quoted(rung: Rung) -> QuotedRung:
+    same = {name: getattr(rung, name) for name in ("model", "effort", "tier", "chance", "outcomes")}
+    return QuotedRung(**same, expected_usd=to_usd(rung.cost_nanousd))
 
 
 def mean_cost(costs: Sequence[Cost], most_nanousd: int) -> int:
@@ -85,7 +99,8 @@ def _distribution(costs: Sequence[Cost], most_nanousd: int) -> list[tuple[int, F
 
 
 def _ceiling(task: QuotedTask, budget: Budget) -> tuple[int, str]:
-    limits = [(task.plan.ceiling_nanousd or task.plan.budget_nanousd, "")]
+    own = room_for_ladder(task.plan, task.route) or task.plan
+    limits = [(own.ceiling_nanousd or own.budget_nanousd, "")]
     if not task.waits_for_budget:
         # Holds are not taken off, since they may be released.
         for name, period in (("today's", budget), ("the month's", budget.month)):

@@ -1,8 +1,10 @@
 """A quote: the plan and route that a task would get, and then its likely cost. Nothing is spent or stored."""
 
+import asyncio
 import sqlite3
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 
 from tuppence.config.settings import Settings
 from tuppence.core.errors import InvalidRequest
@@ -10,6 +12,7 @@ from tuppence.core.keys import Key
 from tuppence.core.requests import TaskRequest
 from tuppence.features.routing.request import RouteRequest
 from tuppence.features.routing.router import RouterService
+from tuppence.features.verification.own_tests import find_test_command
 from tuppence.gateway import bounds
 from tuppence.quotes import estimate
 from tuppence.quotes.obstacles import obstacle
@@ -45,5 +48,10 @@ async def quote_task(
     quotes = (estimate.quote(task, history, each, settings, datetime.now(UTC)) for each in budgets)
     quote = min(quotes, key=lambda quote: quote.max_usd)
     if why := obstacle(request, plan, route.models, reader, settings, key, datetime.now(UTC)):
-        return quote.model_copy(update={"obstacle": why, "note": f"{why} {quote.note or ''}".strip()})
+        quote = quote.model_copy(update={"obstacle": why, "note": f"{why} {quote.note or ''}".strip()})
+    profile = settings.profile(request.profile)
+    may_verify = profile is not None and (profile.tools is None or "Bash" in profile.tools)
+    if request.workspace and may_verify and not request.verify:
+        command = await asyncio.to_thread(find_test_command, Path(request.workspace))
+        quote = quote.model_copy(update={"suggested_verify": command})
     return quote

@@ -20,6 +20,15 @@ class PastTask:
     cost_nanousd: int
 
 
+class QuotedRung(View):
+    model: str
+    effort: str | None
+    tier: Tier
+    chance: float = Field(description="That it passes, if the rungs before it have failed.")
+    expected_usd: Dollars = Field(description="What it costs if it is reached.")
+    outcomes: int = Field(description="How many checked tasks these figures rest on.")
+
+
 class Quote(View):
     tier: Tier
     model: str
@@ -32,4 +41,8 @@ class Quote(View):
     note: str | None
     obstacle: str | None = Field(
         default=None, description="Why it could not start now. The note says it too."
+    )
+    ladder: list[QuotedRung] = Field(default=[], description="What a task with evidence would try, in turn.")
+    suggested_verify: str | None = Field(
+        default=None, description="The workspace's own test command, for a task that has no `verify`."
     )

@@ -29,6 +29,16 @@ def saving(estimate: EstimatedSaving | None) -> list[str]:
     ]
 
 
+def rungs(task: Task) -> list[str]:
+    """Nothing for a task that stayed on its first."""
+    return [
+        f"rung {number}: {rung.model}{f' at {rung.effort} effort' * bool(rung.effort)}"
+        f" · {show_usd(rung.cost_usd)} · {rung.outcome}{', undone' * rung.undone}"
+        for number, rung in enumerate(task.rungs, 1)
+        if len(task.rungs) > 1
+    ]
+
+
 def checked(task: Task) -> list[str]:
     """What was checked, and by what."""
     outcomes = {True: "passed", False: "failed", None: "not checked"}
@@ -103,12 +113,18 @@ def describe(event: Event) -> str | None:
             ceiling = data.get("ceiling_nanousd")
             growth = f", which may grow to {show_nanousd(ceiling)}" if ceiling else ""
             return f"{data['reason']}; it may take {steps}{show_nanousd(data['budget_nanousd'])}{growth}"
+        case "raised" if data.get("max_steps"):
+            return f"its limit grew to {count(data['max_steps'], 'step')}, for the next rung"
         case "raised":
             return f"its budget grew to {show_nanousd(data['budget_nanousd'])}"
         case "started" if data["epoch"] > 1:
             return f"taken up again by {data['loop']}"
         case "routed" if data["models"]:
             return f"routed to {data['models'][0]}: {data['reason']}"
+        case "rung_failed":
+            return f"its rung failed: {data['reason']}"
+        case "climbed":
+            return str(data["reason"])
         case "briefed" if data["shows"]:
             return f"was given {', '.join(key.replace(':', ' ', 1) for key in data['shows'])}"
         case "compacted":

@@ -51,6 +51,7 @@ class TaskOptions(TypedDict, total=False):
     profile: str | None
     kind: str | None
     tier: str | None
+    effort: str | None
     budget_usd: Usd | None
     max_steps: int | None
     workspace: str | PathLike[str] | None

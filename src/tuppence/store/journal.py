@@ -14,7 +14,7 @@ from tuppence.core.errors import DamagedJournal, describe_invalid
 from tuppence.core.journal import events as ev
 from tuppence.core.journal.state import TaskState
 from tuppence.core.text import shorten
-from tuppence.store import attachments, parking, search, writes
+from tuppence.store import attachments, parking, rungs, search, writes
 from tuppence.store.notifications import follow, places_for
 from tuppence.store.reader import task_row
 
@@ -130,6 +130,7 @@ class Journal:
         for event in events:
             writes.follow(self._db, before := task | changed, event)
             parking.follow(self._db, event)
+            rungs.follow(self._db, before, event, now)
             changed |= _summarise(event, before)
             task["last_seq"] += 1
             self._db.execute(
@@ -165,7 +166,7 @@ def _summarise(event: ev.JournalEvent, task: dict[str, Any]) -> dict[str, object
         case ev.Replied():
             return {"steps": task["steps"] + 1, "model": event.model}
         case ev.Raised():
-            return {"budget": event.budget_nanousd}
+            return {"budget": event.budget_nanousd, "max_steps": event.max_steps or task["max_steps"]}
         case ev.Noticed():
             return {"notices": json.dumps([*json.loads(task["notices"]), event.text])}
         case ev.Asked():

@@ -40,6 +40,7 @@ from tuppence.store.calendar import Calendar, machine_zone, month_of, stored_zon
 from tuppence.store.database import transaction
 from tuppence.store.keys import list_keys
 from tuppence.store.named_values import overrides, recall
+from tuppence.store.rungs import tried_rungs
 from tuppence.store.saving import NOT_CHAT, estimate_saving
 from tuppence.store.search import query_for
 from tuppence.store.shortage import shortage
@@ -200,6 +201,7 @@ class Reader:
             **{name: row[name] for name in same},
             cost_usd=to_usd(cost),
             estimated_saving=estimate_saving(self._db, chats, cost),
+            rungs=tried_rungs(self._db, row["id"]),
             calls=calls,
             budget_usd=to_usd(row["budget"]),
             max_steps=row["max_steps"],

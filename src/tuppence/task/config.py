@@ -7,7 +7,7 @@ from pydantic import AfterValidator
 from tuppence.config.values import Amount, Names, Prose, StepLimit, TierName
 from tuppence.core.goals import Goal
 from tuppence.core.messages import Json
-from tuppence.core.requests import Name, Strict
+from tuppence.core.requests import Effort, Name, Strict
 
 
 def _folded(words: tuple[str, ...]) -> tuple[str, ...]:
@@ -26,6 +26,8 @@ class ProfileConfig(Strict):
     """Its tools, as names or globs; null is the [usual ones](config.md#profiles), and `[]` makes tasks text-only."""
     tier: TierName | None = None
     """The tier of its tasks, in place of their kind's. A tier in the request overrides it."""
+    effort: Effort | None = None
+    """How hard its tasks' models think, in place of their kind's effort. An effort in the request overrides it."""
     kind: Name | None = None
     """The kind of its tasks, in place of the guessed one. A kind in the request overrides it."""
     max_steps: StepLimit | None = None

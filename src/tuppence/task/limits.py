@@ -34,7 +34,7 @@ _WHOSE = {
 
 
 def step_limit(now: Situation) -> Halt | None:
-    if len(now.state.steps) >= now.state.max_steps:
+    if now.state.steps_left <= 0:
         return Halt("stopped", f"reached its limit of {count(now.state.max_steps, 'step')}")
     return None
 

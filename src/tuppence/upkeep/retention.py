@@ -36,6 +36,7 @@ _PRUNE = (
     "UPDATE tasks SET title = :title, answer = NULL, reason = NULL, notices = '[]', checked = '[]',"
     " thread = NULL, pruned = 1 WHERE id = :id",
     "UPDATE task_words SET prompt = NULL, answer = NULL WHERE rowid = (SELECT number FROM tasks WHERE id = :id)",
+    "UPDATE rungs SET reason = NULL WHERE task_id = :id",
     "UPDATE reviews SET bundle = NULL WHERE task_id = :id",
     "DELETE FROM writes WHERE root_id = :id AND once IS NULL",
     "UPDATE writes SET result = NULL WHERE root_id = :id",

@@ -14,6 +14,7 @@ from tuppence.features.routing.stats import router_stats
 from tuppence.features.shadow.report import shadow_report
 from tuppence.testing import Call, Say, Status, Tokens
 
+NO_LADDER = {"policies": {"ladder": "off"}}
 REFUND = {"prompt": "Refund order 7", "goals": [{"text": "refund it", "tool": "refund"}]}
 
 
@@ -97,7 +98,7 @@ async def test_the_latest_rating_counts_once_even_if_it_comes_before_the_outcome
 
 
 async def test_a_task_cut_short_says_nothing_of_its_model_until_it_is_finished(rig, sim):
-    start(rig)
+    start(rig, NO_LADDER)
     sim.respond = Status(401)
     assert (await finished(rig)).status == "failed"
     await rig.breakers.reset()
@@ -165,14 +166,14 @@ async def test_any_work_that_stalls_moves_up(rig, sim):
 
 
 async def test_a_refusal_escalates(rig, sim):
-    start(rig)
+    start(rig, NO_LADDER)
     sim.respond = bluffs_unless_strong
     task = await finished(rig, **REFUND)
     assert (task.verified, models(rig), rig.effects) == (True, "cheap mid mid", ["refund 7"])
 
 
 async def test_a_resumed_task_keeps_its_tier_and_is_not_escalated_again(rig, sim):
-    start(rig)
+    start(rig, NO_LADDER)
     sim.respond = Say("Order 7 is refunded.")
     task = await finished(rig, **REFUND)
     await rig.resume(task.id, message="Try again")
@@ -181,7 +182,7 @@ async def test_a_resumed_task_keeps_its_tier_and_is_not_escalated_again(rig, sim
 
 @pytest.mark.parametrize("how", ["caller", "operator", "money", "shadow"])
 async def test_what_escalation_does_not_overrule(rig, sim, how):
-    start(rig, {"policies": {"escalation": "shadow" if how == "shadow" else "on"}})
+    start(rig, {"policies": {"escalation": "shadow" if how == "shadow" else "on", "ladder": "off"}})
     sim.respond = Say("Order 7 is refunded.", tokens=Tokens(input=4000, output=1000))
     if how == "operator":
         await rig.override(tier="budget")

@@ -48,4 +48,6 @@ class Evaluated:
     verified: bool = False
     by_evidence: bool = False
     """Evidence, and not form or opinion, refused the answer."""
+    advice: str = ""
+    """What a model is told, so that it can mend the work."""
     type: Literal["evaluated"] = "evaluated"

@@ -10,6 +10,7 @@ from tuppence.core.holds import Outcome, Role
 from tuppence.core.journal.calibration import Calibrated
 from tuppence.core.journal.compaction import Snapshot
 from tuppence.core.journal.evaluation import Baseline, CheckResult, Evaluated, GoalsSet
+from tuppence.core.journal.ladder import Climbed, RungFailed
 from tuppence.core.journal.routing import Planned as Planned
 from tuppence.core.journal.routing import Routed as Routed
 from tuppence.core.journal.writes import WriteId
@@ -119,9 +120,11 @@ class Charged:
 
 @dataclass(frozen=True, slots=True)
 class Raised:
-    """A guessed budget grew."""
+    """A limit that nobody had set grew."""
 
     budget_nanousd: int
+    ceiling_nanousd: int | None = None
+    max_steps: int | None = None
     type: Literal["raised"] = "raised"
 
 
@@ -341,6 +344,8 @@ JournalEvent: TypeAlias = Annotated[
     | Planned
     | Started
     | Routed
+    | RungFailed
+    | Climbed
     | SegmentOpened
     | Briefed
     | Compacted

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from tuppence.core.requests import Tier
+from tuppence.core.journal.ladder import Rung
+from tuppence.core.requests import Effort, Tier
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +63,21 @@ class Planned:
     """Where the budget is only a guess: what it may grow to."""
     stays_local: bool = False
     """A person chose the local tier, so nothing of the task goes to any other model."""
+    effort: Effort | None = None
+    """None leaves it to `loop.thinking_tokens`."""
+    effort_stated: bool = False
+    """The caller chose it, so no rung has another."""
+    has_evidence: bool = False
+    """Something that the agent cannot make up will show whether it is done."""
+    own_budget: bool = True
+    """A person set the budget, so a ladder gets no more."""
+    own_steps: bool = True
+    """Likewise. Otherwise each rung gets the step limit anew."""
     type: Literal["planned"] = "planned"
+
+    @property
+    def most_nanousd(self) -> int:
+        return max(self.ceiling_nanousd or 0, self.budget_nanousd)
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,4 +108,8 @@ class Routed:
     trial_model: str | None = None
     proposals: tuple[Alternative, ...] = ()
     """For the loop: a trial that it may seek money for, and what shadowed policies would do. Never stored."""
+    ladder: tuple[Rung, ...] = ()
+    """The rung that it is on, and those above."""
+    rung: int = 0
+    """That rung's number, from 1."""
     type: Literal["routed"] = "routed"

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from tuppence.core.calls import Stop, Usage
 from tuppence.core.journal import events as ev
 from tuppence.core.journal.calibration import Calibrated
 from tuppence.core.journal.evaluation import Baseline, Evaluated, GoalsSet
+from tuppence.core.journal.ladder import Climb, Climbed, RungFailed
 from tuppence.core.messages import (
     AssistantMessage,
     Message,
@@ -20,6 +22,12 @@ from tuppence.core.messages import (
     unwrapped,
 )
 from tuppence.core.requests import Attachment, TaskRequest
+
+_CONVERSATION = (
+    *("history", "all_steps", "said", "told", "skills", "visible", "known_files", "doubtful"),
+    *("first", "compacted", "degraded", "images_limited", "_dropped"),
+)
+"""What a clean start puts back."""
 
 
 @dataclass(slots=True)
@@ -170,6 +178,9 @@ class TaskState:
         self.evaluations: list[Evaluated] = []
         """Since a person last resumed the task."""
         self.calibrations: list[Calibrated] = []
+        self.climb = Climb()
+        self._outset: dict[str, Any] = {}
+        """The conversation before this turn's first step."""
 
     @property
     def opening(self) -> Opening:
@@ -189,6 +200,15 @@ class TaskState:
     def may_ask(self) -> bool:
         """Nobody would answer a batch's rows one by one."""
         return self.plan.delegation.may_ask if self.plan.delegation else self.request.batch is None
+
+    @property
+    def steps_taken(self) -> int:
+        """With those of rungs that were undone."""
+        return self.climb.undone_steps + len(self.steps)
+
+    @property
+    def steps_left(self) -> int:
+        return self.max_steps - self.steps_taken
 
     @property
     def earlier_steps(self) -> list[Step]:
@@ -223,7 +243,7 @@ class TaskState:
 
     def key_of(self, call: ToolCall) -> str:
         """The idempotency key of one of the last step's calls."""
-        return f"{self.id}-{len(self.steps)}-{self.steps[-1].message.tool_calls.index(call) + 1}"
+        return f"{self.id}-{self.steps_taken}-{self.steps[-1].message.tool_calls.index(call) + 1}"
 
     def apply(self, event: ev.JournalEvent) -> None:
         match event:
@@ -239,8 +259,16 @@ class TaskState:
             case ev.Routed():
                 self.route = event
                 self.routes.append(event)
+                if event.ladder:
+                    self.climb = replace(self.climb, rungs=event.ladder)
+            case RungFailed():
+                self._fail_rung(event)
+            case Climbed():
+                self._climb(event)
             case ev.Raised():
                 self.budget_nanousd = event.budget_nanousd
+                self.ceiling_nanousd = event.ceiling_nanousd or self.ceiling_nanousd
+                self.max_steps = event.max_steps or self.max_steps
             case ev.Briefed():
                 self._brief(event)
             case ev.Compacted():
@@ -312,14 +340,40 @@ class TaskState:
     def _next_turn(self, task_id: str) -> None:
         if self.turns:
             self.last_turns_route = self.routes[-1] if self.routes else None
-            for call in self.pending:
-                began = call.id in self.steps[-1].started
-                text = (
-                    "Interrupted, and may have had its effect." if began else "Not run: the turn ended first."
-                )
-                self._add_result(ev.ToolFinished(call.id, call.name, text, "refused"))
+            self._drop_pending("the turn ended first")
         self.id = task_id
         self.turns.append(task_id)
+
+    def _drop_pending(self, why: str) -> None:
+        for call in self.pending:
+            began = call.id in self.steps[-1].started
+            text = "Interrupted, and may have had its effect." if began else f"Not run: {why}."
+            self._add_result(ev.ToolFinished(call.id, call.name, text, "refused"))
+
+    def _fail_rung(self, event: RungFailed) -> None:
+        self.climb = replace(self.climb, rungs=event.above, failed=(*self.climb.failed, event), is_due=True)
+        self._drop_pending("another model took over")
+        if self.steps:
+            self.steps[-1].reviewed = True
+
+    def _climb(self, event: Climbed) -> None:
+        self.climb = replace(self.climb, is_due=False, from_step=self.steps_taken)
+        if event.clean:
+            said = self.said[len(self._outset["said"]) :]
+            vars(self).update((name, copy(value)) for name, value in self._outset.items())
+            self.climb = replace(self.climb, undone_steps=self.steps_taken)
+            self.steps, self.subagents, self.calibrations, self.parts, self.closing = [], {}, [], None, None
+            for _, text in said:
+                self._add_human_message(text)
+        else:
+            self._outset = {}
+        self.segment, self.evaluations, self.flaws, self.overruns = None, [], [], 0
+        self.segment_from, self.watched_from = len(self.all_steps), len(self.steps)
+        self._history_changed()
+
+    @property
+    def can_start_clean(self) -> bool:
+        return bool(self._outset)
 
     def _add_reply(self, event: ev.Replied) -> None:
         self.flaws, self.outage, self.hurried = [], None, False
@@ -390,6 +444,8 @@ class TaskState:
                 self.said.append((len(self.all_steps), self.request.prompt))
                 self.told.append((len(self.all_steps), replace(event, tools="", context="")))
             self._show(event.shows, len(self.all_steps))
+            if self.plan.has_evidence:
+                self._outset = {name: copy(getattr(self, name)) for name in _CONVERSATION}
         elif text := "\n\n".join(filter(None, (event.skill, event.tools, event.context))):
             if resumed and resumed.message and self.history[-1:] == [UserMessage(resumed.message)]:
                 self.history[-1] = UserMessage(f"{resumed.message}\n\n{text}")

@@ -24,7 +24,7 @@ def to_reopen(state: TaskState, config: Config) -> list[Calibrated]:
     """After a step: the calls that were held back, if the task has stalled or is about to give up."""
     latest = {each.signature: each for each in state.calibrations if each.applied}
     held_back = [each for each in latest.values() if each.action in ("skip", "defer")]
-    if not held_back or (step := state.steps[-1]).reviewed or len(state.steps) >= state.max_steps:
+    if not held_back or (step := state.steps[-1]).reviewed or state.steps_left <= 0:
         return []
     if not step.message.tool_calls:
         return held_back if step.stop == "end" and why_it_gave_up(step) else []

@@ -59,7 +59,7 @@ def question(
     called, *cheaper = (_tool_line(tool, record) for tool, record in tools)
     lines = [
         f"Task: {shorten(state.request.prompt, config.context_chars // 3)}",
-        f"Step {len(state.steps)}{f' of {state.max_steps}' * state.steps_stated}; "
+        f"Step {state.steps_taken}{f' of {state.max_steps}' * state.steps_stated}; "
         f"{show_nanousd(left_nanousd)} left. Log:",
         digest(state, config.context_chars * 2 // 3),
         f"Call: {call}",

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 from tuppence.config.values import Amount, ConfigPath, Names, Positive, Share, StepLimit, TierName
 from tuppence.core.messages import Json
 from tuppence.core.patterns import usable_pattern
-from tuppence.core.requests import Name, Strict
+from tuppence.core.requests import Effort, Name, Strict
 
 
 class StrongRule(Strict):
@@ -37,7 +37,7 @@ class LearningConfig(Strict):
     min_quality: Annotated[float, Field(ge=1, le=5)] = 3
     """The mean quality of outcomes, from 1 to 5, below which a model is passed over."""
     latest_outcomes: Annotated[Positive, Field(le=10_000)] = 50
-    """Only this many of the latest outcomes count, so that a model which changes is noticed."""
+    """Only this many of the latest outcomes count, so that a model which changes is noticed. For rungs, a half-life."""
     max_age_days: Positive = 30
     """Older outcomes do not count, so that a model which did badly gets another try."""
     suggest_above: Share = 0.9
@@ -141,6 +141,8 @@ class KindConfig(Strict):
     """Where its tasks start, until outcomes move them. Packaged keywords never raise a task above `budget`."""
     tier: TierName | None = None
     """A fixed tier for this kind, which neither outcomes nor the classifier overrule."""
+    effort: Effort | None = None
+    """How hard its tasks' models think: none, low (the default), medium or high."""
     text: bool = False
     """Whether its tasks need no tools unless something shows otherwise."""
     keywords: Names = ()

@@ -12,8 +12,7 @@ from tuppence.core.journal.state import Step, TaskState
 from tuppence.core.money import show_nanousd
 from tuppence.core.requests import TIERS, Tier
 from tuppence.core.text import count, shorten
-from tuppence.features.routing.request import RouteRequest
-from tuppence.features.routing.route import can_serve
+from tuppence.features.routing.request import RouteRequest, can_serve
 from tuppence.features.routing.tiers import higher
 from tuppence.gateway.bounds import estimate_tokens
 from tuppence.task.polled_calls import Polling
@@ -28,6 +27,10 @@ def why_escalate(state: TaskState, config: Config, polling: Polling) -> str | No
     # After a failed check the model first tries to fix its own work.
     if verdict and not verdict.passed and verdict.by not in ("checks", "verify"):
         return f"the evaluator refused its answer ({shorten(verdict.reason, REASON_CHARS)})"
+    return why_stalled(state, config, polling)
+
+
+def why_stalled(state: TaskState, config: Config, polling: Polling) -> str | None:
     rules = config.router.escalation
     last = state.watched[-rules.stalled_steps - 1 :]
     results = [result for step in last for result in step.results.values()]
@@ -107,7 +110,7 @@ def context_tokens(state: TaskState) -> int:
 
 
 def _steps_ahead(state: TaskState, config: Config) -> int:
-    return min(config.router.escalation.steps_ahead, state.max_steps - len(state.steps))
+    return min(config.router.escalation.steps_ahead, state.steps_left)
 
 
 def _cost_comparison(state: TaskState, config: Config, other: str, move: int, current: str, stay: int) -> str:

@@ -15,6 +15,7 @@ from tuppence.features.routing import escalation
 from tuppence.features.routing.history.demand import KeepDemand
 from tuppence.features.routing.history.outcomes import KeepOutcome
 from tuppence.features.routing.history.trials import GrantTrial, spent_on
+from tuppence.features.routing.ladder.limits import room_for_ladder
 from tuppence.features.routing.outcome import outcome
 from tuppence.features.routing.pacing import left_today
 from tuppence.features.routing.request import RouteRequest, RouterPort
@@ -43,7 +44,8 @@ async def route_for(task: RoutingContext) -> Routed:
         route = await _ask_router(task)
         if any(name not in task.settings.models for name in route.models):
             return route  # The router has a new config which this loop is about to get.
-    if route.models and not route.pinned and task.state.steps and (moved := _move(task, route)):
+    may_move = route.models and task.state.steps and not (route.pinned or route.ladder)
+    if may_move and (moved := _move(task, route)):
         task.record(route := moved)
     if route.models[:1] == (route.trial_model,) and _trial_cost(task, route.models[0]) > route.trial_nanousd:
         used = f"the next call could take its trial past the {show_nanousd(route.trial_nanousd)} granted"
@@ -52,8 +54,8 @@ async def route_for(task: RoutingContext) -> Routed:
     return route
 
 
-def move_up(task: WithLedger, why: str) -> bool:
-    """Give the next step to a stronger model, unless the tier was chosen, has moved up before, or money is short."""
+def move_up_once(task: WithLedger, why: str) -> bool:
+    """For a task on no ladder: a stronger model, unless the tier was chosen, has moved up before, or money is short."""
     state, route = task.state, task.state.route
     if route is None or route.pinned or any(each.move == "up" for each in state.routes):
         return False
@@ -78,7 +80,7 @@ def outcome_of(task: WithLedger, ended: Ended) -> list[Change[object]]:
 async def _ask_router(task: RoutingContext) -> Routed:
     state, before, last = task.state, task.state.route, task.state.last_turns_route
     request = replace(
-        _route_request(task, bounds.estimate_tokens((task.opening(), *state.history))),
+        route_request(task, bounds.estimate_tokens((task.opening(), *state.history))),
         # The budget band is for new work. A running task that is routed again keeps its tier, and its cache.
         day_used=task.day_used if before is None or before.tier in ("local", "budget") else 0.0,
         seed=None if state.routes or state.plan.delegation else state.id,
@@ -95,17 +97,24 @@ async def _ask_router(task: RoutingContext) -> Routed:
         else:
             reason = f"would have chosen {proposal.model}: {proposal.reason}"
             task.record(Decided(proposal.policy, reason, applied=False, model=proposal.model))
+    if not state.routes and (raised := room_for_ladder(state.plan, route)) and not state.resumes:
+        task.record(raised)
     task.record(route)
     return route
 
 
-def _route_request(task: WithLedger, tokens: int) -> RouteRequest:
+def route_request(task: WithLedger, tokens: int) -> RouteRequest:
     state = task.state
-    request = RouteRequest(state.plan, state.request.tier, state.request.profile, tokens, task.day_used)
     images = len(state.request.images)
-    blind = frozenset(name for name, most in state.image_limits.items() if most < images)
-    request = replace(request, images=images, blind=blind)
-    return replace(request, overrides=task.overrides, allowed=state.allowed_models)
+    return RouteRequest(
+        *(state.plan, state.request.tier, state.request.profile, tokens, task.day_used),
+        overrides=task.overrides,
+        allowed=state.allowed_models,
+        images=images,
+        blind=frozenset(name for name, most in state.image_limits.items() if most < images),
+        rungs=state.climb.rungs,
+        failed=tuple(each.model for each in state.climb.failed),
+    )
 
 
 async def _start_trial(task: RoutingContext, trial: Alternative, usual: Routed) -> Routed:
@@ -145,16 +154,16 @@ def _move(task: RoutingContext, route: Routed) -> Routed | None:
     if why and (stronger := _stronger(task, route, why)):
         return stronger
     if "down" not in moves and route.tier in ("standard", "frontier") and _may_weigh(task, "downgrade"):
-        request = _route_request(task, escalation.context_tokens(state))
-        if cheaper := escalation.downgrade(route, state, request, _left(task), task.settings, time.time()):
+        request = route_request(task, escalation.context_tokens(state))
+        if cheaper := escalation.downgrade(route, state, request, left_for(task), task.settings, time.time()):
             return _in_mode(task, "downgrade", cheaper)
     return None
 
 
 def _stronger(task: WithLedger, route: Routed, why: str) -> Routed | None:
     state = task.state
-    request = _route_request(task, escalation.context_tokens(state))
-    verdict = escalation.escalate(why, route, state, request, _left(task), task.settings, time.time())
+    request = route_request(task, escalation.context_tokens(state))
+    verdict = escalation.escalate(why, route, state, request, left_for(task), task.settings, time.time())
     if isinstance(verdict, Routed):
         return _in_mode(task, "escalation", verdict)
     _weighed(task).add("escalation")
@@ -180,7 +189,11 @@ def _weighed(task: Context) -> set[str]:
     return task.memo("weighed", set)
 
 
-def _left(task: WithLedger) -> int:
+def spent_by(task: Context) -> int:
+    return balance(task.db, f"task:{task.state.id}").spent + _unsettled(task)
+
+
+def left_for(task: WithLedger) -> int:
     own = task.state.most_nanousd - balance(task.db, f"task:{task.state.id}").spent
     return max(0, min(own, left_today(task.day_used, task.config)) - _unsettled(task))
 

@@ -16,16 +16,20 @@ def outcome(state: TaskState, ended: Ended) -> Outcome | None:
         return None
     escalated = any(route.move == "up" for route in state.routes)
     models = [*dict.fromkeys(step.model for step in state.steps if step.model)] or state.routes[-1].models[:1]
-    if len(models) != 1 + escalated:
-        return None
     was_refuted = any(each.by_evidence for each in state.evaluations)
+    if first := next(iter(state.climb.failed), None):
+        if first.model is None:
+            return None
+        models, was_refuted = [first.model], was_refuted or first.refuted
+    elif len(models) != 1 + escalated:
+        return None
     if ended.status != "done":
-        return Outcome(models[0], False, escalated, WORST, was_refuted and not _met_broken_tools(state))
+        return Outcome(models[0], False, escalated, WORST, was_refuted and not met_broken_tools(state))
     quality = ESCALATED if escalated else REPAIRED if was_refuted else BEST
     return Outcome(models[0], True, escalated, quality, ended.verified)
 
 
-def _met_broken_tools(state: TaskState) -> bool:
+def met_broken_tools(state: TaskState) -> bool:
     """Whether the last calls that it made could not work, whichever model had made them."""
     results = next((step.results for step in reversed(state.steps) if step.results), {})
     return any(result.status in ("broken", "refused") for result in results.values())

@@ -7,8 +7,9 @@ from tuppence.config.schema import Config
 from tuppence.core.errors import InvalidRequest, suggest
 from tuppence.core.journal.events import Planned
 from tuppence.core.money import to_nanousd
-from tuppence.core.requests import TaskRequest
+from tuppence.core.requests import Effort, TaskRequest
 from tuppence.features.routing.signals import strong_signals
+from tuppence.task.config import ProfileConfig
 from tuppence.task.keywords import ends_of, found_in
 from tuppence.task.limits import BACKSTOP_STEPS, TASKS_A_DAY
 from tuppence.task.profiles import effective_profile, match_profile
@@ -41,13 +42,10 @@ def plan_task(request: TaskRequest, config: Config, has_skills: bool = False) ->
 
     if request.verify and profile.tools is not None and "Bash" not in profile.tools:
         raise InvalidRequest("verify: it runs a command, which needs a profile that has Bash, such as `code`")
+    has_goals = any(goal.has_marker for goal in (*request.goals, *profile.goals))
     if profile.tools is not None:
         needs_tools = bool(profile.tools)
-    elif (
-        request.workspace
-        or request.verify
-        or any(goal.has_marker for goal in (*request.goals, *profile.goals))
-    ):
+    elif request.workspace or request.verify or has_goals:
         needs_tools = True
     elif stated and kind.text:
         needs_tools = False
@@ -81,6 +79,12 @@ def plan_task(request: TaskRequest, config: Config, has_skills: bool = False) ->
         kind_guessed=not stated,
         steps_stated=max_steps is not None,
         ceiling_nanousd=ceiling,
+        effort=_effort(request, profile, name, bool(stated), config),
+        effort_stated=request.effort is not None,
+        has_evidence=request.verify is not None or (has_goals and config.mode("evaluator") == "on"),
+        own_budget=stated_usd is not None or not is_packaged(config, name, "budget_usd"),
+        own_steps=bool(request.max_steps or profile.max_steps)
+        or (bool(stated) and not is_packaged(config, name, "max_steps")),
         stays_local=(request.tier or profile.tier or kind.tier) == "local",
     )
 
@@ -93,6 +97,15 @@ def guess_kind(text: str, config: Config) -> tuple[str, str]:
     if not weights[best]:
         return "general", "no keyword matched, so the kind is general"
     return best, f"the kind {best} was guessed from {', '.join(map(repr, found[best]))}"
+
+
+def _effort(
+    request: TaskRequest, profile: ProfileConfig, kind: str, is_stated: bool, config: Config
+) -> Effort | None:
+    """A packaged keyword is no evidence that the work needs more thought."""
+    of_kind = config.kinds[kind].effort if is_stated or not is_packaged(config, kind, "effort") else None
+    usual: Effort | None = "low" if config.loop.thinking_tokens is None else None
+    return request.effort or profile.effort or of_kind or usual
 
 
 def _suggests_action(text: str, request: TaskRequest, config: Config) -> bool:

@@ -3,9 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from tuppence.config.settings import Model, Settings
 from tuppence.core.controls import Overrides
 from tuppence.core.journal.events import Planned, Routed
+from tuppence.core.journal.ladder import Rung
+from tuppence.core.keys import allows
 from tuppence.core.requests import TaskRequest, Tier
+from tuppence.task.overrides import stays_local
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +36,20 @@ class RouteRequest:
     """How many are attached."""
     blind: frozenset[str] = frozenset()
     """The models that have refused them."""
+    rungs: tuple[Rung, ...] = ()
+    """Of a task that is on a ladder: its rung, and those above."""
+    failed: tuple[str | None, ...] = ()
+    """The models of the rungs below."""
+
+
+def can_serve(model: Model, request: RouteRequest, settings: Settings) -> bool:
+    fits = request.prompt_tokens + settings.config.loop.min_output_tokens <= model.context_tokens
+    is_open = model.name not in request.unavailable and allows(request.allowed, model.name)
+    if stays_local(request.plan, request.tier, request.overrides) and not settings.is_local(model):
+        return False
+    if request.images and (request.images > model.max_images or model.name in request.blind):
+        return False
+    return fits and is_open and (model.tools or not request.plan.needs_tools)
 
 
 class RouterPort(Protocol):

@@ -1,25 +1,28 @@
 """Which model takes a task, and which may stand in for it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from tuppence.config.settings import Model, Settings
 from tuppence.core.journal.events import Routed
+from tuppence.core.journal.ladder import Rung
 from tuppence.core.journal.routing import Alternative
-from tuppence.core.keys import allows
 from tuppence.core.money import to_nanousd
 from tuppence.core.requests import TIERS, Tier
 from tuppence.core.text import count
 from tuppence.features.routing.history.values import Evidence
+from tuppence.features.routing.ladder.estimates import learn
+from tuppence.features.routing.ladder.plan import plan_ladder
+from tuppence.features.routing.ladder.priors import possible_rungs
 from tuppence.features.routing.learned import is_drawn, learned_choice, trial_choice
 from tuppence.features.routing.pacing import hold_back
-from tuppence.features.routing.request import RouteRequest
+from tuppence.features.routing.request import RouteRequest, can_serve
 from tuppence.features.routing.tiers import TierChoice, choose_tier, higher, lower
 from tuppence.gateway.bounds import typical_cost
 from tuppence.task.overrides import forced_tier, stays_local
 
-POLICIES = ("strong_rules", "classifier", "learned_choice", "pacing")
+POLICIES = ("strong_rules", "classifier", "learned_choice", "pacing", "ladder")
 """Those that choose a route. Exploration only proposes one, since it must first be granted money."""
 NO_EVIDENCE = Evidence()
 
@@ -48,14 +51,22 @@ def differing(policy: str, other: Routed, routed: Routed) -> list[Alternative]:
     return [Alternative(policy, other.models[0], other.tier, other.reason)]
 
 
-def can_serve(model: Model, request: RouteRequest, settings: Settings) -> bool:
-    fits = request.prompt_tokens + settings.config.loop.min_output_tokens <= model.context_tokens
-    is_open = model.name not in request.unavailable and allows(request.allowed, model.name)
-    if stays_local(request.plan, request.tier, request.overrides) and not settings.is_local(model):
-        return False
-    if request.images and (request.images > model.max_images or model.name in request.blind):
-        return False
-    return fits and is_open and (model.tools or not request.plan.needs_tools)
+def on_rungs(rungs: Sequence[Rung], reason: str, request: RouteRequest, settings: Settings) -> Routed:
+    """The route for the first of them. The next rung may stand in for it, and no model that has failed may."""
+    first = rungs[0]
+    usual = _models_for(TierChoice(first.tier, reason, first.model, asked=True), request, settings).models
+    peers = [name for name in usual if name in settings.tiers[first.tier]]
+    above = [rung.model for rung in rungs if rung.model != first.model][:1]
+    others = (name for name in (*peers, *above, *usual) if name not in request.failed)
+    models = tuple(dict.fromkeys((first.model, *others)))
+    return Routed(first.tier, models, reason, ladder=tuple(rungs), rung=len(request.failed) + 1)
+
+
+def open_rungs(rungs: Sequence[Rung], request: RouteRequest, settings: Settings) -> list[Rung]:
+    models = settings.models
+    return [
+        rung for rung in rungs if rung.model in models and can_serve(models[rung.model], request, settings)
+    ]
 
 
 def _decide(
@@ -77,6 +88,8 @@ def _decide(
 def _choose(
     choice: TierChoice, request: RouteRequest, settings: Settings, evidence: Evidence, on: Collection[str]
 ) -> Routed:
+    if "ladder" in on and (laddered := _on_ladder(choice, request, settings, evidence, on)):
+        return laddered
     routed = _models_for(choice, request, settings)
     if stay := _staying(choice, routed, request, settings):
         return _models_for(stay, request, settings)
@@ -90,6 +103,30 @@ def _choose(
             learned = replace(choice, tier=options[model.name], model=model.name, reason=reason)
             return _models_for(learned, request, settings)
     return routed
+
+
+def _on_ladder(
+    choice: TierChoice, request: RouteRequest, settings: Settings, evidence: Evidence, on: Collection[str]
+) -> Routed | None:
+    """Starting cheap is safe only where the task may also move up."""
+    plan, config = request.plan, settings.config
+    if not plan.has_evidence or plan.delegation or choice.pinned or choice.is_main:
+        return None
+    if config.mode("escalation") != "on":
+        return None
+    if rungs := open_rungs(request.rungs, request, settings):
+        return on_rungs(rungs, f"it goes on with {rungs[0].name}", request, settings)
+    least = higher(choice.least, choice.tier) if choice.is_chosen else choice.least
+    if not (priors := possible_rungs(request, least, settings)):
+        return None
+    climbs = evidence.climbs if "learned_choice" in on else ()
+    options = learn(priors, climbs, config.router.learning.latest_outcomes)
+    first_at_most = lower(choice.most, least) if choice.is_chosen else choice.most
+    retries = climbs if config.mode("exploration") == "on" else ()
+    ladder = plan_ladder(options, plan.most_nanousd, first_at_most, retries)
+    is_free_to_choose = (least, first_at_most) == ("local", "frontier")
+    reason = ladder.reason if is_free_to_choose else f"{choice.reason}; {ladder.reason}"
+    return on_rungs(ladder.rungs, reason, request, settings)
 
 
 def _staying(
@@ -119,6 +156,7 @@ def _trial(
         or not _may_learn(choice, routed, settings)
         or plan.signs.rules
         or request.staying
+        or routed.ladder
         or plan.budget_nanousd > to_nanousd(router.exploration.max_task_usd)
         or not is_drawn(request.seed or "", router.exploration.share)
     ):

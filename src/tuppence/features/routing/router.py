@@ -11,10 +11,12 @@ from tuppence.checks.custom import load_checks, require_known
 from tuppence.config.candidate import CANDIDATE, candidate_settings
 from tuppence.config.loader import is_packaged
 from tuppence.config.settings import Settings
+from tuppence.core.checks import PythonCheck
 from tuppence.core.journal.events import Planned, Routed
 from tuppence.core.requests import TaskRequest
 from tuppence.features.routing.history.demand import past_demand
 from tuppence.features.routing.history.outcomes import records
+from tuppence.features.routing.history.rungs import past_climbs
 from tuppence.features.routing.history.trials import calendar_of
 from tuppence.features.routing.history.values import Evidence
 from tuppence.features.routing.pacing import later_demand
@@ -40,7 +42,10 @@ class RouterService:
         live, candidate, refine = self._live, self._candidate, self._settings.config.refine
         has_skills = bool(load_skills(self._settings)[0])
         plan = await live.plan(request, has_skills)
-        require_known((*request.checks, *preset_checks(refine, request.preset, plan.kind)), self._checks)
+        checks = (*request.checks, *preset_checks(refine, request.preset, plan.kind))
+        require_known(checks, self._checks)
+        if any(isinstance(check, PythonCheck) and self._checks[check.name].is_evidence for check in checks):
+            plan = replace(plan, has_evidence=True)
         if candidate is None:
             return plan
         other = await candidate.plan(request, has_skills)
@@ -103,9 +108,10 @@ class _Rules:
         return replace(plan, signs=signs)
 
     def route(self, request: RouteRequest, db: sqlite3.Connection, now: float) -> Routed:
-        settings = self._settings
-        known = records(db, request.plan.kind, settings.models, settings.config.router.learning, now)
-        return route(request, settings, Evidence(known, self._later_nanousd(db, now)))
+        settings, plan, learning = self._settings, request.plan, self._settings.config.router.learning
+        known = records(db, plan.kind, settings.models, learning, now)
+        climbs = past_climbs(db, plan.kind, learning, now) if plan.has_evidence else ()
+        return route(request, settings, Evidence(known, self._later_nanousd(db, now), climbs))
 
     def _later_nanousd(self, db: sqlite3.Connection, now: float) -> int:
         config, calendar = self._settings.config, calendar_of(db)

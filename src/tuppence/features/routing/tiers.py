@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from tuppence.config.loader import is_packaged
+from tuppence.config.loader import has_packaged_tier, is_packaged
 from tuppence.config.schema import Config
 from tuppence.config.settings import Settings
 from tuppence.core.journal.routing import Signals
@@ -27,6 +27,8 @@ class TierChoice:
     is_main: bool = False
     is_rule: bool = False
     """Outcomes may choose only within the tier."""
+    is_chosen: bool = False
+    """The operator's own rule or profile names it, so a ladder starts there."""
     prefers_up: bool = False
     """If the tier cannot serve, a higher one comes before a lower."""
     least: Tier = "local"
@@ -95,16 +97,15 @@ def _usual(request: RouteRequest, settings: Settings, on: Collection[str]) -> Ti
     kind = config.kinds.get(plan.kind) or config.kinds["general"]
     profile = effective_profile(config, request.profile, plan.profile)
     if profile and profile.tier:
-        return TierChoice(
-            profile.tier, f"the profile chose the {profile.tier} tier", asked=True, is_rule=True
-        )
+        reason = f"the profile chose the {profile.tier} tier"
+        is_chosen = not has_packaged_tier(config, request.profile or "")
+        return TierChoice(profile.tier, reason, asked=True, is_rule=True, is_chosen=is_chosen)
     if (main := config.roles.main) and main in settings.models:
         tier = TIERS[rank_of(main, settings)]
         return TierChoice(tier, f"roles.main names {main}", main, asked=True, is_main=True)
     if kind.tier:
-        choice = TierChoice(
-            kind.tier, f"a rule sends {plan.kind} tasks to the {kind.tier} tier", is_rule=True
-        )
+        reason = f"a rule sends {plan.kind} tasks to the {kind.tier} tier"
+        choice = TierChoice(kind.tier, reason, is_rule=True, is_chosen=True)
     elif plan.signs.guessed_tier and "classifier" in on:
         choice = _classified(plan.signs.guessed_tier, plan.signs, config.router.confidence)
     elif (

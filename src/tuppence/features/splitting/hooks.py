@@ -19,7 +19,7 @@ async def split_task(task: WithModels, model: Model) -> None:
     """Does nothing unless the profile allows it, and the model names at least two parts."""
     state = task.state
     # A part may take a step for its tools and a step for its result, and the whole answer takes one more.
-    most = min(task.config.deferral.max_parts, (state.max_steps - len(state.steps) - 1) // 2)
+    most = min(task.config.deferral.max_parts, (state.steps_left - 1) // 2)
     if not profile_of(task).split or state.parts is not None or most < 2 or model.is_floor:
         return
     rules = (

@@ -31,7 +31,7 @@ async def note_baseline(task: WithTools) -> Halt | None:
 async def verify(task: VerificationContext, command: str) -> tuple[CheckResult, str] | Halt:
     """Its verdict and its output, unless a person is needed first."""
     state, bash = task.state, task.catalogue.registry.tools[BASH]
-    key = f"{state.id}-{len(state.steps)}-verify"
+    key = f"{state.id}-{state.steps_taken}-verify"
     if BASH in task.overrides.disabled_tools:
         return Halt("needs_human", "its verify command cannot be run, since the operator has disabled Bash")
     if bash.effect == "dangerous":

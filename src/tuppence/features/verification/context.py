@@ -19,7 +19,4 @@ class VerificationContext(WithTools, WithModels, WithLedger, Protocol):
     @property
     def evaluator(self) -> Examiner: ...
 
-    def move_up(self, why: str) -> bool:
-        """Give the next step to a stronger model, if there may be one."""
-
     async def likely_tools(self, toolset: Toolset, query: str, limit: int) -> list[str]: ...

@@ -113,14 +113,14 @@ def _try_again(
     answer: str,
     checked: list[CheckResult],
 ) -> Ended | None:
-    """The model's own repair, then one try by a stronger model, and then a person."""
+    """The model's own repair. After that the task goes to a person, unless routing moves it up."""
     state, step, reason = task.state, task.state.steps[-1], shorten(reason, REASON_CHARS)
     by_evidence = any(each.evidence and not each.passed for each in checked)
-    task.record(Evaluated(False, reason, SHORT, by, by_evidence=by_evidence))
+    task.record(Evaluated(False, reason, SHORT, by, by_evidence=by_evidence, advice=nudge))
     failures = sum(each.by == by and not each.passed for each in state.evaluations)
     # The best of a local model's tries has had its repair, unless a person now asks for another.
     may_repair = failures <= OWN_REPAIRS[by] and (not step.refined or step.resumed)
-    if len(state.steps) < state.max_steps and (may_repair or task.move_up(shorten(reason, WHAT_CHARS))):
+    if may_repair and state.steps_left > 0:
         task.record(Nudged(nudge, "checks"))
         return None
     return Ended("needs_human", reason, answer, checked=tuple(checked))
@@ -188,7 +188,7 @@ def _refuse(
     if not state.steps[-1].resumed and (admitted or refusals >= task.config.evaluator.max_refusals):
         how = "it is not done" if admitted else f"the evaluator refused {count(refusals, 'answer')}"
         return Ended("needs_human", f"{how}. {problems}", state.last_words, checked=checked)
-    if len(state.steps) >= state.max_steps:
+    if state.steps_left <= 0:
         reason = f"reached its limit of {count(state.max_steps, 'step')} with an answer that was refused. {problems}"
         return Ended("stopped", reason, state.last_words, checked=checked)
     lines = [f"- {fault.problem} {fault.remedy}".rstrip() for fault in faults]

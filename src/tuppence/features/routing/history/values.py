@@ -1,7 +1,9 @@
 """The values that routing reads from past tasks: outcomes by model, and the day's expected demand."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+
+from tuppence.core.requests import Effort
 
 WORST, BEST = 1.0, 5.0
 """The scale of quality."""
@@ -40,11 +42,22 @@ class RecentOutcomes:
 
 
 @dataclass(frozen=True, slots=True)
+class PastRung:
+    model: str
+    effort: Effort | None
+    passed: bool | None
+    """None where there is no evidence either way."""
+    cost_nanousd: int
+
+
+@dataclass(frozen=True, slots=True)
 class Evidence:
     records: Mapping[str, RecentOutcomes] = field(default_factory=dict)
     """By model, for the task's kind."""
     later_nanousd: int = 0
     """What the rest of a usual day needs, at the cheapest that it could be served."""
+    climbs: Sequence[Sequence[PastRung]] = ()
+    """The rungs of the kind's latest tasks, the latest first."""
 
     def of(self, model: str) -> RecentOutcomes:
         return self.records.get(model, RecentOutcomes())
