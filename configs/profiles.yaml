@@ -55,7 +55,7 @@ profiles:                 # a task's tools, limits and instructions, by name
 
   admin:
     description: Keeps calendars, mail, files and forms in order
-    tools: [Read, Glob, Grep, Write, Edit, configured/all]
+    tools: [Read, Glob, Grep, Write, Edit, Schedule, configured/all]
     tier: budget
     lessons: [calendar, email]
     keywords: [calendar, meeting, appointment, agenda, schedule, reschedule, reminder, inbox, itinerary, invite,

@@ -1,5 +1,6 @@
 """The HTTP API as an ASGI app."""
 
+import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -28,8 +29,11 @@ from tuppence.messaging import routes as outbox_routes
 from tuppence.proxy import routes as proxy_routes
 from tuppence.proxy.errors import Refusal
 from tuppence.quotes import routes as quote_routes
+from tuppence.schedules import routes as schedule_routes
+from tuppence.schedules.scheduler import Scheduler
 from tuppence.serve.api import routes
 from tuppence.serve.api.access import Guard, error_response
+from tuppence.serve.api.admission import admitted_and_read
 from tuppence.serve.api.backend import Backend
 from tuppence.toolbox import routes as tool_routes
 from tuppence.webhooks import routes as hook_routes
@@ -46,6 +50,7 @@ def build_app(backend: Backend) -> FastAPI:
         lifespan=_lifespan,
     )
     app.state.backend = backend
+    app.state.scheduler = Scheduler(lambda: app.state.backend, admitted_and_read)
     app.include_router(routes.health)
     app.include_router(console_routes.pages)
     for module in (
@@ -61,6 +66,7 @@ def build_app(backend: Backend) -> FastAPI:
         file_routes,
         memory_routes,
         hook_routes,
+        schedule_routes,
         report_routes,
         outbox_routes,
         console_routes,
@@ -85,7 +91,9 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     if in_flight(app.state.backend.db):
         await app.state.backend.ledger.presume_abandoned(time.time())
     await hook_routes.apply_limits(app.state.backend)
+    clock = asyncio.create_task(app.state.scheduler.run())
     yield
+    clock.cancel()
 
 
 async def _handle_error(request: Request, error: Exception) -> Response:
@@ -95,7 +103,7 @@ async def _handle_error(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         message = describe_invalid(first | {"loc": first["loc"][1:]})
-        if first["type"] == "json_invalid" or not first["loc"][1:]:
+        if first["type"] == "json_invalid" or (not first["loc"][1:] and first["type"] != "value_error"):
             message = "the body should be a JSON object, sent as Content-Type: application/json"
         error = InvalidRequest(message)
     if isinstance(error, TuppenceError):

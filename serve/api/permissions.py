@@ -18,6 +18,7 @@ _ROUTES = re.compile(
     r"|GET /v1/tasks/(?P<read>[^/]+)(?:/events|/diff|/files(?:/(?s:.*))?)?"
     r"|POST /v1/tasks/(?P<steered>[^/]+)/(?:answer|cancel|resume|undo)"
     r"|(?:GET|POST) /v1/memories|(?:PATCH|DELETE) /v1/memories/[^/]+|POST /v1/memories/[^/]+/accept"
+    r"|(?:GET|POST|DELETE) /v1/schedules(?:/.+)?"
 )
 
 

@@ -12,6 +12,7 @@ from tuppence.ledger.holds import left_open
 from tuppence.ledger.service import LedgerService
 from tuppence.messaging.background import repeat_job, run_background_jobs
 from tuppence.messaging.reports import has_unsent
+from tuppence.schedules.store import any_to_come
 from tuppence.serve.process.metrics import Metrics
 from tuppence.store.database import open_for_reading
 from tuppence.supervisor.dispatcher import Dispatcher
@@ -29,10 +30,10 @@ class Background:
 
     @property
     def has_work(self) -> bool:
-        """Work that the Supervisor does not know of: a bot, calls to the compatible endpoints, or unsent messages."""
+        """Work that the Supervisor does not know of: a bot, hooks, schedules, proxied calls, or unsent messages."""
         config, db = self._settings.config, self._db
         has_callers = in_flight(db) or time.time() - last_call_at(db) < config.server.idle_exit_s
-        return bool(config.telegram.users or has_callers or has_unsent(db))
+        return bool(config.telegram.users or config.hooks or any_to_come(db) or has_callers or has_unsent(db))
 
     @property
     def has_calls(self) -> bool:

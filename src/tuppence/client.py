@@ -25,6 +25,7 @@ from tuppence.service import operations as ops
 from tuppence.service.control import ensure_service
 from tuppence.service.operations import Operation, OverrideOptions, ResumeOptions, TaskOptions, V, quote_for
 from tuppence.service.record import Record
+from tuppence.service.schedule_calls import AsyncScheduleCalls, ScheduleCalls
 from tuppence.webhooks.views import Hooks
 
 LONG_POLL_S = 30
@@ -83,7 +84,7 @@ class _Stopped(Unavailable):
     """Whoever stopped the service meant to, so a wait for a task does not start it again."""
 
 
-class Client(_Connection):
+class Client(_Connection, ScheduleCalls):
     @cached_property
     def _http(self) -> httpx2.Client:
         return httpx2.Client(**self._http_options)
@@ -235,7 +236,7 @@ class Client(_Connection):
         self.close()
 
 
-class AsyncClient(_Connection):
+class AsyncClient(_Connection, AsyncScheduleCalls):
     """`Client`, with coroutines."""
 
     @cached_property

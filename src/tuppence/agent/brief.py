@@ -1,6 +1,7 @@
 """What is added to the user's words: a skill that they name, likely tools, facts, the time and the limits."""
 
 import re
+import time
 from dataclasses import replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -13,6 +14,7 @@ from tuppence.core.journal.events import Briefed
 from tuppence.core.journal.state import Opening
 from tuppence.features.memory.hooks import relevant_facts
 from tuppence.features.tool_search.hooks import best_matches
+from tuppence.schedules.store import default_zone
 from tuppence.task.context import WithTools
 from tuppence.task.profiles import checks_of, profile_of
 from tuppence.task.prompt import layout
@@ -39,8 +41,7 @@ async def brief(task: RunningTask, model: Model) -> None:
         matches = await best_matches(
             task, prefix.toolset, said, likely_count(prefix.toolset, config.revealed_tools)
         )
-        zone = task.config.budget.timezone
-        now = datetime.now(ZoneInfo(zone)) if zone else datetime.now().astimezone()
+        now = datetime.fromtimestamp(time.time(), ZoneInfo(default_zone(task.db, task.config)))
         told = state.first and state.first.brief and prefix.stack.context in state.first.brief.context
         notes = "" if told else prefix.stack.context
         tell_limits = (

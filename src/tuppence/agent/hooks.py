@@ -39,6 +39,7 @@ from tuppence.features.verification.command import note_baseline
 from tuppence.features.verification.goals import set_goals
 from tuppence.features.writes import hooks as writes
 from tuppence.files import hooks as files
+from tuppence.schedules.tool import schedule
 from tuppence.store.changes import Change
 from tuppence.task import limits
 from tuppence.task.context import WithTools
@@ -117,6 +118,7 @@ AGENT_TOOLS: dict[str, Callable[[Task, Intent], Awaitable[Result | Halt]]] = {
     FORGET: memory.forget,
     own.TASK: subagents.delegate,
     own.ASK: ask.ask,
+    own.SCHEDULE.spec.name: schedule,
     RECALL.spec.name: results.recall,
 }
 """The tools that the loop answers itself."""

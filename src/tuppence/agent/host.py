@@ -4,6 +4,7 @@ import asyncio
 import logging
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from tuppence.agent import hooks
 from tuppence.agent.driver import drive, ending
@@ -12,7 +13,7 @@ from tuppence.agent.ports import LedgerPort, LocalPort, Services
 from tuppence.agent.running_task import RunningTask
 from tuppence.agent.session import Draining, Superseded
 from tuppence.agent.thread_cache import ThreadCache
-from tuppence.agent.workspace import remove_if_empty
+from tuppence.agent.workspace import context_in, remove_if_empty
 from tuppence.checks.custom import load_checks
 from tuppence.config.settings import Settings
 from tuppence.core.calls import Progress
@@ -29,6 +30,9 @@ from tuppence.gateway.health_cache import HealthCache
 from tuppence.gateway.retry_semaphore import RetrySemaphoreService
 from tuppence.ledger.service import LedgerService
 from tuppence.providers.connections import Connections
+from tuppence.schedules.firings import Seen
+from tuppence.schedules.store import Stored
+from tuppence.schedules.watch import Check, NotSeen, Watcher, checked_call
 from tuppence.store.database import open_for_reading
 from tuppence.task.ports import SupervisorPort
 from tuppence.task.verdicts import Halt
@@ -117,6 +121,19 @@ class Host:
         self._courier.settings = settings
         for task in self._tasks.values():
             task.use(self._services)
+
+    async def check_watch(self, schedule: Stored, check: Check) -> Seen | NotSeen:
+        services, catalogue = self._services, await self._catalogues.catalogue()
+        context = partial(context_in, services.settings, catalogue)
+        return await Watcher(services.settings, services.db, services.ledger, catalogue, context).look(
+            schedule, check
+        )
+
+    async def price_watch(self, check: Check) -> int:
+        """Raises InvalidRequest for a call that may not be watched."""
+        return checked_call(check, await self._catalogues.catalogue(), self._services.settings)[
+            0
+        ].cost_nanousd
 
     async def tool_names(self) -> list[str]:
         return [*(await self._catalogues.catalogue()).registry.tools]

@@ -16,6 +16,9 @@ from tuppence.ledger.service import LedgerService
 from tuppence.local.job import Job, Refined
 from tuppence.providers.base import Provider
 from tuppence.providers.connections import Connections
+from tuppence.schedules.firings import Seen
+from tuppence.schedules.store import Stored
+from tuppence.schedules.watch import Check, NotSeen
 from tuppence.task.ports import SupervisorPort
 
 if TYPE_CHECKING:
@@ -42,6 +45,10 @@ class LoopPort(Protocol):
     async def carry_waves(self) -> None: ...
 
     async def check_health(self) -> dict[str, str | None]: ...
+
+    async def check_watch(self, schedule: Stored, check: Check) -> Seen | NotSeen: ...
+
+    async def price_watch(self, check: Check) -> int: ...
 
     async def tool_names(self) -> list[str]: ...
 

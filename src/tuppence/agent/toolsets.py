@@ -4,9 +4,10 @@ from dataclasses import replace
 
 from tuppence.config.settings import Model
 from tuppence.task.context import WithTools
+from tuppence.task.later import may_schedule
 from tuppence.task.profiles import is_local, profile_of
 from tuppence.task.prompt.notes import MEMORY as MEMORY_INDEX
-from tuppence.tools.agent_tools import ASK, MEMORY, SKILL, TASK
+from tuppence.tools.agent_tools import ASK, MEMORY, SCHEDULE, SKILL, TASK
 from tuppence.tools.memory import MEMORY_TOOLS, memory_order, mentions_memory
 from tuppence.tools.toolset import (
     DEFAULT_TOOLS,
@@ -34,6 +35,9 @@ def _without_ask(task: WithTools, model: Model | None) -> Toolset:
     plan, patterns = task.state.plan, profile_of(task).tools
     tools = permitted(task.catalogue.registry, patterns)
     tools.pop(ASK, None)
+    is_permitted = tools.pop(name := SCHEDULE.spec.name, None) or patterns is None
+    if is_permitted and may_schedule(task.state, name in (patterns or ())):
+        tools = {name: task.catalogue.registry.tools[name]} | tools  # First, so that it is not deferred.
     given = plan.delegation
     # A small model delegates what it should do itself, and its subagent would be no cheaper.
     unasked = patterns is None and model is not None and is_local(task, model)

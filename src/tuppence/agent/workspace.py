@@ -4,6 +4,7 @@ import asyncio
 import errno
 import sqlite3
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from tuppence.agent.session import DISK_PAUSE_S, Session
@@ -13,6 +14,7 @@ from tuppence.core.calls import Loading
 from tuppence.core.journal.state import TaskState
 from tuppence.store.attachments import bytes_of
 from tuppence.task.prompt.notes import note_paths
+from tuppence.toolbox.catalogue import Catalogue
 from tuppence.tools.base import ToolContext
 from tuppence.tools.builtin.guarded_files import digest_of
 from tuppence.tools.builtin.workspace import real
@@ -20,7 +22,27 @@ from tuppence.tools.builtin.workspace import real
 
 async def open_workspace(task: Session) -> ToolContext:
     """Waits while a full disk leaves no room for the task's private folder."""
-    settings = task.settings
+    while True:
+        try:
+            workspace = _workspace(task.state, task.settings, task.db)
+            # Attachments count as already read, since the first message holds them whole.
+            attached = {
+                str(real(workspace / file.name)): digest_of(file.content.encode())
+                for files in task.state.files.values()
+                for file in files
+                if not file.reading
+            }
+            context = context_in(task.settings, task.catalogue, task.state.id, workspace)
+            return replace(context, known_files=attached)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            task.feed.put(Loading(f"Waiting, because its workspace cannot be made: {error.strerror}"))
+            async with task.interruptible(idle=True):
+                await asyncio.sleep(DISK_PAUSE_S)
+
+
+def context_in(settings: Settings, catalogue: Catalogue, task_id: str, workspace: Path) -> ToolContext:
     protected = (
         settings.home.path,
         runtime_folder(),
@@ -31,29 +53,12 @@ async def open_workspace(task: Session) -> ToolContext:
         *note_paths(settings),
         *([settings.mcp.file] if settings.mcp.file else []),
     )
-    skills = tuple(skill.folder for skill in task.catalogue.skills.values())
-    while True:
-        try:
-            workspace = _workspace(task.state, settings, task.db)
-            # A task whose workspace is a folder of skills was set to work on them.
-            protected += tuple(each for each in settings.skill_folders if real(each) != real(workspace))
-            shown = tuple(folder for folder in skills if folder.parent != real(workspace))
-            code = (*settings.config.tools.python, *settings.config.refine.python)
-            # Attachments count as already read, since the first message holds them whole.
-            attached = {
-                str(real(workspace / file.name)): digest_of(file.content.encode())
-                for files in task.state.files.values()
-                for file in files
-                if not file.reading
-            }
-            secrets = frozenset(settings.secrets)
-            return ToolContext(task.state.id, "", workspace, protected, secrets, shown, code, attached)
-        except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-                raise
-            task.feed.put(Loading(f"Waiting, because its workspace cannot be made: {error.strerror}"))
-            async with task.interruptible(idle=True):
-                await asyncio.sleep(DISK_PAUSE_S)
+    skills = tuple(skill.folder for skill in catalogue.skills.values())
+    # A task whose workspace is a folder of skills was set to work on them.
+    protected += tuple(each for each in settings.skill_folders if real(each) != real(workspace))
+    shown = tuple(folder for folder in skills if folder.parent != real(workspace))
+    code = (*settings.config.tools.python, *settings.config.refine.python)
+    return ToolContext(task_id, "", workspace, protected, frozenset(settings.secrets), shown, code)
 
 
 def remove_if_empty(state: TaskState, settings: Settings) -> None:

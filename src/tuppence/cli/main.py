@@ -33,6 +33,8 @@ from tuppence.messaging.commands import alerts, places
 from tuppence.proxy.exec import commands as execution
 from tuppence.quotes.commands import quote
 from tuppence.replay.commands import replay
+from tuppence.schedules.commands import app as schedules
+from tuppence.schedules.commands import remind
 from tuppence.toolbox.commands import app as tools
 from tuppence.tools.mcp.commands import app as mcp
 from tuppence.upkeep.commands import backup, restore
@@ -43,7 +45,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     *(tasks.run, quote, tasks.tasks, tasks.show, tasks.cancel, tasks.resume, tasks.approve, tasks.deny),
     *(tasks.answer, files, diff, download, undo),
     *(feedback, budget, override, profiles.profiles, reviews, shadow, chat.chat, batch),
-    *(console, report, reconcile, alerts, places, hooks, backup, restore),
+    *(console, report, reconcile, alerts, places, hooks, remind, backup, restore),
     *(service.up, service.down, service.status, service.reload, service.init, settings.config),
     *(doctor, drill, errands, replay),
 )
@@ -51,7 +53,7 @@ router.command()(stats)
 for command in COMMANDS:
     app.command()(command)
 app.command("exec", context_settings=execution.SETTINGS)(execution.exec_)
-for group in (keys, tools, mcp, lessons, memory, router):
+for group in (schedules, keys, tools, mcp, lessons, memory, router):
     app.add_typer(group)
 
 

@@ -18,6 +18,7 @@ from tuppence.config.home import Home
 from tuppence.config.network import proxy_variables
 from tuppence.core.errors import ConfigError, Unavailable
 from tuppence.features.overrides.commands import condition_rows
+from tuppence.schedules.views import REBOOT
 from tuppence.service import operations
 from tuppence.service.control import (
     job_cluster,
@@ -122,12 +123,13 @@ def _show_status(home: Home, as_json: bool) -> bool:
     with Client(home=home.path) as client:
         activity = client.send(operations.activity(), start=False)
         conditions = client.override()
+        is_awaited = bool(client.hooks().hooks) or any(each.next_run_at for each in client.schedules())
     job_env = {"RAY_ADDRESS": record.dashboard_url or record.ray_address}
     if record.own_cluster:
         job_env |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(home.ray_token)}
     if record.dashboard_url and proxy_variables(os.environ):
         job_env["no_proxy"] = urlsplit(record.dashboard_url).hostname or ""
-    kept = record.is_kept(home)
+    kept = record.is_kept(home) or is_awaited
     if as_json:
         names = ("pid", "url", "ray_address", "dashboard_url", "metrics_url", "tiers", "config_problem")
         facts = {name: getattr(record, name) for name in names}
@@ -145,6 +147,7 @@ def _show_status(home: Home, as_json: bool) -> bool:
             ("Home", str(home.path)),
             ("Tasks", f"{activity.running} running, {activity.queued} queued, {activity.waiting} waiting"),
             *([("Config", f"the old one stays: {record.config_problem}")] if record.config_problem else []),
+            *([("Reboots", REBOOT)] if is_awaited else []),
             *_tier_rows(record.tiers),
             *condition_rows(conditions),
             ("Ray dashboard", dashboard),

@@ -36,6 +36,7 @@ from tuppence.messaging.config import (
 from tuppence.providers.config import ModelConfig, ProviderConfig
 from tuppence.proxy.config import ProxyConfig
 from tuppence.quotes.config import QuotesConfig
+from tuppence.schedules.config import MAX_SCHEDULES, ScheduleConfig, ScheduleName
 from tuppence.service.config import ServerConfig
 from tuppence.task.config import ProfileConfig
 from tuppence.task.prompt.config import PromptConfig
@@ -124,6 +125,8 @@ class Config(Strict):
     """Delivering alerts."""
     notify: dict[PlaceName, PlaceConfig] = Field(default_factory=dict)
     """The places to which results, questions and alerts can be sent, by name."""
+    schedules: dict[ScheduleName, ScheduleConfig] = Field(default_factory=dict, max_length=MAX_SCHEDULES)
+    """Tasks, watches and reminders that start by themselves, by name."""
     traces: TracesConfig
     """Sending tasks to an OpenTelemetry collector."""
     retention: RetentionConfig
@@ -209,6 +212,13 @@ class Config(Strict):
         for name, hook in self.hooks.items():
             require_name(f"hooks.{name}.profile", "profile", hook.profile, self.profiles)
             self.require_places(f"hooks.{name}.notify", hook.notify)
+        for name, schedule in self.schedules.items():
+            self.require_places(f"schedules.{name}.notify", schedule.notify)
+            if task := schedule.task:
+                self.require_places(f"schedules.{name}.task.notify", task.notify)
+                require_name(f"schedules.{name}.task.kind", "kind", task.kind or "general", self.kinds)
+            if task and task.profile:
+                require_name(f"schedules.{name}.task.profile", "profile", task.profile, self.profiles)
         for name in self.policies:
             require_name(f"policies.{name}", "policy", name, POLICIES)
         return self

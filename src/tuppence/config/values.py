@@ -70,7 +70,7 @@ def require_name(key: str, what: str, name: str, known: Collection[str]) -> None
         raise ValueError(f"{key}: there is no {what} {name!r}; {suggest(name, known)}")
 
 
-def _is_zone(name: str) -> str:
+def known_zone(name: str) -> str:
     try:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
@@ -114,6 +114,6 @@ Prose: TypeAlias = Annotated[str, BeforeValidator(_as_text)]
 ConfigPaths: TypeAlias = Annotated[tuple[ConfigPath, ...], BeforeValidator(_as_list)]
 ApiName: TypeAlias = Annotated[Api, BeforeValidator(lower_case)]
 ModeName: TypeAlias = Annotated[Mode, BeforeValidator(_as_mode)]
-Zone: TypeAlias = Annotated[str, AfterValidator(_is_zone)]
+Zone: TypeAlias = Annotated[str, AfterValidator(known_zone)]
 Url: TypeAlias = Annotated[str, AfterValidator(_is_url)]
 Variable: TypeAlias = Annotated[str, AfterValidator(_is_variable)]

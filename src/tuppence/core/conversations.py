@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from tuppence.core.origins import PERSON, Origin
+
 KIND = "proxy"
 
 
@@ -35,3 +37,4 @@ class Proxied:
     key_id: str | None = None
     limit_nanousd: int | None = None
     links: tuple[ReplyLink, ...] = ()
+    origin: Origin = PERSON

@@ -49,7 +49,7 @@ class Conversations:
         return receipt
 
     def _open(self, task_id: str, proxied: Proxied) -> None:
-        submitted = ev.Submitted(TaskRequest(prompt=proxied.opening))
+        submitted = ev.Submitted(TaskRequest(prompt=proxied.opening), origin=proxied.origin)
         self._journal.create(
             task_id, submitted, _PLAN, self._now, idempotency_key=None, parent_id=None, key_id=proxied.key_id
         )

@@ -80,10 +80,11 @@ class LedgerService:
         idempotency_key: str | None,
         key: Key | None = None,
         origin: Origin = PERSON,
+        along: Change[None] | None = None,
     ) -> TaskPlacement:
         key_id, models = (key.id, key.models) if key else (None, None)
         stored = self._transactions.submit(
-            task_id, request, plan, idempotency_key, key_id=key_id, models=models, origin=origin
+            task_id, request, plan, idempotency_key, key_id=key_id, models=models, origin=origin, along=along
         )
         return self._transactions.placement(stored)
 

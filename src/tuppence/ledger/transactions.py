@@ -72,8 +72,12 @@ class Transactions:
         key_id: str | None = None,
         models: tuple[str, ...] | None = None,
         origin: Origin = PERSON,
+        along: Change[None] | None = None,
     ) -> str:
-        """Store a task and return its id, which is an earlier task's if the idempotency key is known."""
+        """Store a task and return its id, which is an earlier task's if the idempotency key is known.
+
+        `along` is applied with a new task. If it raises, neither is stored.
+        """
         submitted = ev.Submitted(request, models, origin)
         # No header holds a line break, so one caller's keys cannot meet another's.
         if idempotency_key:
@@ -91,6 +95,8 @@ class Transactions:
                 parent_id=parent_id,
                 key_id=key_id,
             )
+            if along:
+                along.apply(self._db, self._clock())
             return task_id
 
     def delegate(self, task_id: str, request: TaskRequest, plan: ev.Planned, share: float) -> None:

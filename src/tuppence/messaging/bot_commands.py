@@ -8,6 +8,7 @@ from tuppence.core.views import Period, Task
 from tuppence.features.memory.bot import memory
 from tuppence.messaging import chats, file_commands
 from tuppence.messaging.command_call import CommandCall, Reply
+from tuppence.schedules.bot import REMIND_HELP, SCHEDULES_HELP, remind, schedules
 from tuppence.webhooks.bot import hooks
 
 LISTED = 10
@@ -53,6 +54,8 @@ COMMANDS: dict[str, tuple[str, Callable[[CommandCall], Awaitable[Reply]]]] = {
     "/undo": ("revert them; /undo force overwrites later ones", file_commands.undo),
     "/memory": ("what is remembered, and what is proposed", memory),
     "/hooks": ("the hooks, and what they have spent", hooks),
+    "/schedules": (SCHEDULES_HELP, schedules),
+    "/remind": (REMIND_HELP, remind),
     "/new": ("begin a fresh conversation", _new),
 }
 """Each with its line of help. After a crash a command may run twice. A `TuppenceError` becomes the reply."""

@@ -20,7 +20,7 @@ class ServerConfig(Strict):
     allowed_hosts: Names = ()
     """Host names by which the service may be reached, besides localhost and IP addresses."""
     idle_exit_s: Seconds = 900
-    """A service that `tuppence run` started exits after so long without work."""
+    """A service that `tuppence run` started exits after so long without work, unless it has schedules or hooks."""
     drain_s: Seconds = 10
     """How long `tuppence down` waits for calls in flight; the rest are presumed spent."""
     loops: Annotated[int, Field(ge=1, le=64)] = 2

@@ -72,6 +72,9 @@ def _stands(
         case ["origin_limit", owner, period, cap_nanousd]:
             query = "SELECT 1 FROM origin_limits WHERE owner = ? AND daily = ?"
             return period == day and bool(db.execute(query, (owner, cap_nanousd)).fetchone())
+        case ["schedule", schedule_id]:
+            query = "SELECT 1 FROM schedules WHERE id = ? AND coalesce(paused, problem, held_by) IS NOT NULL"
+            return bool(db.execute(query, (schedule_id,)).fetchone())
         case ["undelivered"]:
             return bool(
                 db.execute("SELECT 1 FROM outbox WHERE state != 'sent' AND state = 'failed'").fetchone()

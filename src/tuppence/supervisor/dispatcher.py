@@ -19,6 +19,7 @@ from tuppence.features.routing.request import RouterPort
 from tuppence.ledger.service import LedgerService
 from tuppence.ledger.transactions import TaskPlacement
 from tuppence.service.config import ServerConfig
+from tuppence.store.changes import Change
 from tuppence.supervisor.pool import Pool
 
 log = logging.getLogger(__name__)
@@ -70,12 +71,13 @@ class Dispatcher:
         idempotency_key: str | None,
         key: Key | None = None,
         origin: Origin = PERSON,
+        along: Change[None] | None = None,
     ) -> str:
         await self._open()
         if len(self._queue) + len(self._running) >= self._config.max_queued + self._config.max_running:
             raise Overloaded(f"the queue is full, at {self._config.max_queued:,} tasks; try again later")
         plan = await self._router.plan(request)
-        placement = await self._ledger.submit(task_id, request, plan, idempotency_key, key, origin)
+        placement = await self._ledger.submit(task_id, request, plan, idempotency_key, key, origin, along)
         if placement.status == "queued":
             self._enqueue(placement)
         return placement.id

@@ -9,7 +9,8 @@ from tuppence.config.loader import config_error
 from tuppence.config.settings import Settings
 from tuppence.core.errors import Unavailable, suggest
 from tuppence.core.messages import Json
-from tuppence.tools.agent_tools import ask_tool, task_tool
+from tuppence.toolbox.watchable import watchable
+from tuppence.tools.agent_tools import SCHEDULE, ask_tool, task_tool
 from tuppence.tools.base import Tool, ToolContext, ToolLimits, ToolLoadError, ToolOutcome
 from tuppence.tools.builtin.web import web_fetch_tool
 from tuppence.tools.builtin.web_search import web_search_tools
@@ -95,7 +96,13 @@ def configured_tools(settings: Settings) -> Registry:
     config = settings.config
     try:
         limits = ToolLimits(**config.tools.model_dump(exclude={"python", "polling", "options"}))
-        more = web_fetch_tool(config.web), task_tool(config.subagents.types), ask_tool(), *memory_tools()
+        more = (
+            web_fetch_tool(config.web),
+            task_tool(config.subagents.types),
+            ask_tool(),
+            SCHEDULE,
+            *memory_tools(),
+        )
         if settings.worker:
             client = WorkerClient(settings.worker, limits)
             custom = [
@@ -132,3 +139,10 @@ def check_profiles(settings: Settings, registry: Registry) -> None:
             ):
                 problem = f"there is no tool {pattern!r}; {suggest(pattern, registry.tools)}"
                 raise config_error(settings.path, f"profiles.{name}.tools: {problem}")
+    for name, schedule in settings.config.schedules.items():
+        watch, task = schedule.watch, schedule.task
+        if watch and task and not watch.tool.startswith(MCP_PREFIX) and watch.tool not in renamed:
+            try:
+                watchable(registry, settings.config, watch, task.profile, task.workspace)
+            except ValueError as error:
+                raise config_error(settings.path, f"schedules.{name}.watch: {error}") from None

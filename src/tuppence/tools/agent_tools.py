@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tuppence.core.messages import CALL_DEFERRED, Json
 from tuppence.tools.base import Tool
-from tuppence.tools.builtin.definition import STRING, builtin
+from tuppence.tools.builtin.definition import INTEGER, STRING, builtin
 from tuppence.tools.recall import RECALL
 
 BRIEF_PARTS = {
@@ -52,6 +52,26 @@ def ask_tool() -> Tool:
         "options": {"type": "array", "items": option, "maxItems": MAX_OPTIONS},
     }
     return replace(tool, accepts=(tool.accepts or {}) | {"properties": limited})
+
+
+SCHEDULE = replace(
+    _loop_tool(
+        "Schedule",
+        "Arrange something for later. Give `message`, a reminder that is sent to the user as it is, or `prompt`, "
+        "a task for an agent that will know nothing else. Give one of `at` (17:00, 20m or 2027-01-04T09:00), "
+        "`cron` and `every_s`; times are the user's, as in the context. With `watch` the task runs only when that "
+        "read tool's result changes, which costs less. `cancel` ends one by name. No arguments lists them.",
+        {},
+        {
+            **dict.fromkeys(("message", "prompt", "at", "cron", "timezone", "cancel"), STRING),
+            "every_s": INTEGER,
+            "watch": {"type": "object", "properties": {"tool": STRING, "arguments": {"type": "object"}}},
+        },
+    ),
+    effect="write",
+    contained=False,
+)
+"""It is in the registry, unlike the others, so that a profile can name it and a call of it backs a promise."""
 
 
 def task_tool(types: Iterable[str]) -> Tool:

@@ -67,6 +67,9 @@ class Prune:
                 # The index only marks words as deleted, until it is merged.
                 db.execute("INSERT INTO task_words (task_words) VALUES ('optimize')")
             db.execute(_OLD_MESSAGES, (self.before,))
+            over = "next_at IS NULL AND source != 'config' AND planned_at < ?"
+            db.execute(f"DELETE FROM schedules WHERE {over}", (self.before,))
+            db.execute("DELETE FROM schedule_runs WHERE at < ?", (self.before,))
             db.execute(
                 "UPDATE alerts SET message = ? WHERE at < ? AND task_id IS NOT NULL", (REMOVED, self.before)
             )

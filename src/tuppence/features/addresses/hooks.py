@@ -56,7 +56,11 @@ class _TextCollector:
         self._written: list[str] = []
         self._has_changed_files = False
         self._own_files: set[str] = set()
-        root, *_ = lineage = lineage_of(task)
+        lineage = lineage_of(task)
+        # Words that an agent scheduled are no more the user's than a subagent's brief is.
+        if author := self._journal.row(lineage[0].id)["author_id"]:
+            lineage.insert(0, task.state_of(author))
+        root = lineage[0]
         attached = [file.content for files in root.files.values() for file in files]
         self.texts.user_messages += (root.opening.request.prompt, *(text for _, text in root.said))
         self.texts.given += attached

@@ -11,6 +11,7 @@ from tuppence.core.requests import Effort, TaskRequest
 from tuppence.features.routing.signals import strong_signals
 from tuppence.task.config import ProfileConfig
 from tuppence.task.keywords import ends_of, found_in
+from tuppence.task.later import asks_for_later
 from tuppence.task.limits import BACKSTOP_STEPS, TASKS_A_DAY
 from tuppence.task.profiles import effective_profile, match_profile
 from tuppence.tools.memory import mentions_memory
@@ -112,5 +113,6 @@ def _suggests_action(text: str, request: TaskRequest, config: Config) -> bool:
     attached = {file.name.lower() for file in request.files}
     # In a message that is to be labelled, "delete my account" is no order.
     is_labelling = any(check.type == "labels" for check in request.checks)
-    orders = not is_labelling and found_in(text, config.action_words + config.kinds["tool"].keywords)
+    orders = not is_labelling and bool(found_in(text, config.action_words + config.kinds["tool"].keywords))
+    orders = orders or (not is_labelling and not request.batch and asks_for_later(text, clearly=True))
     return bool(orders or set(_FILE_NAME.findall(text)) - attached)

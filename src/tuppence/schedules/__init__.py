@@ -1,0 +1,1 @@
+"""Schedules: tasks, watches and reminders that start by themselves."""
