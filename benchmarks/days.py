@@ -1,4 +1,4 @@
-"""Eighteen days on $2: plain loops, the real service, and the service with each mechanism off in turn.
+"""Eighteen days on $2: plain loops on the strong model, and the real service with its default models and limits.
 
 Usage: python benchmarks/days.py DATA [SEED [ARM...]]
 
@@ -18,37 +18,21 @@ from pathlib import Path
 sys.path += [str(Path(__file__).parent.parent / folder) for folder in ("tests", "tests/service")]
 
 import anthropic
-from days_world import CHEAP, DAYS, PRICES, STRONG, TOOLS, Player, workload
+from bad_day import PRICES
+from days_world import STRONG, TOOLS, WAIT_S, Player, workload
 
 from harness import Service, eventually
+from rig import KEY
 from tuppence.config.loader import merge
-from tuppence.testing import Price, SimulatedProvider
+from tuppence.core.views import UNFINISHED
+from tuppence.testing import SimulatedProvider
 
 CAP_USD, RATED_EVERY = 2, 5
-ACT = {
-    "name": "act",
-    "description": "Call one of the tools that your instructions list.",
-    "input_schema": {"type": "object", "properties": {n: {"type": "string"} for n in ("name", "arguments")}},
-}
+SCHEMA = {"type": "object", "properties": {name: {"type": "string"} for name in ("name", "arguments")}}
 
 
 def off(*policies):
     return {"policies": dict.fromkeys(policies, "off")}
-
-
-WITHOUT = {
-    "cache marks": {"providers": {"sim": {"traits": {"cache_mark": None}}}},
-    "compaction": off("compaction"),
-    "cutting results": off("large_results", "duplicate_read"),
-    "guards": off("guards"),
-    "the cheap model": {"tiers": {"budget": [STRONG]}},
-    "routing rules": off("strong_rules", "classifier"),
-    "learning": off("learned_choice", "exploration"),
-    "changes of model": off("escalation", "downgrade", "pacing"),
-    "evaluator and judge": off("evaluator", "judge"),
-    "breakers": off("breakers", "degradation"),
-    "deferral": {"deferral": {"deadline_s": 1}},
-}
 
 
 @contextmanager
@@ -57,7 +41,9 @@ def plain_loop(sim, player, folder, days, caches):
 
     def run(job):
         messages = [{"role": "user", "content": [{"type": "text", "text": job.prompt}]}]
-        rest = {"system": job.system, "tools": [ACT]} if job.system else {}
+        description = "Call one of the tools that your instructions list."
+        tool = {"name": job.tool, "description": description, "input_schema": SCHEMA}
+        rest = {"system": job.system, "tools": [tool]} if job.system else {}
         with suppress(anthropic.OverloadedError):
             while blocks := messages[-1]["content"]:
                 if caches and job.system:
@@ -77,57 +63,82 @@ def plain_loop(sim, player, folder, days, caches):
         yield run
 
 
-def config_for(sim, days):
-    model = {"provider": "sim", "context_tokens": 1_000_000}
-    limits = {"tools": ["act"], "tier": "standard", "max_steps": 150, "budget_usd": 1}
-    profiles = {job.source: limits | {"instructions": job.system} for jobs in days for job in jobs}
-    return sim.config(api="anthropic", model=STRONG) | {
-        "budget": {"daily_usd": CAP_USD, "timezone": "UTC"},
-        "models": {name: model | {"usd_per_mtok": price} for name, price in PRICES.items()},
-        "tiers": {"budget": [CHEAP], "standard": [STRONG]},
-        "profiles": profiles | {"question": {"tools": []}},
+def config_for(days):
+    """The profiles only give each source's runs their own instructions and tool. Questions have no profile."""
+    runs = (job for jobs in days for job in jobs if job.steps)
+    return {
+        "budget": {"timezone": "UTC"},
+        "profiles": {job.source: {"tools": [job.tool], "instructions": job.system} for job in runs},
+        "refine": {"python": ["shop_tools.py"]},
         "retries": {"base_s": 0.01},  # Back-off waits on the true clock.
-        "search": {"model": None},
     }
 
 
 def see_through(service, task_id, clock):
-    task = service.wait(task_id)
-    if task["status"] != "deferred":
-        return task
-    clock.go_to(datetime.fromisoformat(task["wakes_at"]).timestamp() + 1)
-    eventually(lambda: service.wait(task_id)["wakes_at"] != task["wakes_at"])
-    return see_through(service, task_id, clock)
+    """Move the clock on whenever the task waits for it. Nobody answers a question."""
+    while (task := service.wait(task_id))["status"] == "deferred" and task["wakes_at"]:
+        clock.go_to(datetime.fromisoformat(task["wakes_at"]).timestamp() + 1)
+        eventually(lambda: service.wait(task_id)["wakes_at"] != task["wakes_at"])
+    if task["status"] in UNFINISHED:
+        service.http.post(f"/v1/tasks/{task_id}/cancel").raise_for_status()
+    return task
 
 
 @contextmanager
-def tuppence(sim, player, folder, days, changes):
-    with Service(folder, merge(config_for(sim, days), changes), TOOLS) as service:
-        path = os.fspath(Path(__file__).parent.resolve() / "clock")
-        service.env |= {"PYTHONPATH": path, "CLOCK_FILE": os.fspath(player.clock.path)}
+def tuppence(sim, player, folder, days, changes=None, checks=True, waits=True, unchecked_tier=None):
+    with Service(folder, merge(config_for(days), changes or {}), TOOLS) as service:
+        service.env |= {
+            "PYTHONPATH": os.fspath(Path(__file__).parent.resolve() / "clock"),
+            "CLOCK_FILE": os.fspath(player.clock.path),
+            "ANTHROPIC_BASE_URL": sim.base_url("anthropic"),
+            "ANTHROPIC_API_KEY": KEY,
+        }
         service.up()
         unrated = cycle(range(RATED_EVERY))
 
         def run(job):
-            task = see_through(service, service.submit(job.prompt, profile=job.source), player.clock)
+            fields = {"checks": ["exact"]} if checks and job.is_checked else {"tier": unchecked_tier}
+            fields |= {"deadline_s": WAIT_S} if waits and job.can_wait else {}
+            task_id = service.submit(job.prompt, profile=job.source if job.steps else None, **fields)
+            task = see_through(service, task_id, player.clock)
             if task["status"] != "done":
                 print(f"  {job.source}, {task['status']}: {task['reason'][:150]}", file=sys.stderr)
             elif job.source == "question" and not next(unrated):
                 rating = {"good": player.succeeded}
-                service.http.post(f"/v1/tasks/{task['id']}/feedback", json=rating).raise_for_status()
+                service.http.post(f"/v1/tasks/{task_id}/feedback", json=rating).raise_for_status()
             return task["status"] == "done" and player.succeeded
 
         yield run
-        assert len(service.http.get("/v1/report").json()["lines"]) == DAYS, "it did not follow the clock"
+        assert len(service.http.get("/v1/report").json()["lines"]) == len(days), "it did not follow the clock"
         service.home.log.unlink()
 
 
+CAREFUL = partial(tuppence, unchecked_tier="standard")
+ARMS = {
+    "Cached loop": partial(plain_loop, caches=True),
+    "Plain loop": partial(plain_loop, caches=False),
+    "Tuppence": tuppence,
+    "Neither": partial(tuppence, checks=False, waits=False),
+    "Checks only": partial(tuppence, waits=False),
+    "Strong when unchecked": CAREFUL,
+    "Strong": partial(CAREFUL, checks=False, waits=False),
+}
+WITHOUT = {
+    "cache marks": {"providers": {"anthropic": {"traits": {"cache_mark": None}}}},
+    "compaction and cutting": off("compaction", "large_results", "duplicate_read"),
+    "guards": off("guards"),
+    "deferral": {"deferral": {"deadline_s": 1}},
+}
+ARMS |= {f"Strong without {name}": partial(ARMS["Strong"], changes=each) for name, each in WITHOUT.items()}
+
+
 def live_through(days, arm):
+    """The day's bills, the tasks done by whether they are questions, and what the runaways cost."""
     bills, done, on_runaways = Counter(), Counter(), 0
     with tempfile.TemporaryDirectory() as folder:
-        player, prices = Player(Path(folder)), {name: Price(**price) for name, price in PRICES.items()}
+        player = Player(Path(folder))
         with (
-            SimulatedProvider(player, price=prices, clock=player.clock) as sim,
+            SimulatedProvider(player, price=PRICES, clock=player.clock) as sim,
             arm(sim, player, Path(folder), days) as run,
         ):
             for day, jobs in enumerate(days):
@@ -138,28 +149,31 @@ def live_through(days, arm):
                     bills[day] += sim.bill_usd
                     on_runaways += sim.bill_usd * job.is_runaway
                     sim.reset()
-    total, tasks = bills.total(), done.total()
-    return (
-        f"{sum(bill <= CAP_USD for bill in bills.values())} | ${max(bills.values()):.2f} | ${total:.2f} "
-        f"| {done[False]} | {done[True]} | {100 * total / tasks:.2f} | {100 * (total - on_runaways) / tasks:.2f}"
-    )
+    return bills, done, on_runaways
 
 
 def main(data, seed="1", *chosen):
     days = workload(Path(data), int(seed))
     jobs = [job for each in days for job in each]
     questions = sum(job.source == "question" for job in jobs)
-    arms = {
-        "Plain loop": partial(plain_loop, caches=False),
-        "Cached loop": partial(plain_loop, caches=True),
-        "Tuppence": partial(tuppence, changes={}),
-    } | {f"without {name}": partial(tuppence, changes=changes) for name, changes in WITHOUT.items()}
     print(
-        f"| | Days within the cap | Worst day | Bill | Runs done, of {len(jobs) - questions} "
-        f"| Questions, of {questions} | Cents a task done | Runaways aside |\n{'|---' * 8}|"
+        f"{sum(job.is_checked for job in jobs)} have a check, and {sum(job.can_wait for job in jobs)} can wait."
     )
-    for name in chosen or arms:
-        print(f"| {name} | {live_through(days, arms[name])} |", flush=True)
+    print(
+        f"| | Days within the cap | Bill | Runs done, of {len(jobs) - questions} | Questions, of {questions} "
+        f"| Share done | Cents a task done | Of the first row's | The same, runaways aside |\n{'|---' * 9}|"
+    )
+    baseline = None
+    for name in dict.fromkeys(("Cached loop", *(chosen or ARMS))):
+        bills, done, on_runaways = live_through(days, ARMS[name])
+        each = bills.total() / done.total(), (bills.total() - on_runaways) / done.total()
+        baseline = baseline or each
+        print(
+            f"| {name} | {sum(bill <= CAP_USD for bill in bills.values())} | ${bills.total():.2f} | {done[False]} "
+            f"| {done[True]} | {done.total() / len(jobs):.1%} | {100 * each[0]:.2f} | {each[0] / baseline[0]:.2f} "
+            f"| {each[1] / baseline[1]:.2f} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

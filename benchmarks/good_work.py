@@ -17,7 +17,7 @@ from pathlib import Path
 
 sys.path += [str(Path(__file__).parent.parent / folder) for folder in ("tests", "tests/service")]
 
-from days_world import PASS, Clock
+from days_world import Clock
 from guards import rows_of
 
 from harness import Service
@@ -79,7 +79,7 @@ class Player:
 
     def __call__(self, request):
         if not request.tools:
-            return Say(PASS if "completeness" in json.dumps(request.body) else "A summary.")
+            return Say("A summary.")
         self.calls += 1
         text, calls = next(self._steps, (self._answer, []))
         self._results.write_text(json.dumps({name + arguments: result for name, arguments, result in calls}))
