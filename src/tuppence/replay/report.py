@@ -8,7 +8,7 @@ CAVEAT = "A replay cannot show task success: a model that is sent less may reply
 STAGES = {
     "no_cache": "As recorded, with no cache",
     "tail_cache": "As recorded, perfect tail caching",
-    "our_prompt": "+ our rules, Recall, deferred tools",
+    "our_prompt": "+ our rules and tools; deferred tools",
     "shared_prefix": "+ one prefix for all tasks",
     "large_results": "+ large results by their ends",
     "duplicate_read": "+ receipts for repeats",

@@ -4,7 +4,7 @@ from tuppence.tools.builtin.definition import INTEGER, STRING, builtin
 
 RECALL = builtin(
     "Recall",
-    "Page or search text left out above.",
+    "Read text left out above.",
     None,
     effect="read",
     timeout_s=0,

@@ -24,7 +24,7 @@ def builtin(
 ) -> Tool:
     """`unlisted` parameters are accepted but not advertised: every schema token is paid for at every step."""
     listed = required | (optional or {})
-    parameters = {"type": "object", "properties": listed, "required": list(required)}
+    parameters = {"type": "object", "properties": listed} | ({"required": [*required]} if required else {})
     accepted = {
         key: schema | {"minimum": 0} if schema.get("type") == "integer" else schema
         for key, schema in (listed | (unlisted or {})).items()
