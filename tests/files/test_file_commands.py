@@ -81,11 +81,11 @@ async def test_the_bot_sends_and_reverts_files_through_the_client(world):
     with pytest.raises(NotFound):
         await client.download(task, "..")
     with pytest.raises(InvalidRequest):
-        await say("/undo", task[:-1])
+        await say("/undo", "force")
     world.put({"a.txt": "later\n"})
     with pytest.raises(Conflict):
-        await say("/undo")
-    assert "Reverted 2 changes" in await say("/undo", "force") and tree(world.folder) == before
+        await say("/undo", task)
+    assert "Reverted 2 changes" in await say("/undo", f"{task} force") and tree(world.folder) == before
 
 
 async def test_a_backup_keeps_changes_and_retention_removes_them(world, tmp_path_factory):

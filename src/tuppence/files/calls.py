@@ -50,6 +50,8 @@ class OpenCall:
 
     def names(self, path: str, is_edit: bool) -> bool:
         """A command that names a folder may well make or remove what is in it, but seldom edits that."""
+        if any(is_within(top, path) for top in self.reach):
+            return True
         parts = relative(path, self.root).split("/")
         return any({*_words(part)} <= self._named for part in (parts[-1:] if is_edit else parts))
 
@@ -65,7 +67,7 @@ def owners(
     running = [call for call in calls if call.died_at is None or changed_at() <= call.died_at]
     likely = running or calls
     likely = [call for call in likely if call.is_exact] or likely
-    naming = [call for call in likely if call.is_exact or call.names(path, is_edit)]
+    naming = [call for call in likely if call.names(path, is_edit)]
     families = {call.family: call for call in naming or likely}
 
     def doubt(call: OpenCall) -> str | None:

@@ -34,10 +34,12 @@ def files(task_id: TaskId, as_json: AsJson = False, config: Config = None) -> No
         say("\n".join(lines))
 
 
-def diff(task_id: TaskId, config: Config = None) -> None:
+def diff(task_id: TaskId, as_json: AsJson = False, config: Config = None) -> None:
     """Show a task's changes to files as a unified diff."""
     text = files_of(task_id).diff()
-    if sys.stdout.isatty():
+    if as_json:
+        put_json({"task_id": task_id, "diff": text.decode(errors="replace")})
+    elif sys.stdout.isatty():
         put(text.decode(errors="replace").removesuffix("\n"))
     else:
         sys.stdout.buffer.write(text)

@@ -54,6 +54,8 @@ def _file(
     before, after = _text(old, copy_of), _text(new, copy_of)
     if before is None or after is None:
         yield b"Binary files %s and %s differ\n" % (left, right)
+        if any(entry and entry.size > MAX_TEXT_BYTES for entry in (old, new)):
+            yield _comment(f"A file of over {MAX_TEXT_BYTES:,} bytes is shown as binary.")
     elif before != after:
         left, right = (label + b"\t" * (b" " in label) for label in (left, right))
         yield b"--- %s\n+++ %s\n" % (left, right)

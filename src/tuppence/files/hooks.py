@@ -86,7 +86,7 @@ async def recording(
     if (tool.server and state.request.workspace is None) or not (reach := reach_of(name, arguments, root)):
         yield
         return
-    words = " ".join(map(str, arguments.values()))[:MAX_ARGUMENT_CHARS] if root in reach else ""
+    words = "" if name in FILE_TOOLS else " ".join(map(str, arguments.values()))[:MAX_ARGUMENT_CHARS]
     protected = [*map(str, context.protected)]
     call = OpenCall(secrets.token_hex(8), state.id, state.workspace_id, root, reach, protected, words)
     keeps_secret = name in FILE_TOOLS and (context.approved or any(p in context.known_files for p in reach))

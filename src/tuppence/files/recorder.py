@@ -46,8 +46,9 @@ class Recorder:
     def begin(self, call: OpenCall, keeps_secret: bool) -> None:
         """`keeps_secret` is for a call that has leave to change a secret, which could not otherwise be undone."""
         self.close_dead_calls()
-        self.look(call.reach, call.protected, keeps_secret=keeps_secret)
-        with self._store.transaction():
+        has_files = self.look(call.reach, call.protected, keeps_secret=keeps_secret)
+        # The copies reach the disk before the call can change what they are copies of.
+        with self._store.transaction(durable=has_files):
             add_call(self._store, replace(call, began_at=time.time()))
 
     def end(self, call: OpenCall) -> None:
@@ -79,8 +80,8 @@ class Recorder:
         deep: bool = True,
         keeps_secret: bool = False,
         by_nobody: bool = False,
-    ) -> None:
-        """Bring what is known of these paths up to date."""
+    ) -> bool:
+        """Bring what is known of these paths up to date. False if there is nothing at any of them."""
         self._note_use()
         store, root = self._store, self._root
         named = {step for path in paths for step in (*folders_above(path, root), path)} - {root}
@@ -89,7 +90,7 @@ class Recorder:
             known |= dict.fromkeys(known.keys() & {*paths}, "")
         scan = Scan(root, protected, known)
         if not (found := scan.differences(paths, deep)):
-            return
+            return bool(known)
         calls, now = [] if by_nobody else self._open_calls(), time.time()
 
         @cache
@@ -99,7 +100,7 @@ class Recorder:
         # Before any is stored, since that changes what `is_opaque` finds.
         covering = {path: [call for call in calls if call.covers(path, is_opaque)] for path in found}
         for batch in self._read(found, covering, keeps_secret):
-            with store.transaction(durable=any(seen.data for seen in batch)):
+            with store.transaction():
                 for path, signature, new, data in batch:
                     if new and data:
                         store.add_copy(new.digest, data)
@@ -108,6 +109,7 @@ class Recorder:
                         for call, how in owners(covering[path], path, bool(old and new), changed_at, now):
                             store.add_change(call.task_id, call.root, path, old, new, how)
                     store.set_entry(path, signature, new)
+        return True
 
     def _open_calls(self) -> list[OpenCall]:
         root, calls = self._root, open_calls(self._store)

@@ -51,7 +51,7 @@ COMMANDS: dict[str, tuple[str, Callable[[CommandCall], Awaitable[Reply]]]] = {
     "/files": ("what the last task made or changed, or /files ID", file_commands.files),
     "/get": ("send me its files, or /get PATH for one", file_commands.get),
     "/diff": ("its changes", file_commands.diff),
-    "/undo": ("revert them; /undo force overwrites later ones", file_commands.undo),
+    "/undo": ("revert them, with /undo ID", file_commands.undo),
     "/memory": ("what is remembered, and what is proposed", memory),
     "/hooks": ("the hooks, and what they have spent", hooks),
     "/schedules": (SCHEDULES_HELP, schedules),

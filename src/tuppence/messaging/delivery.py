@@ -50,7 +50,7 @@ class OutboxSender:
             self._sending.pop(channel).result()
         # An idle round costs only this look at whether anything has been written.
         if (version := self._db.execute("PRAGMA data_version").fetchone()[0]) != self._version:
-            await reports.enqueue_all(self._settings.config, self._db, self._ledger)
+            await reports.enqueue_all(self._settings, self._db, self._ledger)
             self._version, self._next_tries = version, outbox.next_tries(self._db)
         for channel, next_at in self._next_tries.items():
             if (

@@ -1,8 +1,12 @@
-"""The Telegram bot's /files, /get, /diff and /undo. Each takes a task's id, or else means the chat's last task."""
+"""The Telegram bot's /files, /get, /diff and /undo. Without a task's id, they are about the chat's last task."""
 
+import asyncio
 import re
+import sqlite3
 
+from tuppence.config.home import Home
 from tuppence.core.errors import InvalidRequest, NotFound
+from tuppence.core.views import Task
 from tuppence.files import descriptions
 from tuppence.messaging.command_call import MAX_FILE_BYTES, CommandCall, Document, Reply
 from tuppence.service import file_operations
@@ -55,11 +59,29 @@ async def diff(call: CommandCall) -> Reply:
 
 async def undo(call: CommandCall) -> str:
     task_id, rest = _task_and_rest(call)
-    if rest.lower() not in ("", "force", "--force"):
-        raise InvalidRequest("say /undo, /undo ID, or /undo ID force")
+    # By its id alone, since another task's report may have come in meanwhile.
+    if not call.text.startswith(task_id) or rest.lower() not in ("", "force", "--force"):
+        raise InvalidRequest(
+            f"name the task, as in /undo {task_id}, and add force to overwrite later changes"
+        )
     outcome = await call.client.undo(task_id, force=bool(rest))
     paths = map(descriptions.shown, outcome.reverted[:LISTED])
     return "\n".join((f"Task {task_id}", *descriptions.undone(outcome), *paths))
+
+
+async def with_files(home: Home, db: sqlite3.Connection, task: Task, in_chat: bool) -> Task:
+    """For a task's report: with a notice of the files that it made, and how to get them."""
+    if task.status != "done" or not home.changes.exists():
+        return task
+    from tuppence.files.task_files import TaskFiles
+
+    try:
+        listing = await asyncio.to_thread(TaskFiles.of(db, home, task.id).listing, task.id)
+    except (OSError, sqlite3.Error):  # The answer goes out all the same.
+        return task
+    if (lines := descriptions.summary(listing)) and in_chat:
+        lines[1:] = [f"/get sends them, /diff shows the changes, and /undo {task.id} reverts them."]
+    return task.model_copy(update={"notices": [*task.notices, "\n".join(lines)]})
 
 
 def _task_and_rest(call: CommandCall) -> tuple[str, str]:

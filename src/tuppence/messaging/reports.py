@@ -8,11 +8,13 @@ import sqlite3
 from dataclasses import dataclass
 
 from tuppence.config.schema import Config
+from tuppence.config.settings import Settings
 from tuppence.core.quiet import says_nothing
 from tuppence.core.views import ACTIVE, Task
 from tuppence.ledger.service import LedgerService
 from tuppence.messaging import outbox, texts
 from tuppence.messaging.config import DEFAULT
+from tuppence.messaging.file_commands import with_files
 from tuppence.messaging.outbox import Enqueue, OutboxMessage
 from tuppence.messaging.places import channels_of, chat_channel, chat_of, is_chat
 from tuppence.store.notifications import places_of
@@ -40,7 +42,8 @@ def has_unsent(db: sqlite3.Connection) -> bool:
     return any(source(db) for source in sources)
 
 
-async def enqueue_all(config: Config, db: sqlite3.Connection, ledger: LedgerService) -> None:
+async def enqueue_all(settings: Settings, db: sqlite3.Connection, ledger: LedgerService) -> None:
+    config = settings.config
     if alerts := outbox.new_alerts(db):
         messages = [message for alert in alerts for message in _about_alert(config, db, alert)]
         await ledger.change(Enqueue(tuple(messages), alerts[-1]["number"]))
@@ -52,9 +55,10 @@ async def enqueue_all(config: Config, db: sqlite3.Connection, ledger: LedgerServ
         # A task that has run again since the query is left for the next round, which has its new end.
         if task.status not in ACTIVE and _last_end(db, task_id) == seq:
             channels = channels_of(config, (place for place in places if _is_news(task, place)))
-            messages = [
-                each for channel in channels for each in texts.about_task(channel, f"{task_id}-{seq}", task)
-            ]
+            messages = []
+            for channel in channels:
+                told = await with_files(settings.home, db, task, is_chat(channel))
+                messages += texts.about_task(channel, f"{task_id}-{seq}", told)
             is_over = task.status in ("done", "cancelled")
             await ledger.change(Enqueue(tuple(messages)), MarkTold(task_id, places, seq, is_over))
 
