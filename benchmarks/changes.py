@@ -18,6 +18,9 @@ from tuppence.files.calls import OpenCall
 from tuppence.files.recorder import Recorder
 from tuppence.files.store import open_store
 from tuppence.files.task_files import TaskFiles
+from tuppence.tools.base import ToolContext
+from tuppence.tools.builtin.shell.scan import WorkspaceScan
+from tuppence.tools.builtin.workspace import Workspace
 
 FILES, PER_FOLDER, ROUNDS = 20_000, 20, 5
 
@@ -47,6 +50,10 @@ def walk(root):
             os.lstat(name, dir_fd=fd)
 
 
+def search(root):
+    WorkspaceScan(Workspace(ToolContext("", "", root))).set_aside_new()
+
+
 def main():
     with tempfile.TemporaryDirectory() as folder:
         home, root, empty = (Path(folder, name).resolve() for name in ("home", "repository", "empty"))
@@ -59,6 +66,9 @@ def main():
             path.write_text(chance.randbytes(2000).hex())
         print("| | Time | Processor |\n|---|---|---|")
         report("One bare walk", partial(walk, root))
+        report(
+            "The sandbox's own search for secrets, which Bash pays anyway", partial(search, root), rounds=1
+        )
         report("Write, Edit or a plain command", partial(call, home, root, root / "out.txt"))
         report("Any other call, the first time", partial(call, home, root, root), rounds=1)
         report("Any other call, after that", partial(call, home, root, root))

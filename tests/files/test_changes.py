@@ -2,13 +2,18 @@
 
 import os
 import shutil
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from api_rig import http_for
 from files_world import bash, edit, git, opaque, tree, write
 from rig import until
+from tuppence.config.home import Home
 from tuppence.files import calls, hooks, recorder, scan
+from tuppence.files.task_files import TaskFiles
+from tuppence.store.database import open_database
 from tuppence.testing import Call
 
 PASSWORD = "correct-horse-battery"
@@ -180,6 +185,21 @@ async def test_a_file_past_the_limit_is_served_and_moved_back_but_never_lost(wor
     assert not listing["complete"] and "other.log cannot be put back" in listing["notes"][0]
     assert "no copy" in await hooks.roll_back(world.context(packed))
     assert (await world.undo(packed)).status_code == 409 and (world.folder / "other.log.gz").exists()
+
+
+async def test_a_file_that_found_no_room_is_copied_when_a_call_names_it(world, monkeypatch):
+    before = world.put({"a.txt": "one"})
+    with monkeypatch.context() as patch:
+        patch.setattr(recorder, "MAX_LOOK_BYTES", 0)
+        await world.run(opaque("true"))
+    assert (await world.undo(await world.run(bash("rm a.txt")))).is_success and tree(world.folder) == before
+
+
+def test_a_task_from_before_the_record_says_so(tmp_path):
+    shutil.copy(Path(__file__).parents[1] / "store/format_1/tuppence.db", (home := Home(tmp_path)).database)
+    with closing(open_database(home.database)) as db:
+        task = db.execute("SELECT id FROM tasks WHERE NOT pruned ORDER BY number DESC").fetchone()[0]
+        assert "before changes to files" in TaskFiles.of(db, home, task).undo(task, force=False).notes[0]
 
 
 async def test_what_is_not_recorded_is_said(world, monkeypatch):

@@ -17,6 +17,7 @@ from tuppence.files.task_files import TaskFiles
 from tuppence.messaging.background import _prune
 from tuppence.messaging.bot_commands import COMMANDS
 from tuppence.messaging.command_call import Document
+from tuppence.messaging.file_commands import with_files
 from tuppence.store.database import open_for_reading
 from tuppence.upkeep.backups import back_up, restore
 
@@ -78,6 +79,8 @@ async def test_the_bot_sends_and_reverts_files_through_the_client(world):
     assert await say("/get", f"{task} my 100%?.txt") == [Document("my 100%?.txt", b"b")]
     assert [each.name for each in await say("/get")] == ["a.txt", "my 100%?.txt"]
     assert await say("/diff", task) == await client.diff(task)
+    report = await with_files(world.rig.home, world.rig.db, world.rig.reader.task(task), in_chat=True)
+    assert report.notices[-1].startswith("Files: changed a.txt; created my 100%?.txt\n/get")
     with pytest.raises(NotFound):
         await client.download(task, "..")
     with pytest.raises(InvalidRequest):

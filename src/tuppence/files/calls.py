@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from tuppence.files.entries import folders_above, is_within, relative
+from tuppence.files.entries import Entry, folders_above, is_within, relative
 from tuppence.files.store import Attribution, Store
 
 PULSE_S = 0.25
@@ -61,10 +61,21 @@ class OpenCall:
 
 
 def owners(
-    calls: Sequence[OpenCall], path: str, is_edit: bool, changed_at: Callable[[], float], now: float
+    calls: Sequence[OpenCall],
+    path: str,
+    old: Entry | None,
+    new: Entry | None,
+    changed_at: Callable[[], float],
+    now: float,
 ) -> list[tuple[OpenCall, Attribution]]:
     """Of the calls that cover a path, those that may have changed it."""
-    running = [call for call in calls if call.died_at is None or changed_at() <= call.died_at]
+    is_edit = bool(old and new)
+    running = [
+        call
+        for call in calls
+        # A removal leaves no time of its own, and to put the file back overwrites nothing.
+        if call.died_at is None or (new is None and call.names(path, is_edit)) or changed_at() <= call.died_at
+    ]
     likely = running or calls
     likely = [call for call in likely if call.is_exact] or likely
     naming = [call for call in likely if call.names(path, is_edit)]

@@ -86,8 +86,9 @@ class Recorder:
         store, root = self._store, self._root
         named = {step for path in paths for step in (*folders_above(path, root), path)} - {root}
         known = store.signatures(named, paths if deep else ())
-        if keeps_secret:
-            known |= dict.fromkeys(known.keys() & {*paths}, "")
+        for path in known.keys() & {*paths} if deep else ():
+            if (entry := store.entry(path)) and (keeps_secret or not entry.digest):
+                known[path] = ""  # It is read again, since it may get a copy this time.
         scan = Scan(root, protected, known)
         if not (found := scan.differences(paths, deep)):
             return bool(known)
@@ -106,7 +107,7 @@ class Recorder:
                         store.add_copy(new.digest, data)
                     if covering[path] and _is_a_change(old := store.entry(path), new):
                         changed_at = partial(_changed_at, path, old, new)
-                        for call, how in owners(covering[path], path, bool(old and new), changed_at, now):
+                        for call, how in owners(covering[path], path, old, new, changed_at, now):
                             store.add_change(call.task_id, call.root, path, old, new, how)
                     store.set_entry(path, signature, new)
         return True

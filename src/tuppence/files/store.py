@@ -187,7 +187,9 @@ def bounds(folder: str) -> tuple[bytes, bytes]:
 
 @contextmanager
 def open_store(home: Home) -> Iterator[Store]:
-    _keep_open(path := database_of(home))
+    if not (path := database_of(home)).exists():
+        _keep_open.cache_clear()
+    _keep_open(path)
     with closing(connect(path)) as db:
         yield Store(home.changes, db)
 

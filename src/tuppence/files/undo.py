@@ -33,7 +33,7 @@ def plan_undo(
     changes: Sequence[FileChange], now: Mapping[str, Entry | None], store: Store, force: bool
 ) -> Plan:
     """`now` has the changed paths, and the folders above them."""
-    plan, lost, doubtful = Plan(), [], []
+    plan, lost, doubtful = Plan(), list[str](), list[FileChange]()
     for change in changes:
         if same(now[change.path], change.old):
             plan.already.append(change)
