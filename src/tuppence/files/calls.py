@@ -73,7 +73,7 @@ def owners(
     running = [
         call
         for call in calls
-        # A removal leaves no time of its own, and to put the file back overwrites nothing.
+        # A removal leaves no time of its own, and undoing it overwrites nothing.
         if call.died_at is None or (new is None and call.names(path, is_edit)) or changed_at() <= call.died_at
     ]
     likely = running or calls
