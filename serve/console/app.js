@@ -7,6 +7,7 @@ import { sentence } from "./format.js";
 import { guarded } from "./guard.js";
 import { healthPage } from "./health.js";
 import { keysPage } from "./keys.js";
+import { memoriesPage } from "./memories.js";
 import { needsPage } from "./needs.js";
 import { comeBack, forget, leave, pathParts } from "./place.js";
 import { follow } from "./refresh.js";
@@ -15,7 +16,7 @@ import { taskPage } from "./task.js";
 import { tasksPage } from "./tasks.js";
 import { todayPage } from "./today.js";
 
-const PAGES = { today: todayPage, tasks: tasksPage, "needs-you": needsPage, health: healthPage, schedules: schedulesPage, keys: keysPage };
+const PAGES = { today: todayPage, tasks: tasksPage, "needs-you": needsPage, health: healthPage, schedules: schedulesPage, memories: memoriesPage, keys: keysPage };
 const [main, nav] = ["main", "nav"].map((each) => document.querySelector(each));
 
 async function navigate(event) {

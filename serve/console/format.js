@@ -15,6 +15,7 @@ export const clock = (at, options) => new Date(at).toLocaleTimeString([], { hour
 export const day = (date) => new Date(`${date}T12:00`).toLocaleDateString([], { day: "numeric", month: "short" });
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
+export const rungName = ({ model, effort }) => (effort ? `${model} at ${effort} effort` : model);
 export const TIERS = ["local", "budget", "standard", "frontier"].map((tier) => [tier, sentence(tier)]);
 
 export function when(at) {
@@ -24,8 +25,9 @@ export function when(at) {
 }
 
 /** When a deferred task goes on. */
-export function goesOn({ goes_on, wakes_at }) {
-  if (goes_on === "at_wakes_at") return `Goes on at ${when(wakes_at)}`;
+export function goesOn({ goes_on, wakes_at, deadline_at }) {
+  // A provider's batch may end at any time before the deadline.
+  if (goes_on === "at_wakes_at") return deadline_at ? `Goes on by ${when(wakes_at)} at the latest` : `Goes on at ${when(wakes_at)}`;
   return { when_unpaused: "Goes on when the pause is lifted", after_earlier_turn: "Goes on when the turn before it has ended" }[goes_on];
 }
 

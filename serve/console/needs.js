@@ -4,11 +4,12 @@ import { action } from "./actions.js";
 import { get, patch, path, post } from "./api.js";
 import { card, empty, h, list, region } from "./dom.js";
 import { count, dotted, sentence, tag, taskHref, when } from "./format.js";
+import { proposal } from "./memories.js";
 import { page, pager } from "./place.js";
 import { cancellation, outcomes, stage, steering } from "./steering.js";
 
 const LINGER_MS = 3000;
-const KINDS = { approval: "Approval", unknown_outcome: "Doubt" };
+const KINDS = { approval: "Approval", unknown_outcome: "Doubt", ask: "Question" };
 
 export function needsPage() {
   const body = region(draw);
@@ -20,7 +21,7 @@ export function needsPage() {
       return { number, ...(await get("attention", { cursor })) };
     },
     show(inbox) {
-      const others = inbox.number > 1 ? [] : inbox.lessons.map(lessonCard);
+      const others = inbox.number > 1 ? [] : [...inbox.memories.map(memoryCard), ...inbox.lessons.map(lessonCard)];
       const before = shownPage === inbox.number ? cards.filter((each) => !isOnLaterPage(each.task, inbox)) : [];
       [cards, shownPage] = [keepingPlaces(before, [...inbox.tasks.map(taskCard), ...others], inbox.total && body.matches(":hover")), inbox.number];
       body.show({ ...inbox, cards });
@@ -58,11 +59,16 @@ const taskCard = (task) => ({
   kind: KINDS[task.question?.type] ?? "Stuck",
   title: () => h("a", { href: taskHref(task.id) }, task.title),
   content: () => [
-    h("p.soft", sentence(task.reason ?? "it needs a person")),
+    task.question?.type !== "ask" && h("p.soft", sentence(task.reason ?? "it needs a person")),
     steering(task),
     !task.question && h("div.choices", cancellation(task, "Give it up")),
   ],
 });
+
+function memoryCard(memory) {
+  const key = `memory ${memory.id} ${memory.fact}`;
+  return { key, kind: "Memory", title: () => "A proposed change to memory", content: () => proposal(memory, (outcome) => outcomes.set(key, outcome)) };
+}
 
 function lessonCard(lesson) {
   const key = `lesson ${lesson.id} ${lesson.text}`;

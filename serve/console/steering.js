@@ -4,10 +4,10 @@ import { action, form, submit } from "./actions.js";
 import { Refused, get, path, post } from "./api.js";
 import { field, h } from "./dom.js";
 import { STATUSES, count, exactly, usd, when } from "./format.js";
-import { dollars, wholeNumber } from "./values.js";
+import { dollars, wholeNumber, words } from "./values.js";
 
 export const RESUMABLE = ["needs_human", "out_of_budget", "stopped", "failed", "cancelled", "deferred"];
-const QUESTIONS = { approval, unknown_outcome: doubt };
+const QUESTIONS = { approval, unknown_outcome: doubt, ask };
 
 /** What this browser did with each stage, for its card to say once it has passed. */
 export const outcomes = new Map();
@@ -59,6 +59,20 @@ function doubt(task, { id, tool, arguments: given }) {
     h("p", "Nobody knows how this call to ", h("code", tool), " ended. Did it take effect?"),
     h("pre", exactly(given)),
     h("div.row.choices", answer("It happened", true, `The task goes on without calling ${tool} again.`), answer("It did not: run it", false, `The task goes on, and calls ${tool} again.`)),
+  ];
+}
+
+function ask(task, { id, text, options }) {
+  const answer = async (words) => {
+    await send(task, "answer", { text: words, question_id: id }, "Answered");
+    return "Sent your answer.";
+  };
+  return [
+    h("p.prose", text),
+    form("form.fields.choices", { work: (values) => answer(words(values, "text")) },
+      options.length > 0 && h("div.row.whole", options.map((option) => action(option, () => answer(option)))),
+      field("Your answer", h("input", { name: "text", autocomplete: "off" }), "label.grow"),
+      submit("Answer")),
   ];
 }
 

@@ -5,11 +5,12 @@ import { get, path, post } from "./api.js";
 import { composer } from "./composer.js";
 import { card, h, list, region } from "./dom.js";
 import { files } from "./files.js";
-import { UNFINISHED, count, dotted, goesOn, pill, sentence, tag, taskHref, taskRow, usd, when } from "./format.js";
+import { UNFINISHED, count, dotted, goesOn, pill, rungName, sentence, tag, taskHref, taskRow, usd, when } from "./format.js";
 import { lastAddress } from "./place.js";
 import { RESUMABLE, cancellation, requireAsShown, stage, steering } from "./steering.js";
 import { timeline } from "./timeline.js";
 
+const OUTCOMES = { running: ["Running", "busy"], passed: ["Passed", "good"], failed: ["Failed", "bad"], unfinished: ["Unfinished", "warn"] };
 const CHECKERS = { form: "a rule of form", check: "one of your checks", tool: "a tool’s result", verify: "the verify command", judge: "a model, as judge" };
 
 export function taskPage(encodedId) {
@@ -56,8 +57,8 @@ function drawTop({ task, details }) {
     h("h1", task.title),
     h("div.row", pill(task), task.status === "done" && !task.verified && tag("Unverified"),
       h("span", h("b.number", { id: "cost", title: `$${task.cost_usd}` }, usd(task.cost_usd)), ` of ${usd(task.budget_usd)}`, presumed > 0 && ` (${usd(presumed)} presumed)`),
-      h("span.soft", dotted(`${task.steps} of ${count(task.max_steps, "step")}`, task.model, task.profile ?? task.kind, origin, when(task.created_at), task.id))),
-    task.reason && h("p.notice", sentence(task.reason), task.goes_on && h("b.line", `${goesOn(task)}.`)),
+      h("span.soft", dotted(`${task.steps} of ${count(task.max_steps, "step")}`, task.model, task.profile ?? task.kind, origin, when(task.created_at), task.deadline_at && `due by ${when(task.deadline_at)}`, task.id))),
+    task.reason && task.question?.type !== "ask" && h("p.notice", sentence(task.reason), task.goes_on && h("b.line", `${goesOn(task)}.`)),
     canSteer && h("section.card", { key: stage(task) }, steering(task)),
     (details.prompt !== task.title || details.attachments.length > 0) &&
       h("details.card", h("summary", dotted("What was asked", details.attachments.join(", "))), h("p.prose", details.prompt)),
@@ -80,7 +81,7 @@ function drawAnswer({ task, details }) {
 }
 
 const drawFacts = ({ task, details }) => [
-  h("div.columns", task.checked.length > 0 && drawChecked(task.checked), task.estimated_saving && drawSaving(task)),
+  h("div.columns", task.checked.length > 0 && drawChecked(task.checked), task.rungs.length > 0 && drawLadder(task.rungs), task.estimated_saving && drawSaving(task)),
   details.turns.length > 1 && card("Thread", list(details.turns, (turn) => turn.id, (turn) =>
     h("div.spread", turn.id === task.id ? h("b.title", turn.title) : h("a.title", { href: taskHref(turn.id) }, turn.title), pill(turn)))),
   task.subagents.length > 0 && card("Subagents", list(task.subagents, (each) => each.id, (each) => taskRow(each, each.loop))),
@@ -90,6 +91,11 @@ const drawChecked = (checked) => card("Checked", list(checked, (each) => each.wh
   h("div",
     h("div.spread", each.what, tag(...{ true: ["Passed", "good"], false: ["Failed", "bad"], null: ["Not checked", "warn"] }[each.passed])),
     h("small", dotted(CHECKERS[each.by] && `By ${CHECKERS[each.by]}`, each.evidence ? "counts as evidence" : "not evidence", each.note)))));
+
+const drawLadder = (rungs) => card("Ladder", list([...rungs.entries()], ([place]) => place, ([place, rung]) =>
+  h("div",
+    h("div.spread", `${place + 1}. ${rungName(rung)}`, tag(...OUTCOMES[rung.outcome])),
+    h("small.clamp", dotted(usd(rung.cost_usd), rung.undone && "its changes were undone", rung.reason)))));
 
 function drawSaving({ estimated_saving: { strong_model, strong_usd, saved_usd } }) {
   return Number(saved_usd) !== 0 && card(saved_usd > 0 ? "Saved (an estimate)" : "Cost more (an estimate)",

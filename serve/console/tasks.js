@@ -1,19 +1,25 @@
 // The list of tasks, under the form for a new one.
 
 import { get } from "./api.js";
-import { afterTyping, composer } from "./composer.js";
+import { afterTyping, composer, profileField } from "./composer.js";
 import { card, field, h, list, region, select } from "./dom.js";
 import { STATUSES, TIERS, count, dotted, goesOn, taskRow, when } from "./format.js";
 import { filter, filters, page, pager } from "./place.js";
 
 const PAGE_SIZE = 20;
 
-const profile = select({ name: "profile" }, [["", "None"]]);
-// There is one for the whole visit, so that a draft outlasts a look at another page.
-const newTask = composer({
-  label: "New task", placeholder: "What should be done?", verb: "Run",
-  fields: [field("Profile", profile), field("Tier", select({ name: "tier" }, [["", "Automatic"], ...TIERS]))],
-});
+/** There is one for the whole visit, so that a draft outlasts a look at another page. */
+let newTask;
+
+function newTaskForm() {
+  const text = (label, name, placeholder) => field(label, h("input", { name, placeholder, autocomplete: "off", autocapitalize: "off" }), "label.grow");
+  return composer({
+    label: "New task", placeholder: "What should be done?", verb: "Run",
+    fields: [profileField(), field("Tier", select({ name: "tier" }, [["", "Automatic"], ...TIERS]))],
+    more: h("details", h("summary.soft", "More"), h("div.fields",
+      text("Workspace", "workspace", "A folder on the service’s machine"), text("Verify with", "verify", "A command that must succeed"), text("Thread", "thread", "A name"))),
+  });
+}
 
 export function tasksPage() {
   const asked = filters();
@@ -25,23 +31,14 @@ export function tasksPage() {
   if (asked.origin?.includes(":")) origins.push([asked.origin, `From ${asked.origin.replace(":", " ")}`]);
   const origin = select({ "aria-label": "Origin", onchange: refilter }, origins, asked.origin);
   const found = region(draw);
-  let health;
   return {
-    nodes: [h("h1", "Tasks"), newTask, card(null, h("div.row", search, status, origin), found)],
+    nodes: [h("h1", "Tasks"), (newTask ??= newTaskForm()), card(null, h("div.row", search, status, origin), found)],
     async load() {
       const { search, status, origin } = filters(), { cursor, number } = page();
-      // Only the form needs this, so the list does not wait for it.
-      health ??= get("health").then(offerProfiles, () => (health = null));
       return { number, isFiltered: Boolean(search || status || origin), ...(await get("tasks", { limit: PAGE_SIZE, cursor, search, status, origin })) };
     },
     show: found.show,
   };
-}
-
-function offerProfiles({ profiles }) {
-  const chosen = profile.value;
-  profile.replaceChildren(profile.options[0], ...profiles.map((name) => h("option", { value: name }, name)));
-  profile.value = profiles.includes(chosen) ? chosen : "";
 }
 
 const note = (task) =>

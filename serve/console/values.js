@@ -9,7 +9,8 @@ function refuse(name, cause) {
   throw new Error(`${name}: ${cause}`);
 }
 
-export const words = (values, name) => (values[name].trim() ? values[name] : refuse(name, "needs some text"));
+export const required = (values, name, what) => (values[name].trim() ? values[name] : refuse(name, `needs ${what}`));
+export const words = (values, name) => required(values, name, "some text");
 
 /** As a string, or null if it is empty. A decimal comma is taken, unless it could be one for thousands. */
 export function dollars(values, name) {
@@ -19,8 +20,8 @@ export function dollars(values, name) {
   return amount > MAX_USD ? refuse(name, `should be at most $${MAX_USD.toLocaleString("en-US")}`) : amount;
 }
 
-export function wholeNumber(values, name) {
+export function wholeNumber(values, name, least = 0) {
   const number = typed(values, name);
-  if (!/^\d*$/.test(number) || number > MAX_COUNT) refuse(name, `should be a whole number, of at most ${MAX_COUNT.toLocaleString("en-US")}`);
+  if (!/^\d*$/.test(number) || number < least || number > MAX_COUNT) refuse(name, `should be a whole number, from ${least} to ${MAX_COUNT.toLocaleString("en-US")}`);
   return Number(number);
 }
