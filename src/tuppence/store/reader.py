@@ -82,7 +82,7 @@ class Reader:
             raise InvalidRequest("cursor: pass the `next` of an earlier page")
         query, order = "SELECT * FROM tasks WHERE parent_id IS NULL", "number"
         if search := search and search.strip() and query_for(search):
-            # The index leads, newest first, so a common word costs no more than a rare one.
+            # The index leads, newest first, so that only the tasks of this page are read.
             query, order = _FOUND, "task_words.rowid"
         query += f" AND {order} < :before"
         query += _ORIGINS.get(origin or "", "")
