@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
+from rig import SHOP_TOOLS
 from served_rig import ServedRig
 from tuppence.config.loader import merge
 
@@ -36,9 +37,9 @@ class Console:
         self._stack.close()
         assert self._faults == []
 
-    def start(self, config=None, env=None):
+    def start(self, config=None, env=None, tools=SHOP_TOOLS):
         base = self.sim.config() | {"search": {"model": None}, "retries": {"base_s": 0.01, "max_s": 0.02}}
-        self.service = ServedRig(self._folder, merge(base, config or {}))
+        self.service = ServedRig(self._folder, merge(base, config or {}), tools)
         self.service.env |= env or {}
         self._stack.enter_context(self.service)
         self.url = f"{self.service.status['url']}/console/"

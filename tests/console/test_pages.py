@@ -162,7 +162,7 @@ def test_in_an_outage_every_page_fits_a_phone_and_recovers_with_the_service(cons
     task = console.run(f"Look up https://shop.example/{'long' * 30}")
     assert task["status"] == "deferred" and service.http.get("/v1/overrides").json()["breakers"]
     page = console.open(width=320)
-    for path in ("", "tasks", "needs-you", "schedules", "keys", "health", f"tasks/{task['id']}"):
+    for path in ("", "tasks", "needs-you", "schedules", "memories", "keys", "health", f"tasks/{task['id']}"):
         console.go(path)
         expect(page.locator(f"[aria-current][href='#/{path.partition('/')[0]}']")).to_be_visible()
         expect(page.locator("main")).not_to_have_attribute("aria-busy", "true")

@@ -4,6 +4,7 @@ import sqlite3
 
 from tuppence.console.views import Attention
 from tuppence.features.lessons.store import list_lessons
+from tuppence.features.memory.store import list_memories
 from tuppence.messaging.outbox import count_undelivered, undelivered
 from tuppence.store.reader import Reader
 
@@ -19,13 +20,15 @@ def attention(db: sqlite3.Connection, limit: int, cursor: str | None) -> Attenti
     """Tasks with a question come first, since an approval does not wait for ever, and among them the oldest."""
     reader, lessons, unsent = Reader(db), list_lessons(db, "proposed"), count_undelivered(db)
     rows = db.execute(_PAGE, (*map(int, (cursor or "0-0").split("-")), limit + 1)).fetchall() if limit else []
+    memories = list_memories(db, None, "proposed")
     last = rows[limit - 1] if len(rows) > limit else None
     [tasks] = db.execute(f"SELECT count(*) {_NEEDY}").fetchone()
     return Attention(
-        total=tasks + len(lessons) + bool(unsent),
+        total=tasks + len(lessons) + len(memories) + bool(unsent),
         task_count=tasks,
         tasks=[reader.task(row["id"]) for row in rows[:limit]],
         next=f"{last['rank']}-{last['number']}" if last else None,
         lessons=lessons if limit else [],
+        memories=memories if limit else [],
         undelivered=undelivered(db) if limit else [],
     )

@@ -7,6 +7,7 @@ from pydantic import Field
 from tuppence.core.requests import Name, Strict
 from tuppence.core.views import Activity, Budget, Conditions, Dollars, Status, Task, View
 from tuppence.features.lessons.views import Lesson
+from tuppence.features.memory.views import Memory
 from tuppence.ledger.views import Grouping, Line, Report
 from tuppence.messaging.views import Outbox
 
@@ -50,6 +51,7 @@ class Attention(Outbox):
     tasks: list[Task]
     next: str | None
     lessons: list[Lesson]
+    memories: list[Memory]
 
 
 class Element(View):

@@ -17,6 +17,15 @@ QUIET_S = 3600
 MAX_STOPS = 10
 """Alerts for stopped tasks in `QUIET_S`. A cap that is reached, or a bad batch, would otherwise raise thousands."""
 _STOPPED = "status IN ('needs_human', 'out_of_budget', 'stopped', 'failed')"
+_WHILE_ANY = {
+    "stop": f"tasks WHERE id = ? AND {_STOPPED}",
+    "doubt": "writes WHERE task_id = ? AND state != 'done'",
+    "undelivered": "outbox WHERE state != 'sent' AND state = 'failed'",
+    "proposals": "memories WHERE key_id IS NULL AND status = 'proposed'",
+    "schedule": "schedules WHERE id = ? AND coalesce(paused, problem, held_by) IS NOT NULL",
+    "waves": "waves WHERE provider = ? AND NOT is_closed AND outcome IS NULL AND trouble_since IS NOT NULL",
+}
+"""A cause is a name and its arguments. These last while there is such a row."""
 
 
 def standing(
@@ -64,24 +73,14 @@ def _stands(
             answered = "SELECT 1 FROM attempts WHERE number > ? AND state = 'settled' AND input IS NOT NULL"
             among = f" AND model IN ({', '.join('?' * len(models))})"
             return not db.execute(answered + among, (alert["after_attempt"], *models)).fetchone()
-        case ["stop", task_id]:
-            return bool(db.execute(f"SELECT 1 FROM tasks WHERE id = ? AND {_STOPPED}", (task_id,)).fetchone())
         case ["stops"]:
             query = f"SELECT 1 FROM tasks WHERE {_STOPPED} AND updated_at > ? LIMIT 1 OFFSET {MAX_STOPS}"
             return bool(db.execute(query, (alert["at"] - QUIET_S,)).fetchone())
         case ["origin_limit", owner, period, cap_nanousd]:
             query = "SELECT 1 FROM origin_limits WHERE owner = ? AND daily = ?"
             return period == day and bool(db.execute(query, (owner, cap_nanousd)).fetchone())
-        case ["schedule", schedule_id]:
-            query = "SELECT 1 FROM schedules WHERE id = ? AND coalesce(paused, problem, held_by) IS NOT NULL"
-            return bool(db.execute(query, (schedule_id,)).fetchone())
-        case ["undelivered"]:
-            return bool(
-                db.execute("SELECT 1 FROM outbox WHERE state != 'sent' AND state = 'failed'").fetchone()
-            )
-        case ["doubt", task_id]:
-            query = "SELECT 1 FROM writes WHERE task_id = ? AND state != 'done'"
-            return bool(db.execute(query, (task_id,)).fetchone())
+        case [name, *arguments] if name in _WHILE_ANY:
+            return bool(db.execute(f"SELECT 1 FROM {_WHILE_ANY[name]}", arguments).fetchone())
     return True
 
 

@@ -232,7 +232,7 @@ class WaveRun:
         elif now - wave.trouble_since > ALERT_AFTER_S:
             message = f"{wave.provider} cannot say what became of a wave, whose money stays held; see the log"
             log.warning("%s", self._scrub(problem))
-            await self._services.ledger.change(RaiseAlert("breaker", message))
+            await self._services.ledger.change(RaiseAlert("breaker", message, ("waves", wave.provider)))
 
     async def _clear(self) -> bool:
         """Whether the wave is now closed."""

@@ -75,7 +75,8 @@ class AddMemory:
             ),
         )
         if self.reason and self.key_id is None:
-            alert(db, "memory", "a change to your memory is proposed; see `tuppence memory` or /memory", now)
+            message = "a change to your memory is proposed; see `tuppence memory` or /memory"
+            alert(db, "memory", message, now, ("proposals",))
         assert cursor.lastrowid is not None
         return get_memory(db, cursor.lastrowid)
 
