@@ -26,13 +26,13 @@ SPREAD = 2.5
 """Their standard deviation. It is wide, since models mostly fail the same tasks."""
 COST_GROWTH = 0.12
 """A task costs this much more for each unit of difficulty."""
-DOUBT = 2.5
-"""The standard deviation of a strength before any outcome, which makes the prior worth about two tasks."""
+DOUBT = 2.0
+"""The standard deviation of a strength before any outcome, which makes the prior worth about three tasks."""
 MORE_EFFORT = 0.7
 """What more effort is taken to add to a model's strength."""
 SECOND_GO = 1.2
 """What a model loses on a task that it has already failed."""
-PRIOR_TASKS = 1.0
+PRIOR_TASKS = 3
 """How many tasks the cost that prices suggest is worth."""
 ROUNDS = 15
 
