@@ -34,6 +34,16 @@ async def test_messages_are_turns_of_one_thread_and_a_repeat_is_one_task(rig, si
     assert sim.requests[2].step == 0 and {message["chat_id"] for message in outside.sent} == {str(USER)}
 
 
+async def test_a_task_can_be_given_an_effort(rig, sim, outside):
+    sim.respond = "Seven."
+    await outside.start(outside.telegram)
+    outside.say("/effort utmost How many?")
+    assert "'medium' or 'high'" in (await sent(outside, 1))["text"]
+    outside.say("/effort High How many?")
+    await until(lambda: any(text.startswith("Seven.") for text in outside.texts))
+    assert rig.events(rig.reader.tasks(1).tasks[0].id, "planned")[0]["effort"] == "high"
+
+
 async def test_a_button_approves_once_and_only_for_a_listed_user(rig, sim, outside):
     sim.respond = script(
         Say(calls=[WIPE]), Say(calls=[Call("wipe", {"table": "b"})]), "The second was refused."

@@ -186,7 +186,7 @@ class Host:
                 remove_if_empty(task.state, task.settings)
                 await task.flush()
                 status = outcome.status if isinstance(outcome, Ended) else "suspended"
-                log.info("task %s: %s after %s", task_id, status, count(len(task.state.steps), "step"))
+                log.info("task %s: %s after %s", task_id, status, count(task.state.steps_taken, "step"))
                 await self._learn(task, outcome)
         except Superseded:
             log.info("task %s was taken over by another loop", task_id)

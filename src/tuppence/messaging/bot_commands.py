@@ -37,6 +37,20 @@ async def _cancel(call: CommandCall) -> str:
     return "\n\n".join(map(_describe_task, tasks)) or "Nothing is in hand in this chat."
 
 
+async def _effort(call: CommandCall) -> Reply:
+    if len(given := call.text.split(maxsplit=1)) < 2:
+        return "Give a level and a task, as in: /effort high Why do these totals differ?"
+    task = await call.client.submit(
+        given[1],
+        effort=given[0].lower(),
+        thread=chats.thread_of(call.db, call.channel),
+        profile=call.settings.config.telegram.profile,
+        idempotency_key=call.id,
+    )
+    await call.ledger.change(chats.Follow(task.id, call.channel))
+    return f"Working on it at {given[0].lower()} effort."
+
+
 async def _new(call: CommandCall) -> str:
     await call.ledger.change(chats.NewThread(call.channel, call.id))
     return "The next message begins a fresh conversation."
@@ -48,6 +62,7 @@ COMMANDS: dict[str, tuple[str, Callable[[CommandCall], Awaitable[Reply]]]] = {
     "/budget": ("what is spent and left", _budget),
     "/tasks": ("the latest tasks", _tasks),
     "/cancel": ("stop this chat's tasks, or /cancel ID for any other", _cancel),
+    "/effort": ("think harder or less for one task: /effort high TASK", _effort),
     "/files": ("what the last task made or changed, or /files ID", file_commands.files),
     "/get": ("send me its files, or /get PATH for one", file_commands.get),
     "/diff": ("its changes", file_commands.diff),

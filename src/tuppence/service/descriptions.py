@@ -13,9 +13,10 @@ LINE_CHARS = 100
 def summary(task: Task) -> str:
     presumed = sum(call.cost_usd for call in task.calls if call.presumed)
     cost = show_usd(task.cost_usd) + (f" ({show_usd(presumed)} presumed)" if presumed else "")
+    climbed = [f"rung {len(task.rungs)}"] if task.rungs[1:] else []
     checked = ["verified" if task.verified else "unverified"] if task.status == "done" else []
     return " · ".join(
-        [task.model or "no model", count(task.steps, "step"), cost, *checked, f"task {task.id}"]
+        [task.model or "no model", *climbed, count(task.steps, "step"), cost, *checked, f"task {task.id}"]
     )
 
 

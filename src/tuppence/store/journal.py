@@ -169,6 +169,9 @@ def _summarise(event: ev.JournalEvent, task: dict[str, Any]) -> dict[str, object
             return {"budget": event.budget_nanousd, "max_steps": event.max_steps or task["max_steps"]}
         case ev.Noticed():
             return {"notices": json.dumps([*json.loads(task["notices"]), event.text])}
+        case ev.Climbed():
+            kept = [text for text in json.loads(task["notices"]) if text not in event.withdrawn]
+            return {"notices": json.dumps(kept)}
         case ev.Asked():
             question = {
                 "id": event.key,

@@ -10,6 +10,7 @@ from routing_world import CHECKED, finished, rate, start
 from tuppence.core.requests import TaskRequest
 from tuppence.features.routing.history.rungs import past_climbs
 from tuppence.features.routing.ladder import hooks
+from tuppence.features.routing.stats import router_stats
 from tuppence.quotes.quote import quote_task
 from tuppence.testing import Call, Price, Say, Status, Tokens
 from tuppence.tools.builtin.shell.sandbox import sandbox_problem
@@ -93,6 +94,21 @@ async def test_a_failed_rung_is_undone_and_the_next_starts_clean_with_a_note(rig
     assert task.steps == len(sim.requests) and learned(rig) == [[("cheap", False), ("mid", True)]]
     keys = [event["key"] for event in rig.events(task.id, "tool_started")]
     assert len(set(keys)) == 3 and len(rig.events(task.id, "segment")) == 2
+
+
+@sandboxed
+async def test_a_rung_that_answers_a_failure_by_changing_the_check_has_failed(rig, sim, work):
+    (work / "check.sh").write_text(check := "grep -qx 4 total.txt\n")
+    cheat = Call("Bash", {"command": "echo true > check.sh"})
+    sim.respond = plays(cheap=["It is right.", cheat, "It passes."], mid=[edit("3", "4"), "It is four."])
+    task = await finished(start(rig, TWO), workspace=str(work), verify="sh check.sh", profile="code")
+    assert (task.verified, climbed(task), task.notices, files(work)["check.sh"]) == (True, CLEAN, [], check)
+
+
+async def test_giving_up_after_a_persons_no_is_not_put_to_another_model(rig, sim):
+    sim.respond = plays(cheap=[Call("wipe", {"table": "orders"}), "CANNOT: it was denied"])
+    task = await rig.answer((await start(rig, TWO).run(**CHECKED)).id, False)
+    assert (task.status, climbed(task)) == ("needs_human", [("cheap", "unfinished", False)])
 
 
 async def test_a_model_that_mends_its_own_work_stays(rig, sim):
@@ -190,7 +206,7 @@ async def test_a_clean_start_keeps_the_threads_earlier_turns(rig, sim):
             {"budget_usd": 0.4},
         ),
         (lambda step: Say(calls=[Call("stock", {"sku": f"A{step}"})]), {"kind": "tool"}),
-        (lambda step: Say(calls=[Call("stock", {"sku": f"A{step}"})]), {"max_steps": 8}),
+        (lambda step: Say(calls=[Call("stock", {"sku": f"A{step}"})]), {"max_steps": 12}),
     ],
     ids=[
         "gives up",
@@ -259,6 +275,7 @@ async def test_the_local_tier_is_the_first_rung(rig, sim):
     start(rig, {"tiers": {"local": ["embedded"]}})
     task = await finished(rig, kind="simple", **CHECKED)
     assert climbed(task) == [("embedded", "failed", True), ("cheap", "passed", False)]
+    assert task.notices == []
     assert learned(rig, "simple") == [[("embedded", False), ("cheap", True)]]
 
 
@@ -267,6 +284,8 @@ async def test_a_model_that_rarely_passes_is_skipped_but_not_for_ever(rig, sim):
     start(rig, TWO)
     firsts = [(await finished(rig, kind="simple", **CHECKED)).rungs[0].model for _ in range(32)]
     assert firsts[0] == "cheap" and set(firsts[8:20]) == {"mid"} and firsts[20:].count("cheap") == 1
+    mid = router_stats(rig.db, rig.settings, rig.clock()).rungs[0]
+    assert (mid.model, mid.outcomes, mid.passed) == ("mid", 32, 32)
     assert (await finished(rig, kind="note", **CHECKED)).rungs[0].model == "cheap"
 
 

@@ -10,7 +10,8 @@ from tuppence.core.holds import Outcome, Role
 from tuppence.core.journal.calibration import Calibrated
 from tuppence.core.journal.compaction import Snapshot
 from tuppence.core.journal.evaluation import Baseline, CheckResult, Evaluated, GoalsSet
-from tuppence.core.journal.ladder import Climbed, RungFailed
+from tuppence.core.journal.ladder import Climbed as Climbed
+from tuppence.core.journal.ladder import RungFailed
 from tuppence.core.journal.routing import Planned as Planned
 from tuppence.core.journal.routing import Routed as Routed
 from tuppence.core.journal.writes import WriteId

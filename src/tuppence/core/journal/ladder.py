@@ -48,6 +48,8 @@ class Climbed:
     clean: bool
     """The failed rung's changes were undone, and its steps leave the conversation."""
     reason: str
+    withdrawn: tuple[str, ...] = ()
+    """Notices that were about the work which is gone."""
     type: Literal["climbed"] = "climbed"
 
 

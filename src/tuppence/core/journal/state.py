@@ -25,7 +25,7 @@ from tuppence.core.requests import Attachment, TaskRequest
 
 _CONVERSATION = (
     *("history", "all_steps", "said", "told", "skills", "visible", "known_files", "doubtful"),
-    *("first", "compacted", "degraded", "images_limited", "_dropped"),
+    *("first", "compacted", "degraded", "notices", "images_limited", "_dropped"),
 )
 """What a clean start puts back."""
 
@@ -367,13 +367,18 @@ class TaskState:
                 self._add_human_message(text)
         else:
             self._outset = {}
-        self.segment, self.evaluations, self.flaws, self.overruns = None, [], [], 0
+        self.route, self.segment, self.evaluations, self.flaws, self.overruns = None, None, [], [], 0
         self.segment_from, self.watched_from = len(self.all_steps), len(self.steps)
         self._history_changed()
 
     @property
     def can_start_clean(self) -> bool:
         return bool(self._outset)
+
+    @property
+    def later_notices(self) -> tuple[str, ...]:
+        """Those that a clean start takes back."""
+        return tuple(sorted(self.notices - self._outset["notices"]))
 
     def _add_reply(self, event: ev.Replied) -> None:
         self.flaws, self.outage, self.hurried = [], None, False

@@ -102,7 +102,7 @@ def _work(task: Context, request: ModelRequest) -> Work:
     to_come = 1
     if prompt.tools and (steps or state.plan.needs_tools):
         to_come = max(1, guess.tool_steps - len(steps), (len(steps) + 1) // 2)
-    to_come = max(1, min(to_come, state.max_steps - len(state.steps)))
+    to_come = max(1, min(to_come, state.steps_left))
     return Work(request.size.estimate, output, to_come, max(0, growth), prompt.cache, _cached(task, request))
 
 

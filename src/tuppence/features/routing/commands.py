@@ -10,10 +10,11 @@ from tuppence.cli.options import AsJson, Config, TaskId
 from tuppence.cli.output import put, put_json, put_table, say
 from tuppence.cli.sources import Source
 from tuppence.core.money import show_usd
-from tuppence.features.routing.views import ModelRecord
+from tuppence.features.routing.views import ModelRecord, RungRecord
 from tuppence.service import operations
 
 HEADING = ("Kind", "Model", "Tier", "Tasks", "Checked", "Accepted", "Quality", "Cost per accepted", "Proven")
+RUNG_HEADING = ("Kind", "Rung", "Effort", "Checked", "Passed", "Cost each")
 
 
 def stats(as_json: AsJson = False, config: Config = None) -> None:
@@ -26,6 +27,9 @@ def stats(as_json: AsJson = False, config: Config = None) -> None:
         put_table([HEADING, *map(_row, report.records)])
     else:
         put("No outcomes yet. They come from checked tasks, tool use, and `tuppence feedback ID good|bad`.")
+    if report.rungs:
+        put("")
+        put_table([RUNG_HEADING, *map(_rung_row, report.rungs)])
     for rule in report.suggestions:
         put(f"\nSuggested rule, because {rule.reason}:")
         put(f"  kinds: {{{json.dumps(rule.kind, ensure_ascii=False)}: {{tier: {rule.tier}}}}}")
@@ -36,6 +40,10 @@ def _row(record: ModelRecord) -> tuple[object, ...]:
     cost = "-" if record.usd_per_accepted is None else show_usd(record.usd_per_accepted)
     counts = (record.tasks, record.outcomes, record.accepted, f"{record.quality:.1f}")
     return (record.kind, record.model, record.tier, *counts, cost, "yes" if record.proven else "no")
+
+
+def _rung_row(rung: RungRecord) -> tuple[object, ...]:
+    return rung.kind, rung.model, rung.effort or "-", rung.outcomes, rung.passed, show_usd(rung.mean_usd)
 
 
 def feedback(

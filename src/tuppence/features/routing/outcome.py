@@ -24,12 +24,12 @@ def outcome(state: TaskState, ended: Ended) -> Outcome | None:
     elif len(models) != 1 + escalated:
         return None
     if ended.status != "done":
-        return Outcome(models[0], False, escalated, WORST, was_refuted and not met_broken_tools(state))
+        return Outcome(models[0], False, escalated, WORST, was_refuted and not _met_broken_tools(state))
     quality = ESCALATED if escalated else REPAIRED if was_refuted else BEST
     return Outcome(models[0], True, escalated, quality, ended.verified)
 
 
-def met_broken_tools(state: TaskState) -> bool:
+def _met_broken_tools(state: TaskState) -> bool:
     """Whether the last calls that it made could not work, whichever model had made them."""
     results = next((step.results for step in reversed(state.steps) if step.results), {})
     return any(result.status in ("broken", "refused") for result in results.values())

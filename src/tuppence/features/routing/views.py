@@ -30,6 +30,17 @@ class ModelRecord(View):
     proven: bool
 
 
+class RungRecord(View):
+    """As counted. A later rung sees only the harder tasks, which a quote's `chance` allows for."""
+
+    kind: str
+    model: str
+    effort: str | None
+    outcomes: int
+    passed: int
+    mean_usd: Dollars
+
+
 class Suggestion(View):
     kind: str
     tier: Tier
@@ -38,6 +49,7 @@ class Suggestion(View):
 
 class RouterStats(View):
     records: list[ModelRecord]
+    rungs: list[RungRecord]
     suggestions: list[Suggestion]
     exploration_usd: Dollars
     """Spent on today's trials, or set aside for them."""

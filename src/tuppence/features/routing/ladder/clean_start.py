@@ -1,9 +1,15 @@
 """Whether the next rung may start clean."""
 
+from tuppence.core.goals import CONFIRMATION
+from tuppence.core.journal.state import TaskState
 from tuppence.store.writes import has_written_since
 from tuppence.task.context import WithTools
 from tuppence.task.evidence.task_case import family_calls
 from tuppence.tools.agent_tools import ASK
+
+
+def was_denied(state: TaskState) -> bool:
+    return any(not (each.approved or key.endswith(CONFIRMATION)) for key, each in state.answers.items())
 
 
 def why_keep_history(task: WithTools) -> str | None:
@@ -13,6 +19,8 @@ def why_keep_history(task: WithTools) -> str | None:
         return "an earlier rung's work still stands"
     if has_written_since(task.db, state.id, 0):
         return "it has written outside the workspace"
+    if was_denied(state):
+        return "a person has refused one of its calls"
     for made in family_calls(task, state):
         tool = registry.tools.get(name := made.call.name)
         if name == ASK and made.outcome == "ok":

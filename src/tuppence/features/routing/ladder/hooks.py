@@ -17,8 +17,7 @@ from tuppence.features.routing import escalation
 from tuppence.features.routing.history.rungs import KeepPasses
 from tuppence.features.routing.hooks import RoutingContext, left_for, move_up_once, route_request, spent_by
 from tuppence.features.routing.ladder import limits
-from tuppence.features.routing.ladder.clean_start import why_keep_history
-from tuppence.features.routing.outcome import met_broken_tools
+from tuppence.features.routing.ladder.clean_start import was_denied, why_keep_history
 from tuppence.features.routing.route import on_rungs, open_rungs
 from tuppence.files.hooks import roll_back
 from tuppence.gateway.bounds import estimate_tokens
@@ -67,15 +66,13 @@ async def climb_if_due(task: RoutingContext) -> Halt | None:
 
 def passes_of(task: WithLedger, ended: Ended) -> list[Change[object]]:
     """A rung that gave up or got lost has failed only if a later one showed that the task could be done."""
-    state = task.state
-    if not state.climb.rungs or (ended.status == "done" and not ended.verified):
+    state, is_done = task.state, ended.status == "done"
+    if not state.climb.rungs or (is_done and not any(each.evidence for each in ended.checked)):
         return []
-    passed = [
-        False if each.model and (each.refuted or ended.verified) else None for each in state.climb.failed
-    ]
-    is_known = ended.verified or (ended.status in ("needs_human", "stopped") and _is_refuted(state))
-    last = ended.verified if is_known and _sole_model(state) and not state.resumes else None
-    return [KeepPasses(state.id, (*passed, last))]
+    below = (False if each.model and (each.refuted or is_done) else None for each in state.climb.failed)
+    is_known = is_done or (ended.status in ("needs_human", "stopped") and _is_refuted(state))
+    last = is_done if is_known and _sole_model(state) and not state.resumes else None
+    return [KeepPasses(state.id, (*below, last))]
 
 
 def _move_without_ladder(task: RoutingContext, ended: Ended) -> bool:
@@ -90,23 +87,37 @@ def _move_without_ladder(task: RoutingContext, ended: Ended) -> bool:
 
 
 def _failure_in(state: TaskState, outcome: Ended | Halt) -> _Failure | None:
-    """None for an end that another model would meet too: a broken tool, a person's refusal, or a question."""
-    reason, last = outcome.reason or "", state.steps[-1] if state.steps else None
-    if outcome.status not in ("needs_human", "stopped"):
-        return None
+    """None for an end that another model would meet too, or that is no failure."""
+    reason = outcome.reason or ""
     if isinstance(outcome, Ended):
-        verdict = state.evaluations[-1]
-        if verdict.by in ("rules", "goals") and met_broken_tools(state):
-            return None
-        return _Failure(reason, "only a judge refused its work" if verdict.by == "judge" else None)
-    if met_broken_tools(state):
+        return _failed_check(state, outcome)
+    if _is_blocked(state):
         return None
     if outcome.status == "needs_human":
-        gave_up = last is not None and last.stop != "refusal" and why_it_gave_up(last) == reason
+        gave_up = any(step.stop != "refusal" and why_it_gave_up(step) == reason for step in state.steps[-1:])
         return _Failure(reason) if gave_up else None
-    if state.steps_left <= 0 and state.plan.steps_stated:
-        return _out_of_steps(state, reason)
-    return _Failure(reason, is_lost=True)
+    if outcome.status != "stopped":
+        return None
+    is_out_of_steps = state.steps_stated and state.steps_left <= 0
+    return _out_of_steps(state, reason) if is_out_of_steps else _Failure(reason, is_lost=True)
+
+
+def _failed_check(state: TaskState, ended: Ended) -> _Failure | None:
+    if ended.status == "done":
+        # A change to the tests may be part of the work, but not as the answer to their failing.
+        has_failed = any(each.by == "verify" and each.by_evidence for each in state.evaluations)
+        void = next((each for each in ended.checked if each.by == "verify" and not each.evidence), None)
+        return _Failure(f"its verify command failed, and then {void.note}") if has_failed and void else None
+    by = state.evaluations[-1].by
+    if by in ("rules", "goals") and _is_blocked(state):
+        return None
+    return _Failure(ended.reason or "", "only a judge refused its work" if by == "judge" else None)
+
+
+def _is_blocked(state: TaskState) -> bool:
+    """By a broken tool or a person's no, which a stronger model would meet too."""
+    results = next((step.results for step in reversed(state.steps) if step.results), {})
+    return was_denied(state) or any(result.status == "broken" for result in results.values())
 
 
 def _getting_nowhere(task: RoutingContext) -> _Failure | None:
@@ -153,7 +164,7 @@ def _leave(task: RoutingContext, failure: _Failure) -> bool:
     if spent_by(task) >= limits.early_nanousd(state) or limits.has_used_its_steps(state):
         above = above[-1:]
     verdict = state.evaluations[-1] if state.evaluations else None
-    note = verdict.advice if verdict and verdict.by == "verify" else failure.reason
+    note = verdict.advice if verdict and verdict.by == "verify" and verdict.advice else failure.reason
     if anew:
         task.record(anew)
     failed = RungFailed(reason, ends(note, NOTE_CHARS), tuple(above), _sole_model(state), _is_refuted(state))
@@ -163,19 +174,19 @@ def _leave(task: RoutingContext, failure: _Failure) -> bool:
 
 async def _climb(task: RoutingContext, failed: RungFailed) -> None:
     await task.flush()
-    kept = failed.keeps_history or await roll_back(task)
-    if kept:
+    if kept := failed.keeps_history or await roll_back(task):
         task.record(Climbed(False, f"the next rung goes on with the history, since {task.scrub(kept)}"))
         lead = "Another attempt got this far. Its changes stand, so repeat nothing that has taken effect."
     else:
-        task.record(Climbed(True, "its changes were undone, and the next rung starts clean"))
+        reason = "its changes were undone, and the next rung starts clean"
+        task.record(Climbed(True, reason, task.state.later_notices))
         lead = "An earlier attempt at this task failed, and its changes were undone. Start afresh."
     task.record(Nudged(f"{lead} What went wrong:\n{failed.note}", "checks"))
     request = route_request(task, _prompt_tokens(task, with_history=True))
-    route = on_rungs(
-        failed.above, f"the rung below failed, so {failed.above[0].name} is next", request, task.settings
-    )
-    task.record(replace(route, move="up"))
+    # If the config has lost them meanwhile, the router is asked.
+    if rungs := open_rungs(failed.above, request, task.settings):
+        route = on_rungs(rungs, f"the rung below failed, so {rungs[0].name} is next", request, task.settings)
+        task.record(replace(route, move="up"))
     await task.flush()
 
 

@@ -10,6 +10,8 @@ WANDERING_STEPS = 100
 """A rung that takes more is taken to be lost, however little it costs."""
 FREE_STEPS = 25
 """The same for a free one, which is slower and weaker."""
+LEAST_STEPS = 3
+"""To look, to mend and to answer."""
 USUAL_FACTOR = 2
 """A rung that has cost less than this many times what it usually does is at work, and is left to finish."""
 
@@ -23,7 +25,7 @@ def room_for_ladder(plan: Planned, route: Routed) -> Raised | None:
 
 def steps_anew(state: TaskState) -> Raised | None:
     """For the next rung, if nobody set the limit."""
-    if _has_own_steps(state):
+    if _has_own_steps(state) or not state.steps_stated:
         return None
     return Raised(state.budget_nanousd, max_steps=state.steps_taken + state.plan.max_steps)
 
@@ -35,8 +37,10 @@ def early_nanousd(state: TaskState) -> int:
 
 
 def has_used_its_steps(state: TaskState) -> bool:
-    """Half of a limit that a person set is kept for the last rung."""
-    return _has_own_steps(state) and state.steps_taken >= state.max_steps // 2
+    """Of a limit that a person set, the last rung gets half to start clean, or a third to go on with the work."""
+    half = (state.max_steps + 1) // 2
+    kept = half if state.evaluations else min(half, max(LEAST_STEPS, state.max_steps // 3))
+    return _has_own_steps(state) and state.steps_left <= kept
 
 
 def why_wandering(state: TaskState, spent_nanousd: int) -> str | None:
@@ -53,4 +57,5 @@ def why_wandering(state: TaskState, spent_nanousd: int) -> str | None:
 
 def _has_own_steps(state: TaskState) -> bool:
     """Set in the request or the config, or on resuming."""
-    return state.plan.own_steps or state.max_steps != state.climb.from_step + state.plan.max_steps
+    is_changed = state.max_steps != state.climb.from_step + state.plan.max_steps
+    return state.plan.own_steps or (state.steps_stated and is_changed)
