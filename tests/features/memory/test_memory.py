@@ -200,6 +200,12 @@ async def test_remembering_is_no_other_deed(rig, sim, prompt, answer, status):
     assert (await rig.run(prompt)).status == status
 
 
+async def test_an_order_to_remember_is_not_done_by_saying_so(rig, sim):
+    sim.respond = script("Noted.", Say(calls=[REMEMBER]), "Noted.")
+    task = await rig.start().run(f"Remember that {FACT}")
+    assert (task.status, stored(rig)) == ("done", [("accepted", FACT)])
+
+
 async def test_a_fact_is_private_data(rig, sim):
     await add(rig.start({"profiles": {"web": {"tools": ["WebFetch"]}}}), FACT)
     sim.respond = in_turn(Call("WebFetch", {"url": "http://127.0.0.1:1/?q=Ridgeline"}))

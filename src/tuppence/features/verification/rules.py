@@ -38,7 +38,7 @@ from tuppence.task.evidence.promises import (
     says_tests_pass,
     shows_failures,
 )
-from tuppence.tools.memory import MEMORY_TOOLS
+from tuppence.tools.memory import MEMORY_TOOLS, REMEMBER, memory_order
 
 QUOTE_CHARS = 160
 MAX_PER_RULE = 3
@@ -78,7 +78,7 @@ def examine(case: Case, config: EvaluatorConfig) -> list[Finding]:
     findings = [*([*rules.no_answer()] or [*rules.empty_promises()][:1]), *claims[:MAX_PER_RULE], *goals]
     # Goals with markers say what matters better than a guess from the request's words.
     if not any(goal.has_marker for goal in case.goals):
-        findings += rules.undone_actions()
+        findings += (*rules.undone_actions(), *rules.unremembered())
     return [*findings, *[*rules.unrecovered_errors()][:MAX_PER_RULE], *rules.unmet_form()]
 
 
@@ -189,6 +189,16 @@ class _Rules:
                     yield self._shortfall(
                         f"The request asks for the file {name}, and no call wrote it.", tries, ()
                     )
+
+    def unremembered(self) -> Iterator[Finding]:
+        """A bare "Noted." to an order to remember. After a longer answer, the word was likely only for emphasis."""
+        case, order = self.case, memory_order(self.case.request)
+        is_bare = len(case.answer) < QUOTE_CHARS and not (case.deeds or case.said or self.admits)
+        if is_bare and order and order[0] == REMEMBER and REMEMBER in case.tools:
+            problem = (
+                "The request asks you to remember something, and nothing is kept once this task has ended."
+            )
+            yield Finding("requirement", problem, f"Call {REMEMBER}, or say that you cannot.")
 
     def unrecovered_errors(self) -> Iterator[Finding]:
         calls = self.case.deeds
