@@ -77,6 +77,7 @@ def test_the_embedded_model_can_only_pass_an_order_on_as_it_was_given_and_once()
     assert offered.must_call and offered.tools[0].parameters["properties"]["fact"]["enum"] == ["Bo is 9."]
     called = AssistantMessage(tool_calls=(ToolCall("1", "Remember", "{}"),))
     assert not tool_choice.offer(tools, chat.turns((asked, called, ToolResult("1", "Remembered.")))).tools
+    assert not tool_choice.offer(tools, chat.turns((UserMessage("Try again."),))).tools
 
 
 def test_the_embedded_model_reads_facts_before_the_request_and_no_markup():

@@ -100,4 +100,4 @@ async def _add(task: MemoryContext, fact: str, source: str | None, forgets: int 
     # A task that is given no memory must not learn what is in it by trying.
     if memory.status == "accepted" and gets_memory(state.origin, task.config):
         return Result("Remembered.", "ok")
-    return Result(f"Only proposed, since {reason}. It takes effect once a person accepts it: say so.", "ok")
+    return Result(f"Only proposed, since {reason}. It takes effect once a person accepts it.", "ok")

@@ -22,6 +22,7 @@ from tuppence.core.messages import AssistantMessage, Json
 from tuppence.local.embedded import chat, labels, tool_choice
 from tuppence.local.embedded.process import WorkerProcess
 from tuppence.local.embedded.wire import EngineError, Generate, Generated, Load
+from tuppence.tools.memory import MEMORY_TOOLS
 from tuppence.tools.search.embedder import Embedder, EmbedderUnavailable
 
 log = logging.getLogger(__name__)
@@ -142,6 +143,11 @@ async def _reply(
 ) -> Reply:
     """Ask which tool to call, if any, and only then for text: a small model does one thing at a time."""
     turns = chat.turns(prompt.messages)
+    if sampling.schema is None and (
+        told := [r for call, r in turns[-1].results if call.name in MEMORY_TOOLS]
+    ):
+        # The result says what became of the order, and the model would only garble it.
+        return Reply(AssistantMessage(told[-1].content), "end", Bill(Usage()))
     passes: list[Generated] = []
     offered = tool_choice.offer(prompt.tools, turns)
     if offered.tools:

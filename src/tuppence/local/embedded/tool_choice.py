@@ -9,7 +9,7 @@ from pathlib import PurePath
 from tuppence.core.messages import Json, ToolCall, ToolSpec
 from tuppence.local.embedded.chat import READ, ChatTurn
 from tuppence.local.embedded.wire import Chat
-from tuppence.tools.memory import memory_order
+from tuppence.tools.memory import MEMORY_TOOLS, memory_order
 
 MAX_ROUNDS = 2
 """Enough to find a file and read it, or to mend one bad call, and still answer by the third step."""
@@ -67,7 +67,7 @@ def offer(tools: tuple[ToolSpec, ...], conversation: list[ChatTurn]) -> Offer:
         only_these = {"file_path": {"type": "string", "enum": unread}}
         parameters = {"type": "object", "properties": only_these, "required": ["file_path"]}
         return Offer((replace(read, parameters=parameters),), must_call=True)
-    left = [tool for tool in tools if tool.name not in worked]
+    left = [tool for tool in tools if tool.name not in (*worked, *MEMORY_TOOLS)]
     if turn.files or READ in worked:
         # The text in hand is most likely all that is needed, unless the request speaks of another tool.
         asked = _stems(turn.request)
