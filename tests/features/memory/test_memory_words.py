@@ -2,10 +2,12 @@
 
 import pytest
 
+from tuppence.core.calls import Prompt, Sampling
 from tuppence.core.messages import AssistantMessage, ToolCall, ToolResult, UserMessage
 from tuppence.core.redaction import looks_secret
 from tuppence.features.memory.relevance import ranked
 from tuppence.local.embedded import chat, tool_choice
+from tuppence.local.embedded.engine import _reply
 from tuppence.tools.memory import memory_order, memory_tools
 
 ASKED = {
@@ -83,3 +85,9 @@ def test_the_embedded_model_can_only_pass_an_order_on_as_it_was_given_and_once()
 def test_the_embedded_model_reads_facts_before_the_request_and_no_markup():
     turns = chat.turns((UserMessage("<memory>\nA heading.\n- Bo is 9.\n</memory>\n\nHow old is Bo?"),))
     assert chat.render("", turns)[0]["content"] == 'My notes:\n"""\nBo is 9.\n"""\n\nHow old is Bo?'
+
+
+async def test_the_embedded_engine_answers_an_order_with_its_result():
+    called = AssistantMessage(tool_calls=(ToolCall("1", "Remember", "{}"),))
+    prompt = Prompt("", (UserMessage("Remember that Bo is 9."), called, ToolResult("1", "Remembered.")))
+    assert (await _reply(None, prompt, 50, print, Sampling())).message.text == "Remembered."
