@@ -16,6 +16,7 @@ from bot_api import USER, sent
 from rig import until
 from tuppence.config.listing import flattened, shown
 from tuppence.config.loader import merge
+from tuppence.config.resolver import load_settings
 from tuppence.core.errors import ConfigError, InvalidRequest
 from tuppence.core.origins import Origin
 from tuppence.core.quiet import NOTHING, says_nothing
@@ -25,6 +26,8 @@ from tuppence.messaging.apprise.place import without_url
 from tuppence.messaging.config import AlertsConfig
 from tuppence.messaging.outbox import undelivered
 from tuppence.messaging.places import default_places
+from tuppence.service.differences import fingerprint
+from tuppence.service.variables import stand_ins
 from tuppence.store.notifications import Notify
 from tuppence.testing import Call, Say, script
 
@@ -116,6 +119,7 @@ def test_a_models_text_mentions_nobody_and_draws_nothing(url, absent, monkeypatc
     (post,) = posts
     body = json.dumps(json.loads(post.body), ensure_ascii=False)
     assert [each for each in absent if each in body] == [] and "github" not in body
+    assert ("discord" in url) == ('"flags": 4' in body)
     assert "http://a.example/x_y" in body and "ann@shop.example" in body
 
 
@@ -222,6 +226,12 @@ def test_the_waits_double_and_fill_a_day():
 )
 def test_the_default_places(rig, config, default):
     assert default_places(rig.start(config).settings.config) == default
+
+
+def test_a_shell_without_the_urls_variable_can_use_the_running_service(rig):
+    rig.env["MAIL"] = "json://127.0.0.1/hook"
+    running = rig.start({"notify": {"mail": {"url_env": "MAIL"}}}).settings
+    assert fingerprint(load_settings(rig.home, running.path, stand_ins(rig.env))) == fingerprint(running)
 
 
 @pytest.mark.parametrize(

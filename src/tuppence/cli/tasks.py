@@ -14,6 +14,7 @@ from tuppence.cli.output import put, put_json, put_table, say
 from tuppence.cli.sources import Source
 from tuppence.cli.submission import takes_a_task
 from tuppence.client import Client
+from tuppence.core.encodings import read_text
 from tuppence.core.money import show_usd
 from tuppence.core.requests import MAX_REQUEST_BYTES, TaskRequest
 from tuppence.core.text import shorten
@@ -92,7 +93,7 @@ def answer(
     """Answer the question that a task has asked."""
     text = " ".join(words)
     if text == "-":
-        text = operations.read_text(sys.stdin.buffer.read(MAX_REQUEST_BYTES + 1), "stdin").strip()
+        text = read_text(sys.stdin.buffer.read(MAX_REQUEST_BYTES + 1), "stdin").strip()
     _send_and_follow(operations.respond(task_id, text, question), _seen(task_id), detach, as_json, reach)
 
 

@@ -28,7 +28,7 @@ from tuppence.config.network import is_loopback
 from tuppence.config.price_lookup import listed_names, look_up, stated_price, table_at
 from tuppence.config.schema import Config
 from tuppence.config.settings import Endpoint, Model, Settings
-from tuppence.config.values import Api, model_source
+from tuppence.config.values import STAND_IN, Api, model_source
 from tuppence.core.errors import suggest
 from tuppence.core.messages import Json
 from tuppence.core.money import to_nanousd
@@ -125,7 +125,7 @@ def _keys(config: Config, env: Mapping[str, str]) -> dict[str, str]:
         elif place in config.secret_variables:
             raise ValueError(f"{place}: {variable} is not set; export it")
     for name, each in config.notify.items():
-        if url := keys.get(each.url_env or "", each.url):
+        if (url := keys.get(each.url_env or "", each.url)) and not url.startswith(STAND_IN):
             if not APPRISE_URL.fullmatch(url):
                 raise ValueError(
                     f"notify.{name}.url_env: {each.url_env} should hold a URL, such as ntfys://HOST/TOPIC"

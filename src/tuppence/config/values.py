@@ -16,6 +16,8 @@ from tuppence.core.requests import Steps, Tier, Usd
 Api: TypeAlias = Literal["anthropic", "openai-responses", "openai-chat"]
 Mode: TypeAlias = Literal["on", "shadow", "off"]
 
+STAND_IN = "stand-in:"
+"""Begins what a command holds in place of a variable that only the running service has."""
 _KEY_LIKE = re.compile(r"[A-Za-z0-9]{24}")
 """The words of a variable's name are short, and a key is one long run."""
 

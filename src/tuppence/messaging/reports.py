@@ -66,7 +66,8 @@ async def enqueue_all(settings: Settings, db: sqlite3.Connection, ledger: Ledger
 def _is_news(task: Task, place: str) -> bool:
     """Only someone in a chat is waiting to hear that a task was put off or cancelled, or has found nothing."""
     if task.status == "done":
-        return not says_nothing(task.answer or "") or (is_chat(place) and task.origin.is_person)
+        is_silent = says_nothing(task.answer or "") and not texts.is_reminder(task)
+        return not is_silent or (is_chat(place) and task.origin.is_person)
     return is_chat(place) or task.status not in ("deferred", "cancelled")
 
 

@@ -21,11 +21,16 @@ CHOICES = {
 }
 
 
+def is_reminder(task: Task) -> bool:
+    """Its answer is a person's own words, and no model's."""
+    return task.status == "done" and not task.steps
+
+
 def about_task(channel: str, message_id: str, task: Task) -> list[OutboxMessage]:
     """A chat gets buttons, and any other place the command that goes on."""
     question, title = task.question, shorten(task.origin.name or task.title, TITLE_CHARS)
     kind = question.type if question else "result" if task.status == "done" else "stopped"
-    footer = " · ".join(filter(None, (summary(task), task.origin.label)))
+    footer = " · ".join(filter(None, (None if is_reminder(task) else summary(task), task.origin.label)))
     message = OutboxMessage(channel, message_id, "", kind, task.id, title=title)
     if question and question.type == "ask":
         how = "Your next message is the answer." if is_chat(channel) else advice(task)[-1]
@@ -80,7 +85,7 @@ def _buttons(task: Task) -> tuple[tuple[str, str], ...]:
 def _with_next_step(message: OutboxMessage, task: Task | None) -> list[OutboxMessage]:
     if task is None or task.status == "done" or (task.question and task.question.type == "ask"):
         return split_message(message)
-    call = task.question and f"{task.question.tool} {exactly(task.question.arguments)}"
+    call = f"{task.question.tool} {exactly(task.question.arguments)}" if task.question else None
     how = () if is_chat(message.channel) else advice(task)[1:][-1:]
     text = "\n\n".join(filter(None, (message.text, call, *how)))
     return split_message(replace(message, text=text, buttons=_buttons(task) if task.question else ()))

@@ -14,20 +14,19 @@ from tuppence.config.loader import BASE_URL_VARIABLES, load_config, packaged
 from tuppence.config.resolver import load_settings
 from tuppence.config.schema import Config
 from tuppence.config.settings import Settings
+from tuppence.config.values import STAND_IN
 from tuppence.service.record import Record
-
-_STAND_IN = "stand-in:"
 
 
 def stand_in(value: str) -> str:
     """The same for a value and for its stand-in."""
     if is_stand_in(value):
         return value
-    return _STAND_IN + hashlib.sha256(os.fsencode(value.strip())).hexdigest()[:16]
+    return STAND_IN + hashlib.sha256(os.fsencode(value.strip())).hexdigest()[:16]
 
 
 def is_stand_in(value: str | None) -> bool:
-    return value is not None and value.startswith(_STAND_IN)
+    return value is not None and value.startswith(STAND_IN)
 
 
 def stand_ins(env: Mapping[str, str]) -> dict[str, str]:

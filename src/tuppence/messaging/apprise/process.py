@@ -44,7 +44,7 @@ def deliver(url: str, title: str, text: str) -> str:
         return "Apprise cannot use its URL; check that against the service's page in Apprise's documentation"
     schemes = _schemes(service)
     service.overflow_mode = OverflowMode.SPLIT
-    if "discord" in schemes:
+    if hasattr(service, "flags") and "discord" in schemes:
         # A preview would have Discord fetch whatever address a model wrote.
         service.flags = (service.flags or 0) | DISCORD_NO_PREVIEWS
     room = MAX_PARTS * service.body_maxlen
