@@ -27,7 +27,9 @@ def start(rig, tiers=TIERS):
 
 def on_strong(task):
     used = [call.usage for call in task.calls if call.usage]
-    return Decimal(sum(10 * usage.prompt + 50 * usage.output for usage in used)) / 10**6
+    return (
+        sum(10 * each.prompt + Decimal("2.5") * each.cache_write + 50 * each.output for each in used) / 10**6
+    )
 
 
 async def test_a_task_the_report_and_the_card_price_the_same_tokens_on_the_strong_model(rig, sim):

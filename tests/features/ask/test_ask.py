@@ -37,6 +37,7 @@ async def test_it_waits_through_a_crash_with_no_hold_slot_or_timer(rig, sim):
     )
     await rig.crash()
     await rig.ledger_service.wake_due()
+    await until(lambda: not rig.dispatcher._courier)
     before, after = await rig.dispatcher.activity(), await rig.dispatcher.activity()
     assert after.waiting == 2 and after.idle_s > before.idle_s and not rig.dispatcher._waiting
     task = await rig.respond(first.id, "The green one")
