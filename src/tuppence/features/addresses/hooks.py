@@ -61,14 +61,16 @@ class _TextCollector:
         if author := self._journal.row(lineage[0].id)["author_id"]:
             lineage.insert(0, task.state_of(author))
         root = lineage[0]
-        attached = [file.content for files in root.files.values() for file in files]
+        attached = [file.content for state in lineage for files in state.files.values() for file in files]
         self.texts.user_messages += (root.opening.request.prompt, *(text for _, text in root.said))
         self.texts.given += attached
         self.texts.files += attached
-        self.texts.facts += facts_shown(root)
+        self.texts.facts += (block for state in lineage for block in facts_shown(state))
         self.texts.given += self.texts.facts
         # A payload, or what a watch found, is as much a stranger's as a page is.
-        self.texts.has_read_a_page = bool(attached) and not root.origin.is_person
+        self.texts.has_read_a_page = any(
+            state.request.files and not state.origin.is_person for state in lineage
+        )
         query = "SELECT id FROM tasks WHERE parent_id IN (SELECT value FROM json_each(?))"
         for (below,) in task.db.execute(query, (json.dumps(root.turns[:-1]),)).fetchall():
             if theirs := self._journal.subagent(below):
