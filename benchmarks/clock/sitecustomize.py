@@ -1,8 +1,10 @@
 """On PYTHONPATH, this moves Tuppence's clock, in every process, by the seconds in the file that CLOCK_FILE names.
 
 Ray keeps the true time, or a jump would fail its health checks.
+With QUICK_SCHEDULES set, the scheduler looks at the clock every 5 ms and not every half second.
 """
 
+import asyncio
 import mmap
 import os
 import struct
@@ -24,4 +26,11 @@ class Clock:
         return _true_time() + (struct.unpack("d", _offset)[0] if is_ours else 0)
 
 
+def _quick_sleep(delay, result=None, sleep=asyncio.sleep):
+    is_tick = sys._getframe(1).f_globals.get("__name__") == "tuppence.schedules.scheduler" and delay < 1
+    return sleep(0.005 if is_tick else delay, result)
+
+
 time.time = Clock()
+if os.environ.get("QUICK_SCHEDULES"):
+    asyncio.sleep = _quick_sleep

@@ -1,9 +1,15 @@
-"""A tiny shop: two look-ups, and a refund that waits for a person's approval."""
+"""A tiny shop: two look-ups, its mail, and a refund that waits for a person's approval."""
+
+import email
+from email import policy
+from email.message import EmailMessage
+from pathlib import Path
 
 from tuppence import ToolError, current_call, tool
 
 ORDERS = {1041: {"sku": "STOVE-1", "paid_usd": 39}, 1042: {"sku": "TENT-2", "paid_usd": 149}}
 UNITS = {"STOVE-1": 12, "TENT-2": 0}
+MAIL = Path(__file__).with_name("mail")
 
 
 @tool(effect="read")
@@ -29,3 +35,18 @@ def refund(order_id: int) -> str:
     # One file for each key makes a repeat harmless. A payment API takes the key in the same way.
     (call.workspace / f"refund-{call.idempotency_key}.txt").write_text(f"Order {order_id}: ${amount}\n")
     return f"Refunded ${amount} for order {order_id}."
+
+
+@tool(effect="read")
+def inbox() -> list[dict[str, str]]:
+    """List the mail that is waiting, oldest first."""
+    files = sorted(MAIL.glob("*.eml"), key=lambda file: (file.stat().st_mtime, file.name))
+    messages = (email.message_from_bytes(file.read_bytes(), policy=policy.default) for file in files)
+    return [
+        {"from": str(each["from"]), "subject": str(each["subject"]), "text": _text(each)} for each in messages
+    ]
+
+
+def _text(message: EmailMessage) -> str:
+    body = message.get_body(("plain", "html"))
+    return body.get_content()[:2000] if body else ""
