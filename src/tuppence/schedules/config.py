@@ -116,4 +116,6 @@ class ScheduleConfig(Strict):
             waits = task.wait_for_budget or "wait_for_budget" not in task.model_fields_set
             task = task.model_copy(update={"notify": None, "wait_for_budget": waits})
         fields = {name: getattr(self, name) for name in ScheduleConfig.model_fields}
-        return ScheduleConfig(**fields | {"timezone": zone, "at": at, "task": task, "notify": notify})
+        return ScheduleConfig.model_validate(
+            fields | {"timezone": zone, "at": at, "task": task, "notify": notify}
+        )

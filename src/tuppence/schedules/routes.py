@@ -6,7 +6,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request
 
-from tuppence.core.errors import Conflict, Forbidden, InvalidRequest
+from tuppence.core.errors import Conflict, Forbidden, InvalidRequest, NotFound
 from tuppence.core.keys import Key
 from tuppence.core.views import Task
 from tuppence.schedules import store
@@ -126,7 +126,8 @@ async def resume_schedule(
 
 
 def _view(service: Backend, schedule_id: str) -> Schedule:
-    schedule = store.find(service.db, schedule_id, None)
+    if (schedule := store.by_id(service.db, schedule_id)) is None:
+        raise NotFound("the schedule has been removed")
     return view_of(service.db, schedule, service.settings.config.budget.caps, time.time())
 
 

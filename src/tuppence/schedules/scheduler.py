@@ -9,12 +9,13 @@ from contextlib import suppress
 from typing import Generic, Protocol, TypeVar
 
 from tuppence.config.settings import Settings
-from tuppence.core.errors import Conflict, InvalidRequest, Overloaded, TuppenceError, Unavailable
+from tuppence.core.errors import ConfigError, Conflict, InvalidRequest, Overloaded, TuppenceError, Unavailable
 from tuppence.core.keys import Key
 from tuppence.core.money import to_nanousd
 from tuppence.core.origins import Origin
 from tuppence.core.requests import TaskRequest
 from tuppence.core.text import redact
+from tuppence.core.views import ACTIVE
 from tuppence.features.routing.router import RouterService
 from tuppence.ledger.service import LedgerService
 from tuppence.quotes.quote import quote_task
@@ -115,7 +116,7 @@ class Scheduler(Generic[S]):
                 definition = written.completed(store.default_zone(db, config))
                 if not store.by_id(db, schedule_id) or store.definition(db, schedule_id) != definition:
                     quoted = 0
-                    with suppress(InvalidRequest):  # Its firing will report the cause.
+                    with suppress(InvalidRequest, ConfigError):  # Its firing will report the cause.
                         quoted = await quoted_nanousd(
                             definition.task, None, service.router, db, service.settings
                         )
@@ -164,7 +165,8 @@ class Scheduler(Generic[S]):
         if schedule.kind != "reminder" and overrides(db, now).paused:
             return
         if task := store.run_in_hand(db, schedule):
-            if now - schedule.next_at >= OVERDUE_S and schedule.held_by != task["id"]:
+            is_stuck = task["status"] not in ACTIVE and now - schedule.next_at >= OVERDUE_S
+            if is_stuck and schedule.held_by != task["id"]:
                 await ledger.change(HeldUp(schedule, task["id"], held_by(task)))
             return
         definition = store.definition(db, schedule_id)
@@ -188,13 +190,17 @@ class Scheduler(Generic[S]):
                 return Passed(firing, seen)
             while True:  # With this result, since another check may cost money.
                 try:
-                    return await self._start(firing, definition, seen)
+                    await self._start(firing, definition, seen)
+                    return None
                 except (Overloaded, Unavailable) as error:
                     await self._after_fault(error)
         except Unavailable:
             raise
         except TuppenceError as error:
             return Failed(firing, str(error))
+        except Exception as error:  # Counted, so that it is not tried, and perhaps paid for, for ever.
+            log.exception("The schedule %s failed.", schedule.name)
+            return Failed(firing, f"internal error: {type(error).__name__}; see the service's log")
 
     async def _look(self, schedule: Stored, definition: ScheduleConfig) -> Seen | NotSeen | None:
         if definition.watch is None or definition.task is None:
