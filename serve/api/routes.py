@@ -13,6 +13,7 @@ from tuppence.core.origins import ORIGIN_FILTER
 from tuppence.core.requests import (
     AnswerRequest,
     ApprovalRequest,
+    BatchId,
     BatchRequest,
     OverrideRequest,
     RestartRequest,
@@ -151,6 +152,13 @@ async def limit_batch(service: Service, request: BatchRequest) -> Batch:
     """Set the limit that a batch's tasks share, and say what they have spent."""
     budget = None if request.budget_usd is None else to_nanousd(request.budget_usd)
     return (await service.ledger.change(LimitBatch(request.id, budget)))[0]
+
+
+@v1.post("/batches/{batch_id}/cancel")
+async def cancel_batch(service: Service, batch_id: BatchId) -> Batch:
+    """Cancel a batch's unfinished tasks, and with them its waves at the providers."""
+    await service.supervisor.cancel_batch(batch_id)
+    return (await service.ledger.change(LimitBatch(batch_id, None)))[0]
 
 
 @v1.get("/budget")

@@ -25,9 +25,9 @@ export function when(at) {
 }
 
 /** When a deferred task goes on. */
-export function goesOn({ goes_on, wakes_at, deadline_at }) {
-  // A provider's batch may end at any time before the deadline.
-  if (goes_on === "at_wakes_at") return deadline_at ? `Goes on by ${when(wakes_at)} at the latest` : `Goes on at ${when(wakes_at)}`;
+export function goesOn({ goes_on, wakes_at }) {
+  if (goes_on === "at_wakes_at") return `Goes on at ${when(wakes_at)}`;
+  if (goes_on === "after_slow_call") return "Goes on when its provider has answered, or as its deadline nears";
   return { when_unpaused: "Goes on when the pause is lifted", after_earlier_turn: "Goes on when the turn before it has ended" }[goes_on];
 }
 

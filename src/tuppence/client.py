@@ -15,7 +15,7 @@ from tuppence.config.home import Home
 from tuppence.config.network import client_options
 from tuppence.core.errors import LedgerUnusable, Overloaded, Unavailable
 from tuppence.core.paths import typed_path
-from tuppence.core.views import ACTIVE, Budget, Conditions, Event, PlaceList, PlaceTest, Task, TaskPage
+from tuppence.core.views import ACTIVE, Batch, Budget, Conditions, Event, PlaceList, PlaceTest, Task, TaskPage
 from tuppence.features.memory.views import Memories, Memory
 from tuppence.files.views import Files, Undone
 from tuppence.quotes.views import Quote
@@ -31,11 +31,17 @@ from tuppence.webhooks.views import Hooks
 LONG_POLL_S = 30
 PATIENCE_S = 30
 """How long a call that is safe to repeat is tried while parts of the service restart."""
-PAUSE_S = 0.25
+PAUSE_S, MAX_PAUSE_S = 0.25, 5
 CROWDED_PAUSE_S = 1
 """Between tries for a stream of events, while the service has all that it allows."""
 
 _INTERRUPTIONS = (httpx2.TransportError, Unavailable)
+
+
+def pause_s(task: Task) -> float:
+    """Before asking again about a task. The service does not keep a request open for a deferred one."""
+    waited_s = time.time() - task.updated_at.timestamp()
+    return min(MAX_PAUSE_S, max(PAUSE_S, waited_s / 10)) if task.status == "deferred" else 0
 
 
 class _Connection:
@@ -90,9 +96,9 @@ class Client(_Connection, ScheduleCalls):
         return httpx2.Client(**self._http_options)
 
     def run(self, prompt: str, **options: Unpack[TaskOptions]) -> Task:
-        """Submit a task, and return it when it is no longer queued or running."""
+        """Submit a task, and return it when it is no longer queued, running or, with a deadline, deferred."""
         task = self.send(ops.waiting(ops.submit(prompt, options), LONG_POLL_S))
-        return self.wait(task.id) if task.status in ACTIVE else task
+        return self.wait(task.id) if task.status in ACTIVE or task.is_biding_time else task
 
     def submit(self, prompt: str, **options: Unpack[TaskOptions]) -> Task:
         return self.send(ops.submit(prompt, options))
@@ -106,7 +112,8 @@ class Client(_Connection, ScheduleCalls):
 
     def wait(self, task_id: str) -> Task:
         task = self.get(task_id)
-        while task.status in ACTIVE:
+        while task.status in ACTIVE or task.is_biding_time:
+            time.sleep(pause_s(task))
             task = self.send(ops.get(task_id, LONG_POLL_S), start=False)
         return task
 
@@ -123,6 +130,10 @@ class Client(_Connection, ScheduleCalls):
 
     def cancel(self, task_id: str) -> Task:
         return self.send(ops.cancel(task_id))
+
+    def cancel_batch(self, batch_id: str) -> Batch:
+        """Cancel every unfinished task that names this `batch`."""
+        return self.send(ops.cancel_batch(batch_id))
 
     def feedback(self, task_id: str, good: bool, comment: str | None = None) -> Task:
         """Say whether an ended task was done well, which the router learns from."""
@@ -249,7 +260,7 @@ class AsyncClient(_Connection, AsyncScheduleCalls):
 
     async def run(self, prompt: str, **options: Unpack[TaskOptions]) -> Task:
         task = await self.send(ops.waiting(ops.submit(prompt, options), LONG_POLL_S))
-        return await self.wait(task.id) if task.status in ACTIVE else task
+        return await self.wait(task.id) if task.status in ACTIVE or task.is_biding_time else task
 
     async def submit(self, prompt: str, **options: Unpack[TaskOptions]) -> Task:
         return await self.send(ops.submit(prompt, options))
@@ -262,7 +273,8 @@ class AsyncClient(_Connection, AsyncScheduleCalls):
 
     async def wait(self, task_id: str) -> Task:
         task = await self.get(task_id)
-        while task.status in ACTIVE:
+        while task.status in ACTIVE or task.is_biding_time:
+            await asyncio.sleep(pause_s(task))
             task = await self.send(ops.get(task_id, LONG_POLL_S), start=False)
         return task
 
@@ -279,6 +291,9 @@ class AsyncClient(_Connection, AsyncScheduleCalls):
 
     async def cancel(self, task_id: str) -> Task:
         return await self.send(ops.cancel(task_id))
+
+    async def cancel_batch(self, batch_id: str) -> Batch:
+        return await self.send(ops.cancel_batch(batch_id))
 
     async def feedback(self, task_id: str, good: bool, comment: str | None = None) -> Task:
         return await self.send(ops.feedback(task_id, good, comment))

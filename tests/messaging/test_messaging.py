@@ -44,6 +44,16 @@ async def test_a_task_can_be_given_an_effort(rig, sim, outside):
     assert rig.events(rig.reader.tasks(1).tasks[0].id, "planned")[0]["effort"] == "high"
 
 
+async def test_a_task_that_can_wait_is_answered_when_its_batch_is(rig, sim, outside):
+    await outside.start(outside.telegram)
+    outside.say("/within 2 hours Summarise this.")
+    assert "as in: /within 2h" in (await sent(outside, 1))["text"]
+    outside.say("/within 2h Summarise this.")
+    assert "within 2 h" in (await sent(outside, 2))["text"]
+    assert (await sent(outside, 3))["text"].startswith("This is a simulated answer.")
+    assert [request.route for request in sim.requests] == ["batch"]
+
+
 async def test_a_button_approves_once_and_only_for_a_listed_user(rig, sim, outside):
     sim.respond = script(
         Say(calls=[WIPE]), Say(calls=[Call("wipe", {"table": "b"})]), "The second was refused."

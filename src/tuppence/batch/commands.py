@@ -10,6 +10,7 @@ from tuppence.cli.options import (
     AsJson,
     Checks,
     Config,
+    Deadline,
     Effort,
     Kind,
     MaxSteps,
@@ -65,16 +66,28 @@ def batch(
         str | None, typer.Option(metavar="NAME", help="The sheet to read, in a workbook with several.")
     ] = None,
     at_once: Annotated[
-        int, typer.Option(metavar="N", min=1, max=1000, help="How many rows run at the same time.")
-    ] = 32,
+        int | None,
+        typer.Option(
+            metavar="N",
+            min=1,
+            max=1000,
+            help="How many rows run at the same time; by default 32, besides those that wait for a cheaper route.",
+        ),
+    ] = None,
+    deadline: Deadline = None,
+    cancel: Annotated[
+        bool, typer.Option("--cancel", help="Cancel the unfinished rows of the batch that writes --out.")
+    ] = False,
     fresh: Annotated[bool, typer.Option("--fresh", help="Run every row again, and pay again.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask after the quote.")] = False,
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
     """Run one task for each row of a file, or each file in a folder. Run it again to go on where it stopped."""
-    from tuppence.batch.terminal import BatchJob, run_job
+    from tuppence.batch.terminal import BatchJob, cancel_job, run_job
 
+    if cancel:
+        raise typer.Exit(cancel_job(out, as_json))
     options = operations.TaskOptions(
         profile=profile,
         kind=kind,
@@ -87,8 +100,8 @@ def batch(
         output_schema=read_schema(schema) if schema else None,
         preset=preset,
     )
-    checked_submission(options)
+    checked_submission({**options, "deadline_s": deadline})
     asks = not yes and sys.stdin.isatty() and sys.stderr.isatty()
     own = tuple(filter(None, (schema, config)))
-    job = BatchJob(file, out, template, sheet, options, budget, at_once, fresh, asks, own)
+    job = BatchJob(file, out, template, sheet, options, budget, at_once, fresh, asks, own, deadline)
     raise typer.Exit(run_job(job, as_json))

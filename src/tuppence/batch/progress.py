@@ -4,6 +4,7 @@ import hashlib
 import json
 import secrets
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -11,9 +12,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from tuppence.config.home import Home
-from tuppence.core.errors import Conflict
+from tuppence.core.errors import Conflict, NotFound
 from tuppence.core.messages import Json
 
+CANCELLED = "cancelled"
+"""Among the keys of results, the one under which a cancellation is noted."""
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
 CREATE TABLE IF NOT EXISTS batch (id TEXT NOT NULL, finished INTEGER NOT NULL);
@@ -40,6 +43,13 @@ class Progress:
             db.execute("COMMIT")
         self.id: str = db.execute("SELECT id FROM batch").fetchone()[0]
         db.executescript("PRAGMA synchronous = NORMAL; UPDATE batch SET finished = 0;")
+        self.cancelled_before = self.result(CANCELLED)
+        """Set if the batch was cancelled before this run, which then takes its cancelled rows up again."""
+
+    @property
+    def is_cancelled(self) -> bool:
+        """Since this run began."""
+        return self.result(CANCELLED) != self.cancelled_before
 
     def key(self, request: bytes) -> str:
         """A row's idempotency key: by content, so that the file may be edited. Duplicates each get their own."""
@@ -59,13 +69,31 @@ class Progress:
 
     def finish(self) -> None:
         self._db.execute("UPDATE batch SET finished = 1")
+        self._db.execute("DELETE FROM results WHERE key = ?", (CANCELLED,))
+
+
+def note_cancelled(home: Home, out: Path) -> str:
+    """Returns the batch's id. It takes no lock, since the batch's command may still be running."""
+    if not (path := _path(home, out)).exists():
+        raise NotFound(f"no batch here writes {out}")
+    with closing(sqlite3.connect(path, isolation_level=None)) as db:
+        if (known := db.execute("SELECT id FROM batch").fetchone()) is None:
+            raise NotFound(f"no batch here writes {out}")
+        db.execute(
+            "INSERT OR REPLACE INTO results VALUES (?, ?)", (CANCELLED, json.dumps({"at": time.time()}))
+        )
+        return str(known[0])
+
+
+def _path(home: Home, out: Path) -> Path:
+    return home.batches / f"{hashlib.sha256(bytes(out.resolve())).hexdigest()[:24]}.db"
 
 
 @contextmanager
 def progress_of(home: Home, out: Path, fresh: bool) -> Iterator[Progress]:
     home.create()
     home.batches.mkdir(exist_ok=True)
-    path = home.batches / f"{hashlib.sha256(bytes(out.resolve())).hexdigest()[:24]}.db"
+    path = _path(home, out)
     try:
         with (
             FileLock(path.with_suffix(".lock"), timeout=0),

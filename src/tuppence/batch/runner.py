@@ -2,16 +2,17 @@
 
 import asyncio
 import random
+import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
 from tuppence.batch.progress import Progress
 from tuppence.batch.rows import ID, Row, Template, as_text
 from tuppence.batch.writer import Write
-from tuppence.client import LONG_POLL_S, AsyncClient
+from tuppence.client import LONG_POLL_S, AsyncClient, pause_s
 from tuppence.core.errors import Conflict, InvalidRequest, Overloaded, TooLarge, TuppenceError
 from tuppence.core.messages import Json
 from tuppence.core.views import ACTIVE, Task
@@ -21,19 +22,23 @@ from tuppence.task.limits import is_own_limit
 
 BAD_ROW, NOT_RUN = "bad_row", "not_run"
 SAMPLE = 12
+AT_ONCE = 32
 AHEAD = 16
 """For each row that may run, this many may have finished and be waiting for a slow one before them."""
+MOST_WAITING, WATCHED = 10_000, 4
+"""With a deadline, so many rows may be waiting in the service. Only the first few are asked about."""
 PAUSE_S = 1
 MAX_HEADINGS = 1000
 MAX_PROBLEMS = 20
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Item:
     id: object
     row: Row
     key: str = ""
     submission: Operation[Task] | None = None
+    """It is dropped once it has been sent, so that a row that waits does not keep its attachment in memory."""
     problem: str | None = None
 
 
@@ -94,10 +99,19 @@ def scan(items: Iterable[Item], progress: Progress) -> RowCounts:
 
 class Runner:
     def __init__(
-        self, client: AsyncClient, progress: Progress, at_once: int, on_row: Callable[[], None]
+        self,
+        client: AsyncClient,
+        progress: Progress,
+        at_once: int | None,
+        on_row: Callable[[], None],
+        deadline_s: float | None = None,
     ) -> None:
+        """The deadline is for the whole, and is no part of a row's key, so that another run may give another."""
         self._client, self._progress, self._on_row = client, progress, on_row
-        self._slots, self._most_open = asyncio.Semaphore(at_once), AHEAD * at_once
+        self._slots, self._watched = asyncio.Semaphore(at_once or AT_ONCE), asyncio.Semaphore(WATCHED)
+        self._deadline_at = deadline_s and time.monotonic() + deadline_s
+        self._lets_rows_wait = bool(deadline_s and not at_once)
+        self._most_open = MOST_WAITING if self._lets_rows_wait else AHEAD * (at_once or AT_ONCE)
         self._waits: set[asyncio.Task[Task]] = set()
         self.statuses: Counter[str] = Counter()
         self.cost_usd = Decimal(0)
@@ -117,8 +131,7 @@ class Runner:
         window: deque[tuple[Item, asyncio.Task[Json]]] = deque()
         for item in items:
             await self._slots.acquire()
-            # A row that waits to be written does not keep its attachment in memory.
-            window.append((replace(item, submission=None), asyncio.create_task(self._process(item))))
+            window.append((item, asyncio.create_task(self._process(item))))
             while window and (window[0][1].done() or len(window) >= self._most_open):
                 first, job = window.popleft()
                 write(first.id, first.row, await job)
@@ -126,10 +139,10 @@ class Runner:
             write(item.id, item.row, await job)
 
     async def _process(self, item: Item) -> Json:
-        try:
-            result = await self._result(item)
-        finally:
-            self._slots.release()
+        with ExitStack() as slot:
+            slot.callback(self._slots.release)
+            result = await self._result(item, slot)
+        item.submission = None
         self.statuses[result["status"]] += 1
         if result["status"] == "failed":
             self.first_failure = self.first_failure or result["reason"]
@@ -137,12 +150,12 @@ class Runner:
         self._on_row()
         return result
 
-    async def _result(self, item: Item) -> Json:
+    async def _result(self, item: Item, slot: ExitStack) -> Json:
         if item.submission is None:
             return {"status": BAD_ROW, "reason": item.problem}
         known = self._progress.result(item.key)
         if not self.stopped and not (known and known["status"] == "done"):
-            self._waits.add(wait := asyncio.create_task(self._run_task(item.submission, known)))
+            self._waits.add(wait := asyncio.create_task(self._run_task(item, known, slot)))
             await asyncio.wait([wait])
             self._waits.discard(wait)
             try:
@@ -156,20 +169,43 @@ class Runner:
                 if task:
                     self._progress.keep(item.key, known := _result_of(task))
                     self.stopped = self.stopped or (task.reason if _met_a_shared_limit(task) else None)
+                    if task.status == "cancelled" and self._progress.is_cancelled:
+                        self.stopped = "the batch was cancelled"
         return known or {"status": NOT_RUN, "reason": self.stopped}
 
-    async def _run_task(self, submission: Operation[Task], known: Json | None) -> Task:
-        task = await self._client.get(known["task_id"]) if known else await self._submit(submission)
-        if task.status == "failed" or _met_a_shared_limit(task):
+    async def _run_task(self, item: Item, known: Json | None, slot: ExitStack) -> Task:
+        task = await self._client.get(known["task_id"]) if known else await self._submit(item)
+        item.submission = None
+        was_cancelled = task.status == "cancelled" and self._progress.cancelled_before
+        if self._progress.is_cancelled and task.status in (*ACTIVE, "deferred"):
+            task = await self._client.cancel(task.id)  # It was on its way when the others were cancelled.
+        elif task.status == "failed" or was_cancelled or _met_a_shared_limit(task):
             with suppress(Conflict):
                 task = await self._client.resume(task.id)
         while task.status in (*ACTIVE, "deferred"):
-            await asyncio.sleep(PAUSE_S if task.status == "deferred" else 0)
-            task = await self._client.send(ops.get(task.id, LONG_POLL_S), start=False)
+            if task.status == "deferred" and self._lets_rows_wait:
+                slot.close()
+                async with self._watched:
+                    task = await self._watch(task)
+            else:
+                await asyncio.sleep(PAUSE_S if task.status == "deferred" else 0)
+                task = await self._look_at(task)
         return task
 
-    async def _submit(self, submission: Operation[Task]) -> Task:
+    async def _watch(self, task: Task) -> Task:
+        while (task := await self._look_at(task)).status == "deferred":  # noqa: ASYNC110, as it is elsewhere
+            await asyncio.sleep(pause_s(task))
+        return task
+
+    async def _look_at(self, task: Task) -> Task:
+        return await self._client.send(ops.get(task.id, LONG_POLL_S), start=False)
+
+    async def _submit(self, item: Item) -> Task:
         while True:
+            submission = item.submission
+            assert submission is not None
+            if self._deadline_at:
+                submission = ops.within(submission, max(1, round(self._deadline_at - time.monotonic())))
             with suppress(Overloaded):
                 return await self._client.send(submission, start=False)
             await asyncio.sleep(PAUSE_S)

@@ -16,20 +16,21 @@ from rich.progress import Progress as Bar
 from rich.prompt import Confirm
 
 from tuppence.batch.folder import FILL_IN, folder_rows
-from tuppence.batch.progress import Progress, progress_of
+from tuppence.batch.progress import Progress, note_cancelled, progress_of
 from tuppence.batch.reader import FORMATS, read_rows
 from tuppence.batch.rows import Row, Template
 from tuppence.batch.runner import NOT_RUN, Item, RowCounts, Runner, items_of, scan
 from tuppence.batch.writer import writer
-from tuppence.cli.connection import connect
+from tuppence.cli.connection import connect, reach
 from tuppence.cli.output import put_json, say
 from tuppence.client import AsyncClient, Client
+from tuppence.config.home import Home
 from tuppence.core.errors import InvalidRequest, TooLarge
 from tuppence.core.money import show_usd
 from tuppence.core.requests import BatchRequest
 from tuppence.core.text import count
 from tuppence.core.views import Batch
-from tuppence.service.operations import Operation, TaskOptions, body_of, quote_for
+from tuppence.service.operations import Operation, TaskOptions, body_of, quote_for, within
 
 LINE_EVERY_S = 5
 
@@ -42,11 +43,12 @@ class BatchJob:
     sheet: str | None
     options: TaskOptions
     budget_usd: str | None
-    at_once: int
+    at_once: int | None
     fresh: bool
     asks: bool
     own_files: tuple[Path, ...] = ()
     """Those that the command names, which are no input even if they lie in the folder."""
+    deadline_s: float | None = None
 
 
 def run_job(job: BatchJob, as_json: bool) -> int:
@@ -62,11 +64,7 @@ def run_job(job: BatchJob, as_json: bool) -> int:
         for problem in counts.problems:
             say(problem)
         limit = body_of(BatchRequest, id=progress.id, budget_usd=job.budget_usd)
-        say(
-            _quote(
-                client, counts, client.send(Operation("POST", "/v1/batches", Batch, limit)), job.file.is_dir()
-            )
-        )
+        say(_quote(client, counts, client.send(Operation("POST", "/v1/batches", Batch, limit)), job))
         asks = counts.to_run and job.asks
         if asks and not Confirm.ask("Go on?", console=Console(stderr=True), default=True):
             return 1
@@ -88,6 +86,19 @@ def run_job(job: BatchJob, as_json: bool) -> int:
     if "out_of_budget" in statuses:
         return 3
     return 4 if statuses.keys() & {"needs_human", "waiting"} else int(statuses.keys() != {"done"})
+
+
+def cancel_job(out: Path, as_json: bool) -> int:
+    batch_id = note_cancelled(Home.default(), out)
+    with reach() as client:
+        batch = client.cancel_batch(batch_id)
+    if as_json:
+        put_json(batch)
+    say(
+        f"Cancelled, with {show_usd(batch.spent_usd)} spent so far. What a provider has already answered is still"
+        " billed, and kept: without --cancel, the same command goes on."
+    )
+    return 0
 
 
 def _template(job: BatchJob) -> Template:
@@ -117,7 +128,7 @@ def _check(job: BatchJob, template: Template) -> None:
         raise InvalidRequest(f"{job.file} has no {'files' if job.file.is_dir() else 'rows'}")
 
 
-def _quote(client: Client, counts: RowCounts, batch: Batch, of_files: bool) -> str:
+def _quote(client: Client, counts: RowCounts, batch: Batch, job: BatchJob) -> str:
     others = {"already done": counts.finished, "bad": counts.bad}
     lead = ", ".join(
         (f"{count(counts.to_run, 'row')} to run", *(f"{n:,} {name}" for name, n in others.items() if n))
@@ -125,8 +136,8 @@ def _quote(client: Client, counts: RowCounts, batch: Batch, of_files: bool) -> s
     quotes = []
     for each in counts.sample:
         # A file that cannot be read gets a row that says so.
-        with suppress(*(InvalidRequest, TooLarge) if of_files else ()):
-            quotes.append(client.send(quote_for(each)))
+        with suppress(*(InvalidRequest, TooLarge) if job.file.is_dir() else ()):
+            quotes.append(client.send(quote_for(within(each, job.deadline_s) if job.deadline_s else each)))
     if not quotes:
         return f"{lead}."
     scale, today = Decimal(counts.to_run) / len(quotes), client.budget()
@@ -139,6 +150,14 @@ def _quote(client: Client, counts: RowCounts, batch: Batch, of_files: bool) -> s
         text += " It is likely to stop before its end."
     if expected and not quotes[0].similar_tasks:
         text += " With no similar tasks yet, that is a guess from prices."
+    if waits := [quote.waiting for quote in quotes if quote.waiting]:
+        text += f" {waits[0].sentence(scale * sum(each.saving_usd for each in waits))}"
+        text += (
+            " If you stop this command, the rows wait on, and the same command collects them."
+            * waits[0].is_taken
+        )
+    elif job.deadline_s and expected:
+        text += " Waiting would save nothing, so they go at once."
     return text
 
 
@@ -149,7 +168,7 @@ async def _run(
         fields = [*(job.options.get("output_schema") or {}).get("properties", ())]
         table = writer(job.out, [*counts.headings], fields, of_files=job.file.is_dir())
         with _progress_display(counts.rows) as show, table as write:
-            runner: Runner = Runner(service, progress, job.at_once, lambda: show(runner))
+            runner: Runner = Runner(service, progress, job.at_once, lambda: show(runner), job.deadline_s)
             for number in (signal.SIGINT, signal.SIGTERM):
                 asyncio.get_running_loop().add_signal_handler(number, runner.interrupt)
             await runner.run(items, write)

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import time
 from collections.abc import Iterable
 
 from rich.console import Console, Group, RenderableType
@@ -12,13 +13,13 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from tuppence.cli.output import say, without_controls
-from tuppence.client import Client
+from tuppence.client import Client, pause_s
 from tuppence.core.errors import Conflict, TuppenceError
 from tuppence.core.goals import CONFIRMATION, Goal, describe_goals
 from tuppence.core.money import show_nanousd, to_nanousd
-from tuppence.core.views import Event, Question, Task
+from tuppence.core.views import ACTIVE, Event, Question, Task
 from tuppence.files.descriptions import summary
-from tuppence.service import descriptions, file_operations
+from tuppence.service import descriptions, file_operations, operations
 
 TAIL_CHARS = 2000
 BAR_CELLS = 20
@@ -50,7 +51,12 @@ def follow(client: Client, task: Task, after_seq: int = 0, asks: bool = False) -
                 say("\n".join(descriptions.advice(task)[:2]))
                 happened = Confirm.ask("Did it take effect? No runs it", console=console)
                 client.resume(task.id, happened=happened, question_id=task.question.id)
-            else:
+            elif task.is_biding_time:
+                say(f"Waiting: {task.reason}. Ctrl-C cancels it; --detach would not wait.")
+                while task.is_biding_time:
+                    time.sleep(pause_s(task))
+                    task = client.send(operations.get(task.id), start=False)
+            elif task.status not in ACTIVE:
                 return task
     except (KeyboardInterrupt, EOFError):
         say("Cancelling…")

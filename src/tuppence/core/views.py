@@ -26,7 +26,7 @@ Status: TypeAlias = Literal[
 QuestionType: TypeAlias = Literal["approval", "unknown_outcome", "ask"]
 ACTIVE: tuple[Status, ...] = ("queued", "running")
 UNFINISHED: tuple[Status, ...] = (*ACTIVE, "deferred", "waiting")
-Wait: TypeAlias = Literal["at_wakes_at", "when_unpaused", "after_earlier_turn"]
+Wait: TypeAlias = Literal["at_wakes_at", "when_unpaused", "after_earlier_turn", "after_slow_call"]
 Shortage: TypeAlias = Literal["month", "day", "calls"]
 
 # Fixed-point, because `str` writes a small Decimal as 1E-7.
@@ -129,6 +129,11 @@ class Task(View):
     deadline_at: datetime | None = None
     created_at: datetime
     updated_at: datetime
+
+    @property
+    def is_biding_time(self) -> bool:
+        """It has a deadline and is deferred, which whoever gave it that expects, and so waits through."""
+        return self.status == "deferred" and self.deadline_at is not None and self.goes_on != "when_unpaused"
 
 
 class TaskPage(View):

@@ -1,6 +1,7 @@
 """One paid call to a model: bounding it, probing a provider that has left calls unanswered, and charging it."""
 
 import asyncio
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -89,11 +90,11 @@ async def tightened(payer: Payer, bound: Bound, sender: Sender) -> Bound:
 
 
 async def _attempt(payer: Payer, bound: Bound, sender: Sender) -> Reply | Failure | Refused | Doubted:
-    attempt_id, meter, sent_at = payer.new_attempt_id(), Meter(), datetime.now(UTC)
+    attempt_id, meter, sent_at = payer.new_attempt_id(), Meter(), datetime.fromtimestamp(time.time(), UTC)
 
     async def send(hold: Granted) -> Reply | Failure:
         nonlocal sent_at
-        sent_at = datetime.now(UTC)
+        sent_at = datetime.fromtimestamp(time.time(), UTC)
         with suppress(TimeoutError):
             # A local engine's first call includes a download, which takes as long as it takes.
             async with asyncio.timeout(payer.config.loop.attempt_limit_s if bound.model.endpoint else None):

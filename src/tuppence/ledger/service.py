@@ -103,6 +103,13 @@ class LedgerService:
         self._changed(task_id)
         return placement
 
+    async def cancel_batch(self, batch_id: str) -> list[TaskPlacement]:
+        placements = self._transactions.cancel_batch(batch_id)
+        for placement in placements:
+            self._dismiss(placement.id)
+        self._changed(*(placement.id for placement in placements))
+        return placements
+
     async def resume(self, task_id: str, request: ResumeRequest, request_id: str) -> TaskPlacement:
         self._transactions.resume(task_id, request, request_id)
         self._changed(task_id)

@@ -160,11 +160,14 @@ class Transactions:
             task = self._journal.row(task_id)
             if task["proxied"]:
                 raise Conflict(f"task {task_id} is run by its caller; revoke its key, or pause, to stop it")
-            if task["status"] == "running":
-                self._journal.append(task_id, [], self._clock(), cancelling=True)
-            elif task["status"] in (*UNFINISHED, "needs_human"):
-                self._end_cancelled(task)
-            return self.placement(task_id)
+            return self._cancel(task)
+
+    def cancel_batch(self, batch_id: str) -> list[TaskPlacement]:
+        """All at once, so that no wave is formed of those that are left."""
+        query = f"SELECT id FROM tasks WHERE batch = ? AND status IN {UNFINISHED} AND NOT proxied"
+        with self._transaction():
+            rows = self._db.execute(query, (batch_id,)).fetchall()
+            return [self._cancel(self._journal.row(task_id)) for (task_id,) in rows]
 
     def resume(self, task_id: str, request: ResumeRequest, request_id: str) -> None:
         with self._transaction():
@@ -424,6 +427,13 @@ class Transactions:
             if not named_values.overrides(self._db, now).paused:
                 # The pause ended while the task was being deferred.
                 self._journal.append(task_id, [], now, wake_at=now)
+
+    def _cancel(self, task: sqlite3.Row) -> TaskPlacement:
+        if task["status"] == "running":
+            self._journal.append(task["id"], [], self._clock(), cancelling=True)
+        elif task["status"] in (*UNFINISHED, "needs_human"):
+            self._end_cancelled(task)
+        return self.placement(task["id"])
 
     def _end_cancelled(self, task: sqlite3.Row) -> None:
         ended = ev.Ended("cancelled", "cancelled by a person", task["answer"])

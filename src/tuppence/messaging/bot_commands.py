@@ -8,6 +8,7 @@ from tuppence.core.views import Period, Task
 from tuppence.features.memory.bot import memory
 from tuppence.messaging import chats, file_commands
 from tuppence.messaging.command_call import CommandCall, Reply
+from tuppence.messaging.deadline_command import within
 from tuppence.schedules.bot import REMIND_HELP, SCHEDULES_HELP, remind, schedules
 from tuppence.webhooks.bot import hooks
 
@@ -71,6 +72,7 @@ COMMANDS: dict[str, tuple[str, Callable[[CommandCall], Awaitable[Reply]]]] = {
     "/hooks": ("the hooks, and what they have spent", hooks),
     "/schedules": (SCHEDULES_HELP, schedules),
     "/remind": (REMIND_HELP, remind),
+    "/within": ("a task that can wait, and so costs less: /within 2h TEXT", within),
     "/new": ("begin a fresh conversation", _new),
 }
 """Each with its line of help. After a crash a command may run twice. A `TuppenceError` becomes the reply."""

@@ -68,7 +68,7 @@ def _is_news(task: Task, place: str) -> bool:
     if task.status == "done":
         is_silent = says_nothing(task.answer or "") and not texts.is_reminder(task)
         return not is_silent or (is_chat(place) and task.origin.is_person)
-    return is_chat(place) or task.status not in ("deferred", "cancelled")
+    return (is_chat(place) and not task.is_biding_time) or task.status not in ("deferred", "cancelled")
 
 
 def _about_alert(config: Config, db: sqlite3.Connection, alert: sqlite3.Row) -> list[OutboxMessage]:

@@ -35,6 +35,8 @@ def _show(quoted: Quote) -> None:
         put_table(
             [("Rung", "Model", "Effort", "Passes", "Costs", "Outcomes"), *map(_row, count(1), quoted.ladder)]
         )
+    if quoted.waiting:
+        put(f"\n{quoted.waiting.sentence(quoted.waiting.saving_usd)}")
     for note in filter(None, (quoted.note, quoted.suggested_verify and offer(quoted.suggested_verify))):
         put(f"\n{note}")
 

@@ -14,6 +14,7 @@ SELECT profile,
     status, steps, max_steps,
     (SELECT length(CAST(data AS BLOB)) FROM events WHERE task_id = tasks.id AND seq = 1),
     coalesce((SELECT spent FROM accounts WHERE owner = 'task:' || tasks.id AND period = ''), 0)
+        + (SELECT CAST(total(cost / price_factor - cost) AS INTEGER) FROM attempts WHERE task_id = tasks.id)
 FROM tasks INDEXED BY tasks_finished
 WHERE kind = ? AND parent_id IS NULL AND status IN ('done', 'needs_human', 'out_of_budget', 'stopped')
     AND NOT pruned
@@ -22,7 +23,7 @@ ORDER BY number DESC LIMIT ?
 
 
 def past_tasks(db: sqlite3.Connection, kind: str, limit: int) -> list[PastTask]:
-    """The latest of a kind that took a step. Each one's cost includes its subagents' and helpers'."""
+    """The latest of a kind that took a step. Each cost is at the ordinary price, with its subagents' and helpers'."""
     tasks = (PastTask(*row) for row in db.execute(_LATEST, (kind, limit)).fetchall())
     return [task for task in tasks if task.model and task.steps]
 

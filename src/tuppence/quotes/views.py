@@ -1,9 +1,12 @@
 """What a task is likely to cost, and the past costs that this rests on."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 
 from pydantic import Field
 
+from tuppence.core.holds import OFF_PEAK
+from tuppence.core.money import show_usd
 from tuppence.core.requests import Tier
 from tuppence.core.views import Dollars, Status, View
 
@@ -29,6 +32,20 @@ class QuotedRung(View):
     outcomes: int = Field(description="How many checked tasks these figures rest on.")
 
 
+class QuotedWait(View):
+    route: str
+    saving_usd: Dollars
+    is_taken: bool = Field(
+        description="The task's deadline allows it, and `expected_usd` is the lower for it."
+    )
+
+    def sentence(self, saving_usd: Decimal) -> str:
+        route = "off-peak hours" if self.route == OFF_PEAK else f"the {self.route} route"
+        if self.is_taken:
+            return f"Waiting for {route} saves about {show_usd(saving_usd)}."
+        return f"With --deadline 24h, waiting for {route} would save about {show_usd(saving_usd)}."
+
+
 class Quote(View):
     tier: Tier
     model: str
@@ -39,6 +56,7 @@ class Quote(View):
     reason: str
     similar_tasks: int
     note: str | None
+    waiting: QuotedWait | None = Field(default=None, description="A slower route that would be cheaper.")
     obstacle: str | None = Field(
         default=None, description="Why it could not start now. The note says it too."
     )

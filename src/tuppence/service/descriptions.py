@@ -80,6 +80,8 @@ def advice(task: Task) -> list[str]:
         when = "after `tuppence override --unpause`"
         if task.goes_on == "after_earlier_turn":
             when = "when that turn has ended"
+        elif task.goes_on == "after_slow_call":
+            when = "when its provider has answered, or else as its deadline nears"
         elif task.wakes_at and task.goes_on != "when_unpaused":
             when = f"at {task.wakes_at.astimezone():%H:%M:%S on %d %b}"
         return [

@@ -30,13 +30,24 @@ from tuppence.core.requests import (
     MAX_UPLOAD_BYTES,
     AnswerRequest,
     ApprovalRequest,
+    BatchRequest,
     OverrideRequest,
     RestartRequest,
     ResumeRequest,
     TaskRequest,
 )
 from tuppence.core.text import as_typed
-from tuppence.core.views import Activity, Budget, Conditions, Event, PlaceList, PlaceTest, Task, TaskPage
+from tuppence.core.views import (
+    Activity,
+    Batch,
+    Budget,
+    Conditions,
+    Event,
+    PlaceList,
+    PlaceTest,
+    Task,
+    TaskPage,
+)
 from tuppence.features.routing.views import FeedbackRequest
 from tuppence.quotes.views import Quote
 from tuppence.tools.documents.kinds import kind_of
@@ -151,6 +162,12 @@ def submit(prompt: str, options: TaskOptions) -> Operation[Task]:
     )
 
 
+def within(submission: Operation[Task], deadline_s: float) -> Operation[Task]:
+    """Add a deadline to a submission that has none, without reading its attachments again."""
+    assert submission.body is not None
+    return replace(submission, body=b'{"deadline_s":%r,%b' % (deadline_s, submission.body[1:]))
+
+
 def waiting(submission: Operation[Task], wait_s: float) -> Operation[Task]:
     return replace(submission, params={"wait": wait_s})
 
@@ -178,6 +195,11 @@ def tasks(
 
 def cancel(task_id: str) -> Operation[Task]:
     return Operation("POST", f"{_task_path(task_id)}/cancel", Task)
+
+
+def cancel_batch(batch_id: str) -> Operation[Batch]:
+    body_of(BatchRequest, id=batch_id)
+    return Operation("POST", f"/v1/batches/{batch_id}/cancel", Batch)
 
 
 def resume(task_id: str, options: ResumeOptions) -> Operation[Task]:

@@ -224,7 +224,10 @@ class Reader:
         if deferred["wake_at"] is None and deferred["epoch"] == 0:
             return "after_earlier_turn"
         is_paused = deferred["wake_at"] is None or overrides(self._db, self._clock()).paused
-        return "when_unpaused" if is_paused else "at_wakes_at"
+        if is_paused:
+            return "when_unpaused"
+        query = "SELECT 1 FROM parked_calls WHERE task_id = ? AND is_wanted"
+        return "after_slow_call" if self._db.execute(query, (deferred["id"],)).fetchone() else "at_wakes_at"
 
     def _subagents(self, task_id: str) -> list[Subagent]:
         query = "SELECT id, status, title, loop FROM tasks WHERE parent_id = ? ORDER BY number"

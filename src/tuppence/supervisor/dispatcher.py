@@ -105,7 +105,15 @@ class Dispatcher:
 
     async def cancel(self, task_id: str) -> None:
         await self._open()
-        placement = await self._ledger.cancel(task_id)
+        await self._let_go(await self._ledger.cancel(task_id))
+
+    async def cancel_batch(self, batch_id: str) -> None:
+        await self._open()
+        for placement in await self._ledger.cancel_batch(batch_id):
+            await self._let_go(placement)
+
+    async def _let_go(self, placement: TaskPlacement) -> None:
+        task_id = placement.id
         self._waiting.discard(task_id)
         self._asking.discard(task_id)
         if placement.status != "running":

@@ -1,0 +1,31 @@
+"""What a quoted task would save by waiting for a cheaper route."""
+
+import time
+
+from tuppence.config.settings import Settings
+from tuppence.core.journal.events import Planned
+from tuppence.core.money import to_nanousd, to_usd
+from tuppence.features.deadline.policy import Prospect, Work, choose
+from tuppence.quotes.views import Quote, QuotedWait
+
+DAY_S = 86_400
+
+
+def with_waiting(
+    quote: Quote, plan: Planned, tokens: int, deadline_s: float | None, settings: Settings
+) -> Quote:
+    """By the task's own deadline, whose saving is taken off the expected cost, or else by one of a day."""
+    if settings.config.mode("deadline") != "on":
+        return quote
+    guess, model, now = settings.config.quotes, settings.models[quote.model], time.time()
+    steps = min(guess.tool_steps, plan.max_steps) if plan.needs_tools else 1
+    work = Work(tokens + guess.overhead_tokens, guess.step_tokens, steps, 2 * guess.step_tokens, steps > 1)
+    for within_s in filter(None, (deadline_s, DAY_S)):
+        if (choice := choose(model, work, Prospect(now, now + within_s))).price_share < 1:
+            cost = to_usd(round(to_nanousd(quote.expected_usd) * choice.price_share))
+            is_taken = within_s == deadline_s
+            waiting = QuotedWait(route=choice.route, saving_usd=quote.expected_usd - cost, is_taken=is_taken)
+            return quote.model_copy(
+                update={"waiting": waiting} | ({"expected_usd": cost} if is_taken else {})
+            )
+    return quote
