@@ -66,6 +66,7 @@ def test_a_script_repeats_its_last_reply():
 
 def test_config_points_at_the_provider(sim):
     config = sim.config(api="anthropic", model="large", tier="frontier")
+    assert config["providers"]["sim"].pop("traits") == {"slow_routes": {"batch": {"api": "anthropic-batch"}}}
     assert config["providers"] == {
         "sim": {"api": "anthropic", "base_url": sim.base_url("anthropic"), "api_key_env": "SIM_KEY"}
     }

@@ -29,8 +29,8 @@ class SlowRoute(Strict):
     """The route's protocol: `anthropic-batch`, `openai-batch` or `openai-background`."""
     price_factor: Annotated[Decimal, Field(gt=0, le=1)] = Decimal("0.5")
     """The route's price, as a share of the ordinary one."""
-    usual_s: Seconds = 3600
-    """The time within which the route mostly answers."""
+    usual_s: Seconds = 1800
+    """How long the route takes on average."""
     least_s: Seconds = 600
     """The shortest wait for which the route is worth trying."""
     cancel_s: Seconds = 600

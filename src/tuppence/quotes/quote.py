@@ -48,7 +48,7 @@ async def quote_task(
     budgets = [budget, *([reader.budget(settings.config.budget.caps, key)] if key else [])]
     quotes = (estimate.quote(task, history, each, settings, datetime.now(UTC)) for each in budgets)
     quote = min(quotes, key=lambda quote: quote.max_usd)
-    quote = with_waiting(quote, plan, tokens, request.deadline_s, settings)
+    quote = with_waiting(quote, request, plan, tokens, db, settings)
     if why := obstacle(request, plan, route.models, reader, settings, key, datetime.now(UTC)):
         quote = quote.model_copy(update={"obstacle": why, "note": f"{why} {quote.note or ''}".strip()})
     profile = settings.profile(request.profile)

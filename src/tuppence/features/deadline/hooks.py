@@ -14,6 +14,7 @@ from tuppence.core.holds import OFF_PEAK, ORDINARY, HoldRequest
 from tuppence.core.journal.events import Decided, Parked, Unparked
 from tuppence.core.parking import CallEnd, ParkedCall
 from tuppence.core.prices import PICO_PER_NANO
+from tuppence.features.deadline.history import usual_first_call, usual_steps
 from tuppence.features.deadline.policy import Choice, Prospect, Work, choose
 from tuppence.gateway import bounds
 from tuppence.gateway.model_calls import Bound
@@ -94,23 +95,35 @@ def collect(task: Context, parked: Parked) -> Reply | Halt | None:
 
 
 def _work(task: Context, request: ModelRequest) -> Work:
-    """Its own steps so far are the best guide. One that has gone on long is expected to go on half as long again."""
+    """Its own steps so far are the best guide. One that has gone on long is expected to go on as long again."""
     state, guess, prompt = task.state, task.config.quotes, request.prompt
     steps = [step for step in state.steps if step.usage.prompt]
     output = sum(step.usage.output for step in steps) // len(steps) if steps else guess.step_tokens
     growth = (request.size.estimate - steps[0].usage.prompt) // len(steps) if steps else 2 * guess.step_tokens
     to_come = 1
     if prompt.tools and (steps or state.plan.needs_tools):
-        to_come = max(1, guess.tool_steps - len(steps), (len(steps) + 1) // 2)
+        to_come = max(usual_steps(task.db, state.plan.kind, state.request.profile) - len(steps), len(steps))
     to_come = max(1, min(to_come, state.steps_left))
-    return Work(request.size.estimate, output, to_come, max(0, growth), prompt.cache, _cached(task, request))
+    work = Work(request.size.estimate, output, to_come, max(0, growth), prompt.cache, _cached(task, request))
+    # A batch's other rows would keep the part that they share in the cache, as far as similar tasks have shown.
+    if _shares_a_prefix(task, request) and (
+        first := usual_first_call(task.db, state.plan.kind, state.request.profile, request.model.name)
+    ):
+        return replace(work, cached=first.cached, output=first.output)
+    return work
+
+
+def _shares_a_prefix(task: Context, request: ModelRequest) -> bool:
+    """Whether most of the prompt is what the other rows of its batch begin with too."""
+    prompt = request.prompt
+    if not (task.state.request.batch and prompt.cache) or task.state.all_steps:
+        return False
+    shared = bounds.measure(Prompt(prompt.system, (), prompt.tools), request.model).estimate
+    return shared >= max(request.model.traits.cache_min_tokens, request.size.estimate / 2)
 
 
 def _cached(task: Context, request: ModelRequest) -> int:
     state, model, expected = task.state, request.model, request.expected_cache
-    if state.request.batch and not state.all_steps:  # The other rows would keep the shared part there.
-        shared = bounds.measure(Prompt(request.prompt.system, (), request.prompt.tools), model).estimate
-        return shared if shared >= model.traits.cache_min_tokens else 0
     if expected.cold or time.time() - expected.sent_at > model.traits.cache_ttl_s:
         return 0
     last = state.all_steps[-1].usage
@@ -149,8 +162,8 @@ async def _parked_call(task: ParkingContext, request: ModelRequest, choice: Choi
     hold = replace(
         hold, max_output_tokens=limit, min_output_tokens=limit if traits.thinking_outside_limit else least
     )
-    # What is written to the cache would have expired before the next step.
-    prompt = replace(request.prompt, cache=False)
+    # What is written to the cache would have expired before the next step, but other rows may read it.
+    prompt = replace(request.prompt, cache=_shares_a_prefix(task, request))
     attempt = Attempt(model, prompt, bound.size.bound, limit, thinking, {}, request.sampling)
     body = json.dumps(merge(unstreamed_body(attempt), route.body))
     return ParkedCall(task.new_attempt_id(), hold, body, time.time(), choice.send_by, choice.give_up_at)

@@ -1,8 +1,9 @@
 """Whether a step should wait for a cheaper route: the arithmetic, with the cache that waiting loses."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from tuppence.config.settings import Model
 from tuppence.core.calls import Usage
@@ -13,8 +14,10 @@ from tuppence.core.prices import Rates
 from tuppence.core.text import count
 from tuppence.providers.config import SlowRoute
 
-MIN_SAVING = 0.1
-"""The share of the cost that waiting must save. Less is within the error of the estimate."""
+MIN_SAVING = 0.05
+"""The share of the next step's cost that waiting must save. Less is within the error of the estimate."""
+MOST_STEPS = 8
+"""Beyond so many, more steps change no decision."""
 SPARE_S, SPARE_SHARE, STEP_S = 240, 0.03, 30
 """What is kept back for the ordinary route: so long, this share of the time that is left, and so long a step."""
 PAST_THE_HOUR_S = 20
@@ -29,12 +32,17 @@ class Work:
     output: int
     """Of each step."""
     steps: int = 1
+    """On average. Any number from one to twice this is taken to be as likely."""
     growth: int = 0
     """What each step adds to the prompt."""
     caches: bool = False
     """Whether the ordinary route would write its prompts to the cache."""
     cached: int = 0
     """The part of the prompt that is in the cache now."""
+
+    def mean(self, cost: Callable[["Work"], int]) -> int:
+        lengths = range(1, 2 * min(self.steps, MOST_STEPS))
+        return sum(cost(replace(self, steps=steps)) for steps in lengths) // len(lengths)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +71,8 @@ def choose(model: Model, work: Work, prospect: Prospect) -> Choice:
     left_s = prospect.deadline_at - prospect.now
     spare_s = SPARE_S + SPARE_SHARE * left_s + STEP_S * work.steps
     slack_s = left_s - spare_s - min(prospect.queue_s, left_s / 3)
-    at_once = _ordinary(model, work, _rates(model, work, prospect.now), 0, work.cached)
+    rates = _rates(model, work, prospect.now)
+    at_once = work.mean(lambda each: _ordinary(model, each, rates, 0, work.cached))
     options = [
         *filter(None, [_off_peak(model, work, prospect.now, slack_s)]),
         *(
@@ -75,10 +84,9 @@ def choose(model: Model, work: Work, prospect: Prospect) -> Choice:
     if not (options and at_once):
         return _at_once(model, work, prospect, _why_none(model, prospect))
     cost, best = min(options, key=lambda option: option[0])
-    sums = (
-        f"about {show_nanousd(cost)} for {count(work.steps, 'step')}, against {show_nanousd(at_once)} at once"
-    )
-    if cost > (1 - MIN_SAVING) * at_once:
+    steps = count(min(work.steps, MOST_STEPS), "step")
+    sums = f"about {show_nanousd(cost)} for {steps}, against {show_nanousd(at_once)} at once"
+    if at_once - cost < MIN_SAVING * _ordinary(model, replace(work, steps=1), rates, 0, work.cached):
         lost = " without the cache" * work.caches
         return _at_once(model, work, prospect, f"{_named(best.route)} would cost{lost} {sums}")
     reason = f"it waits for {_named(best.route)} at {_provider(model)}: {sums}"
@@ -93,14 +101,18 @@ def _slow(
     if wait_s < route.least_s or not chance:
         return None
     factor, rates = 1 - chance * (1 - float(route.price_factor)), _rates(model, work, prospect.now)
-    plans, waited = [], 0
-    for step in range(min(work.steps, max(1, int(wait_s // route.usual_s)))):
-        waited += rates.cost_nanousd(Usage(input=work.prompt + step * work.growth, output=work.output))
-        plans.append(round(factor * waited) + _ordinary(model, work, rates, step + 1, cached=0))
+
+    def cheapest(work: Work) -> int:
+        plans, waited = [], 0
+        for step in range(min(work.steps, max(1, int(wait_s // route.usual_s)))):
+            waited += rates.cost_nanousd(Usage(input=work.prompt + step * work.growth, output=work.output))
+            plans.append(round(factor * waited) + _ordinary(model, work, rates, step + 1, cached=0))
+        return min(plans)
+
     give_up_at = prospect.now + wait_s
     # A call whose time only just allows the route still has some in which to join a wave.
     send_by = give_up_at - min(route.least_s, wait_s * 0.9)
-    return min(plans), Choice(name, "", send_by=send_by, give_up_at=give_up_at)
+    return work.mean(cheapest), Choice(name, "", send_by=send_by, give_up_at=give_up_at)
 
 
 def _off_peak(model: Model, work: Work, now: float, slack_s: float) -> tuple[int, Choice] | None:
@@ -108,7 +120,9 @@ def _off_peak(model: Model, work: Work, now: float, slack_s: float) -> tuple[int
     for at in _price_changes(model, now):
         if at <= now + slack_s and (rates := _rates(model, work, at)) != rates_now:
             cached = work.cached if at - now < model.traits.cache_ttl_s else 0
-            options.append((_ordinary(model, work, rates, 0, cached), at))
+            options.append(
+                (work.mean(partial(_ordinary, model, rates=rates, first_step=0, cached=cached)), at)
+            )
     return (min(options)[0], Choice(OFF_PEAK, "", send_at=min(options)[1])) if options else None
 
 

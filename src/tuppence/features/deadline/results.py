@@ -25,7 +25,9 @@ def result_of(call: SentCall, row: Row, wave: Wave, model: Model, not_run: str) 
         return unbilled(call, not_run)
     bound = Bound(
         *("main", model, bounds.Size(0, 0), bounds.Output(0, 0, 0)),
-        expected_cache=ExpectedCache(cold=f"it went by the {wave.route} route, which is not cached"),
+        expected_cache=ExpectedCache(
+            cold=f"it went by the {wave.route} route, where the cache is not to be relied on"
+        ),
         price_factor=Decimal(str(call.price_factor)),
     )
     hold, at = Granted(call.output_tokens, call.hold_nanousd), datetime.fromtimestamp(wave.made_at, UTC)
