@@ -1,6 +1,6 @@
 """The ladder on recorded agent runs, through the real service. The provider plays each model's outcome and cost.
 
-    python benchmarks/ladder.py DATA_FOLDER [--quick]
+    python benchmarks/ladder.py DATA_FOLDER [--quick] [exact | noisy]
 
 DATA_FOLDER holds agents_openhands_index.jsonl. Its tasks are halved by a hash of their ids. The service sees the
 first half, and is measured on the second. `--quick` is for tuning: arithmetic alone, on the first half alone.
@@ -178,5 +178,5 @@ def by_arithmetic(world, check):
 
 if __name__ == "__main__":
     recorded = World(Path(sys.argv[1]))
-    for name in CHECKS:
+    for name in [name for name in CHECKS if name in sys.argv] or CHECKS:
         (by_arithmetic if "--quick" in sys.argv else through_the_service)(recorded, name)

@@ -14,6 +14,7 @@ from tuppence.core.text import count
 from tuppence.core.views import Budget
 from tuppence.features.routing.ladder.limits import room_for_ladder
 from tuppence.features.routing.ladder.plan import expected_nanousd
+from tuppence.features.routing.ladder.priors import guessed_nanousd
 from tuppence.gateway.bounds import BYTES_PER_TOKEN, typical_cost
 from tuppence.quotes.views import PastTask, Quote, QuotedRung
 
@@ -46,7 +47,9 @@ def quote(
     most, limit_note = _ceiling(task, budget)
     similar, history_note = _similar(task, history, model, settings)
     costs = [_as_if_now(past, task, model, settings, utc) for past in similar]
-    expected = mean_cost(costs, most) if costs else min(_from_prices(task, model, settings, utc), most)
+    tokens = task.request_bytes // BYTES_PER_TOKEN + task.image_tokens
+    guess = guessed_nanousd(model, tokens, task.plan, settings, utc)
+    expected = mean_cost(costs, most) if costs else min(guess, most)
     if (
         task.route.ladder[1:]
         and sum(past.model == model.name for past in similar) < settings.config.quotes.min_tasks
@@ -151,11 +154,3 @@ def _reading_nanousd(tokens: int, steps: int, model: Model, utc: datetime) -> in
     """The cost of reading a request: in full at the first step, and then from the cache."""
     rates = model.price.rates(tokens, utc)
     return rates.cost_nanousd(Usage(input=tokens, cache_read=tokens * (steps - 1)))
-
-
-def _from_prices(task: QuotedTask, model: Model, settings: Settings, utc: datetime) -> int:
-    config = settings.config.quotes
-    steps = min(config.tool_steps if task.plan.needs_tools else 1, task.plan.max_steps)
-    tokens = task.request_bytes // BYTES_PER_TOKEN + task.image_tokens + config.overhead_tokens
-    written = Usage(input=config.step_tokens * (steps - 1), output=config.step_tokens * steps)
-    return _reading_nanousd(tokens, steps, model, utc) + model.price.rates(tokens, utc).cost_nanousd(written)

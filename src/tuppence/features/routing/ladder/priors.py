@@ -6,6 +6,7 @@ from math import log
 
 from tuppence.config.settings import Model, Settings
 from tuppence.core.calls import Usage
+from tuppence.core.journal.events import Planned
 from tuppence.core.requests import TIERS, Effort, Tier
 from tuppence.features.routing.ladder.estimates import MORE_EFFORT, Estimate
 from tuppence.features.routing.request import RouteRequest, can_serve
@@ -18,7 +19,6 @@ STRENGTHS: dict[Tier, float] = {"local": -0.7, "budget": 1.1, "standard": 2.5, "
 PRICE_WEIGHT = 0.3
 """Within a tier, a model gains this much strength for each unit of the logarithm of its price."""
 EFFORT_COSTS: dict[Effort | None, float] = {None: 1, "none": 1, "low": 1, "medium": 1.4, "high": 2}
-TOOL_STEPS = 3
 
 
 def possible_rungs(request: RouteRequest, least: Tier, settings: Settings) -> list[Estimate]:
@@ -35,14 +35,24 @@ def possible_rungs(request: RouteRequest, least: Tier, settings: Settings) -> li
             seen.add(identity)
             step = typical_cost(model, now)
             strength = STRENGTHS[tier] + PRICE_WEIGHT * log(max(1, step / cheapest))
-            reading = model.price.rates(request.prompt_tokens, now).cost_nanousd(Usage(request.prompt_tokens))
-            cost = max(step * (1 if plan.text_only else TOOL_STEPS), reading)
+            cost = guessed_nanousd(model, request.prompt_tokens, plan, settings, now)
             effort = plan.effort if takes_effort(model, not plan.text_only, settings) else None
             rungs.append(first := Estimate(model.name, effort, tier, strength, cost * EFFORT_COSTS[effort]))
             if effort not in (None, "high") and not request.plan.effort_stated:
                 more = strength + MORE_EFFORT
                 rungs.append(Estimate(model.name, "high", tier, more, cost * EFFORT_COSTS["high"], first.key))
     return rungs
+
+
+def guessed_nanousd(
+    model: Model, prompt_tokens: int, plan: Planned, settings: Settings, utc: datetime
+) -> int:
+    """A task's cost where none like it has run. Its request is read in full once, and then from the cache."""
+    config = settings.config.quotes
+    steps = min(config.tool_steps if plan.needs_tools else 1, plan.max_steps)
+    tokens, step = prompt_tokens + config.overhead_tokens, config.step_tokens
+    usage = Usage(input=tokens + step * (steps - 1), cache_read=tokens * (steps - 1), output=step * steps)
+    return model.price.rates(tokens, utc).cost_nanousd(usage)
 
 
 def _usable(tier: Tier, request: RouteRequest, settings: Settings) -> Iterator[Model]:
