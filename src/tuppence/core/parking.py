@@ -13,7 +13,7 @@ class ParkedCall:
     hold: HoldRequest
     """Taken when the call joins a wave."""
     body: str
-    """The request's JSON, without its output limit, which is what the hold pays for."""
+    """The request's JSON, in ASCII. It is sent with the output limit that its hold pays for."""
     at: float
     send_by: float
     """After this it is too late to join a wave."""

@@ -106,7 +106,10 @@ class Holds:
         They were held until the old day's end, so neither day passes its cap, whichever the provider bills.
         """
         day = self._calendar.day(now)
-        query = "SELECT id, task_id, day, hold FROM attempts WHERE state = 'held' AND parked AND day < ?"
+        query = (
+            "SELECT id, task_id, day, hold FROM attempts INDEXED BY attempts_parked"
+            " WHERE state = 'held' AND parked AND day < ?"
+        )
         for attempt_id, task_id, old_day, hold in self._db.execute(query, (day,)).fetchall():
             for each_day, change in ((old_day, -hold), (day, hold)):
                 periodic = [account for account in self._accounts(task_id, each_day) if account.period]

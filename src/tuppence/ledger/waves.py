@@ -70,11 +70,11 @@ class Waves:
         hold = call.hold
         lane = json.dumps([hold.model, hold.route, task["batch"], task["key_id"]])
         self._db.execute(
-            "INSERT INTO parked_calls (id, task_id, provider, lane, parked_at, send_by, give_up_at, hold, body)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO parked_calls (id, task_id, provider, lane, parked_at, send_by, give_up_at, hold,"
+            " body_bytes, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 *(call.id, task["id"], hold.provider, lane, call.at, call.send_by, call.give_up_at),
-                *(parking.hold_requests().dump_json(hold).decode(), call.body),
+                *(parking.hold_requests().dump_json(hold).decode(), len(call.body), call.body),
             ),
         )
 
@@ -107,7 +107,7 @@ class Waves:
                     call["id"], call["task_id"], CallEnd("its model's config changed", hurry=False)
                 )
                 continue
-            if (most_bytes := most_bytes - call["bytes"]) < 0 and held:
+            if (most_bytes := most_bytes - call["body_bytes"]) < 0 and held:
                 break
             asked = replace(request, attempt_id=f"{wave_id}-{call['number']}")
             asked = _trimmed(asked, longest) if call["parked_at"] < since and not call["tries"] else asked
@@ -185,7 +185,7 @@ class Waves:
     def _candidates(self, lane: str, limit: int) -> list[sqlite3.Row]:
         """The most urgent call, and those with at most twice as long. One call's deadline cancels its whole wave."""
         query = (
-            "SELECT number, id, task_id, hold, parked_at, give_up_at, tries, length(CAST(body AS BLOB)) AS bytes"
+            "SELECT number, id, task_id, hold, parked_at, give_up_at, tries, body_bytes"
             f" FROM parked_calls WHERE state = 'queued' AND lane = ? AND send_by > ? AND {parking.WANTED}"
             " ORDER BY give_up_at LIMIT ?"
         )

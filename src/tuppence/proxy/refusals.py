@@ -22,6 +22,8 @@ def paused() -> Refusal:
 def at_the_cap(refused: Refused) -> Refusal:
     """402, which no SDK retries."""
     message = f"Tuppence refused this call: {out_of_budget(refused, may_wait=False).reason}"
+    if refused.for_waves:
+        return Refusal(402, "out_of_budget", message)
     if refused.resets_at is None:
         return Refusal(402, "out_of_budget", f"{message}. That limit does not reset")
     resets_at = datetime.fromtimestamp(refused.resets_at, UTC).isoformat()

@@ -72,13 +72,13 @@ def backlog(db: sqlite3.Connection, provider: str) -> int:
     return int(db.execute(query, (provider,)).fetchone()[0])
 
 
-def outcomes(db: sqlite3.Connection, model: str, route: str, since: float) -> list[tuple[str, float]]:
-    """Of the last few waves, each with its time."""
+def outcomes(db: sqlite3.Connection, model: str, route: str, since: float) -> list[tuple[str, float, float]]:
+    """Of the last few waves, each with when it ended and how long it had taken."""
     query = (
-        "SELECT outcome, ended_at FROM waves WHERE model = ? AND route = ? AND ended_at > ?"
+        "SELECT outcome, ended_at, ended_at - made_at FROM waves WHERE model = ? AND route = ? AND ended_at > ?"
         " ORDER BY ended_at DESC LIMIT 10"
     )
-    return [(outcome, at) for outcome, at in db.execute(query, (model, route, since))]
+    return [(outcome, at, took_s) for outcome, at, took_s in db.execute(query, (model, route, since))]
 
 
 def lanes(db: sqlite3.Connection) -> list[Lane]:

@@ -3,6 +3,7 @@ from decimal import Decimal
 
 import pytest
 
+import routing_world
 from deadline_rig import (
     APIS,
     DAY_S,
@@ -274,6 +275,46 @@ async def test_a_background_response_is_cancelled_near_the_deadline(rig, sim, cl
     clock.offset_s += 3 * HOUR_S - 400
     await finish_all(rig, ids)
     assert billed(sim) == each_once(1, "ordinary")
+
+
+async def test_a_background_response_whose_id_was_lost_is_presumed_spent(rig, sim, clock):
+    start_packaged(rig, clock, "OPENAI", "openai-responses")
+    sim.slow.refuses = ["upload"]
+    sim.slow.faults["background"].append(Fault(Hang(0), took_effect=True))
+    task = await rig.finish((await park(rig, 1, 3 * HOUR_S))[0])
+    assert [(call.route, call.presumed) for call in task.calls] == [
+        ("background_2h", True),
+        ("ordinary", False),
+    ]
+    assert task.cost_usd >= sim.bill_usd
+
+
+async def test_after_a_batch_that_was_too_slow_a_window_is_the_better_chance(rig, sim, clock):
+    start_packaged(rig, clock, "OPENAI", "openai-responses")
+    sim.slow.takes_s = math.inf
+    ids = await park(rig, 1, 3 * HOUR_S)
+    await in_a_wave(rig)
+    clock.offset_s += 3 * HOUR_S - 600
+    await rig.finish(ids[0])
+    sim.slow.takes_s = 0
+    tasks = await finish_all(rig, ids + await park(rig, 1, DAY_S))
+    assert [task.calls[0].route for task in tasks] == ["ordinary", "background_8h"]
+
+
+async def test_rows_stop_at_the_cap_and_the_bill_stays_under_it(rig, sim, clock):
+    start(rig, clock, budget={"daily_usd": "0.10"})
+    sim.respond = Say("Done.", output_tokens=2000)
+    tasks = await finish_all(rig, await park(rig, 12, DAY_S, budget_usd=1, max_steps=1))
+    assert {"done", "out_of_budget"} <= {task.status for task in tasks}
+    assert Decimal("0.09") < sim.bill_usd <= Decimal("0.10")
+
+
+async def test_each_rung_of_a_ladder_may_wait(rig, sim, clock):
+    routing_world.start(rig)
+    sim.respond = lambda request: "WRONG" if request.model == "cheap" else "RIGHT"
+    task = await rig.finish(await rig.submit("Say it.", deadline_s=3 * DAY_S, **routing_world.CHECKED))
+    assert [rung.outcome for rung in task.rungs] == ["failed", "passed"]
+    assert {call.route for call in task.calls if call.role == "main"} == {"batch"}
 
 
 async def test_each_step_of_a_short_loop_waits_and_its_write_happens_once(rig, sim, clock):

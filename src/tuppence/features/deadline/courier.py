@@ -24,6 +24,8 @@ from tuppence.store.parking import Lane
 log = logging.getLogger(__name__)
 
 TICK_S = 1.0
+FULL_TICKS = 10
+"""How long a lane that found no room is left, unless a wave ends first."""
 QUIET_S, GATHER_S = 1.5, 30
 """A wave goes when no call has joined its lane for the first, or the oldest has waited for the second."""
 MOST_CALLS, MOST_BYTES = 2000, 20_000_000
@@ -48,6 +50,8 @@ class Courier:
         self._runs: dict[str, tuple[WaveRun, asyncio.Task[None]]] = {}
         self._failures: Counter[str] = Counter()
         self._paused_until: dict[str, float] = {}
+        self._full_until: dict[str, float] = {}
+        """For the lanes that found no room."""
         self._changed = asyncio.Event()
 
     async def run(self) -> None:
@@ -76,6 +80,10 @@ class Courier:
     def note_sent(self, wave: Wave) -> None:
         self._failures[wave.provider] = 0
 
+    def note_ended(self) -> None:
+        self._full_until.clear()
+        self._changed.set()
+
     def may_try_again(self, wave: Wave, failure: Failure) -> bool:
         provider = wave.provider
         failures = self._failures[provider] + 1
@@ -102,8 +110,12 @@ class Courier:
             await self.ledger.return_unsendable()
         for lane in parking.lanes(self.db):
             is_gathered = now - lane.last_at >= QUIET_S or now - lane.first_at >= GATHER_S
-            if is_gathered and self._may_send(lane.provider) and (wave := await self._form(lane)):
-                self._start(wave, is_new=True)
+            is_full = time.monotonic() < self._full_until.get(lane.name, 0)
+            if is_gathered and not is_full and self._may_send(lane.provider):
+                self._full_until[lane.name] = time.monotonic() + FULL_TICKS * TICK_S
+                if wave := await self._form(lane):
+                    self._full_until.pop(lane.name, None)
+                    self._start(wave, is_new=True)
 
     def _may_send(self, provider: str) -> bool:
         """One at a time is on its way to a provider, so that a lost one cannot be taken for another."""

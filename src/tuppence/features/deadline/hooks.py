@@ -29,7 +29,7 @@ from tuppence.task.context import Context, WithLedger
 from tuppence.task.model_request import ModelRequest
 from tuppence.task.verdicts import Halt
 
-REFUSED_S = 900
+REFUSED_S = 120
 """How long a route is left alone after its provider has refused it."""
 RECORD_S = 6 * 3600
 """How long a wave that was too slow counts against its route."""
@@ -85,8 +85,8 @@ def collect(task: Context, parked: Parked) -> Reply | Halt | None:
     if end is None:
         task.record(parked)
         now, deadline_at = time.time(), _deadline_at(task)
-        why = "for the provider to say that it has ended" if now >= deadline_at else "for its reply"
-        reason = f"its call went by the {parked.route} route, and it waits {why}"
+        overdue = ", since its provider has yet to confirm a cancellation" * (now >= deadline_at)
+        reason = f"it still waits for the {parked.route} route{overdue}"
         return Halt("deferred", reason, deadline_at if now < deadline_at else now + OVERDUE_S)
     hurry = end.reply is None and end.hurry
     reason = task.scrub(end.reason) + ", so it goes by the ordinary route" * hurry
@@ -101,7 +101,7 @@ def _work(task: Context, request: ModelRequest) -> Work:
     output = sum(step.usage.output for step in steps) // len(steps) if steps else guess.step_tokens
     growth = (request.size.estimate - steps[0].usage.prompt) // len(steps) if steps else 2 * guess.step_tokens
     to_come = 1
-    if prompt.tools and (steps or state.plan.needs_tools):
+    if prompt.tools and (state.plan.needs_tools or any(step.message.tool_calls for step in steps)):
         to_come = max(usual_steps(task.db, state.plan.kind, state.request.profile) - len(steps), len(steps))
     to_come = max(1, min(to_come, state.steps_left))
     work = Work(request.size.estimate, output, to_come, max(0, growth), prompt.cache, _cached(task, request))
@@ -133,11 +133,11 @@ def _cached(task: Context, request: ModelRequest) -> int:
 
 def _prospect(task: Context, request: ModelRequest) -> Prospect:
     model, now, chances = request.model, time.time(), {}
-    for route in model.traits.slow_routes:
+    for route, traits in model.traits.slow_routes.items():
         waves = parking.outcomes(task.db, model.name, route, now - RECORD_S)
-        late = sum(outcome == "late" for outcome, _ in waves)
-        in_time = 2 + sum(outcome == "collected" for outcome, _ in waves)
-        is_refused = any(outcome == "refused" and now - at < REFUSED_S for outcome, at in waves)
+        late = sum(outcome == "late" and took_s > 2 * traits.usual_s for outcome, _, took_s in waves)
+        in_time = 2 + sum(outcome == "collected" for outcome, _, _ in waves)
+        is_refused = any(outcome == "refused" and now - at < REFUSED_S for outcome, at, _ in waves)
         chances[route] = 0 if is_refused else in_time / (in_time + late)
     # The ledger lets only so much be in flight at a provider.
     hold = request.hold("", datetime.now(UTC))

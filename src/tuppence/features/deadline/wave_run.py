@@ -29,12 +29,14 @@ log = logging.getLogger(__name__)
 FIRST_POLL_S, POLL_GROWTH, MAX_POLL_S = 1.0, 1.25, 60.0
 SEEK_S, SEEK_AFTER_ERROR_S = 30.0, 5.0
 """How long a wave may take to appear at its provider, after silence and after an error, before it counts as unsent."""
+TURNED_AWAY = (503, 529)
+"""Statuses that are believed to mean that nothing was taken, where that cannot be checked."""
 NEAR_S = 600
 """A batch that may be the wave is cancelled as if it were, if it is the only one and was made within this time."""
 GONE_S, GIVE_UP_S = 600, 3 * 86_400
 """A wave is presumed spent when its provider has denied having it, or could not be asked, for this long."""
 ALERT_AFTER_S = 900
-MAX_READS = 5
+MAX_READS = 8
 """Of results that lack some of their replies. Those are then presumed spent."""
 MAX_CLEARS = 8
 
@@ -49,6 +51,8 @@ class Services(Protocol):
         """Raises `ProviderError` if the config no longer has the wave's model or route."""
 
     def note_sent(self, wave: Wave) -> None: ...
+
+    def note_ended(self) -> None: ...
 
     def may_try_again(self, wave: Wave, failure: Failure) -> bool:
         """Note that a wave could not be sent, and say whether its route is worth another."""
@@ -115,7 +119,10 @@ class WaveRun:
         reason = f"{wave.provider} did not take it by the {wave.route} route ({results.detail_of(failure)})"
         is_hopeless = not self._services.may_try_again(wave, failure)
         is_findable = self._api is not None and self._api[0].is_findable
-        if wave.mark is not None and (failure.maybe_billed or (status >= 500 and is_findable)):
+        may_have_arrived = failure.maybe_billed or (
+            status >= 500 and (is_findable or status not in TURNED_AWAY)
+        )
+        if wave.mark is not None and may_have_arrived:
             self._seek_until = time.monotonic() + (SEEK_S if failure.maybe_billed else SEEK_AFTER_ERROR_S)
             self._refusal = reason if is_hopeless else None
         elif is_hopeless:
@@ -275,6 +282,7 @@ class WaveRun:
         log.info("wave %s: %s", self.wave.id, outcome)
         self._poll_s = FIRST_POLL_S
         self._reread()
+        self._services.note_ended()
 
     def _reread(self) -> None:
         self.wave = parking.wave(self._services.db, self.wave.id) or self.wave

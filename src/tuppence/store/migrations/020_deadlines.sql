@@ -55,6 +55,7 @@ CREATE TABLE parked_calls (
     attempt_id TEXT,
     is_trimmed INTEGER NOT NULL DEFAULT 0,
     hold TEXT NOT NULL,
+    body_bytes INTEGER NOT NULL,
     result TEXT,
     body TEXT
 );
