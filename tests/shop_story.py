@@ -187,7 +187,9 @@ class Week:
                 return Hang(say="Digest: never seen.")
             return "Digest: TENT-2 is out." if request.step else Say(calls=[Call("inbox", {})])
         if "new mail" in asked:
-            now, before = (_attachment(asked, f"watch-{name}.txt") for name in ("now", "before"))
+            now, before = (
+                _attachment(asked, f"inbox-{name}.txt") for name in ("returns-now", "returned-before")
+            )
             [subject] = [each["subject"] for each in now if each not in before]
             return NOTHING if subject == "prize" else f"New mail: {subject}."
         if "new order" in asked:

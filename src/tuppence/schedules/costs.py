@@ -6,6 +6,7 @@ from tuppence.core.holds import Caps
 from tuppence.core.money import show_nanousd, to_nanousd
 from tuppence.core.text import count
 from tuppence.schedules.config import ScheduleConfig
+from tuppence.store.keys import DAYS_IN_MONTH
 
 DAY_SHARE, MONTH_SHARE = 0.5, 0.25
 """Of the caps, for a schedule that names no budget, so that one which runs wild leaves money for other work."""
@@ -48,7 +49,11 @@ def monthly_cost(
         note += f", of which {round(runs):,} are expected." if runs else ", of which none is counted yet."
     else:
         note = f"{_times(times, 'run')} at {each}."
-    nanousd, most = round(times * check_nanousd + runs * run_nanousd), limits_nanousd(definition, caps)[1]
+    nanousd, (daily, monthly) = (
+        round(times * check_nanousd + runs * run_nanousd),
+        limits_nanousd(definition, caps),
+    )
+    most = min(monthly, daily * DAYS_IN_MONTH)
     if nanousd > most:
         note += f" That is {show_nanousd(nanousd)}, so its budget would run out."
     return MonthlyCost(min(nanousd, most), True, note)
