@@ -55,7 +55,7 @@ profiles:                 # a task's tools, limits and instructions, by name
 
   admin:
     description: Keeps calendars, mail, files and forms in order
-    tools: [Read, Glob, Grep, Write, Edit, Schedule, configured/all]
+    tools: [Read, Glob, Grep, Write, Edit, Schedule, Remember, Forget, configured/all]
     tier: budget
     lessons: [calendar, email]
     keywords: [calendar, meeting, appointment, agenda, schedule, reschedule, reminder, inbox, itinerary, invite,
@@ -103,7 +103,7 @@ profiles:                 # a task's tools, limits and instructions, by name
 
   sales:
     description: Qualifies leads, and prepares outreach and offers
-    tools: [Read, Glob, Grep, Write, WebFetch, configured/all]
+    tools: [Read, Glob, Grep, Write, WebFetch, Remember, Forget, configured/all]
     tier: budget
     lessons: [pricing, email]
     keywords: [sales, lead, prospect, crm, outreach, deal, upsell, pitch, objection, renewal, cold email,
@@ -151,7 +151,7 @@ profiles:                 # a task's tools, limits and instructions, by name
 
   procurement:
     description: Compares suppliers and quotes, and prepares orders
-    tools: [Read, Glob, Grep, Write, WebFetch, configured/read]
+    tools: [Read, Glob, Grep, Write, WebFetch, Remember, Forget, configured/read]
     tier: budget
     lessons: [suppliers, finance]
     keywords: [supplier, vendor, procurement, rfq, tender, quote, wholesale, reorder, moq, purchase order,

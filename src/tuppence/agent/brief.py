@@ -12,7 +12,7 @@ from tuppence.config.settings import Model
 from tuppence.core import quiet
 from tuppence.core.journal.events import Briefed
 from tuppence.core.journal.state import Opening
-from tuppence.features.memory.hooks import relevant_facts
+from tuppence.features.memory.hooks import relevant_facts, report_missing_tool
 from tuppence.features.tool_search.hooks import best_matches
 from tuppence.schedules.store import default_zone
 from tuppence.task.context import WithTools
@@ -50,6 +50,7 @@ async def brief(task: RunningTask, model: Model) -> None:
         notes = "\n".join(filter(None, (notes, quiet.NOTE * _may_stay_silent(task))))
         context = layout.context_block(notes, now, limits if tell_limits else "")
         _report_problems(task, prefix.toolset, prefix.stack.cut)
+        report_missing_tool(task)
         for reading in filter(None, (file.reading for file in state.request.files)):
             for notice in reading.notices:
                 task.notice(notice)

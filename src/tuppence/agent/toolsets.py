@@ -45,11 +45,12 @@ def _without_ask(task: WithTools, model: Model | None) -> Toolset:
         tools.pop(TASK, None)
     on_floor = model is not None and model.is_floor
     request = task.state.request
-    if on_floor and not given and (order := memory_order(request.prompt)) and order[0] in tools:
+    of_memory = {name for name in MEMORY_TOOLS if name in tools and tools[name].run is None}
+    if on_floor and not given and (order := memory_order(request.prompt)) and order[0] in of_memory:
         return Toolset({order[0]: tools[order[0]]})
     # A small model uses every tool that it sees, and a row's words are not the user's.
     if on_floor or (unasked and not mentions_memory(request.prompt)) or (request.batch and patterns is None):
-        tools = {name: tool for name, tool in tools.items() if name not in MEMORY_TOOLS}
+        tools = {name: tool for name, tool in tools.items() if name not in of_memory}
     if (given and given.read_only) or (on_floor and not task.config.embedded.write_tools):
         tools = {name: tool for name, tool in tools.items() if tool.effect == "read"}
     if model is not None and is_local(task, model) and not on_floor:

@@ -60,6 +60,16 @@ class ToolboxService:
         ranked, _ = await self._rank(query, among, limit, task, latest)
         return list(ranked)
 
+    async def closeness(self, query: str, texts: Sequence[str]) -> list[float]:
+        """Of each text to the query, in meaning. Empty while there is no sentence model."""
+
+        def compare() -> list[float]:
+            from tuppence.tools.search.closeness import closeness
+
+            return closeness(preloader, query, texts) if (preloader := self._index.preloader) else []
+
+        return await self._off_loop(compare)
+
     async def learn(self, uses: Sequence[tuple[str, str]]) -> None:
         """Learn from pairs of a query and the tool that then worked."""
         from tuppence.tools.search.index import uses_to_store

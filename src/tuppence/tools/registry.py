@@ -11,6 +11,7 @@ from tuppence.tools.base import Tool, ToolLimits, ToolLoadError
 from tuppence.tools.builtin.files import file_tools
 from tuppence.tools.builtin.search import search_tools
 from tuppence.tools.builtin.shell.bash import bash_tool
+from tuppence.tools.memory import MEMORY_TOOLS
 from tuppence.tools.python.functions import load_functions
 from tuppence.tools.python.modules import Importer
 
@@ -66,7 +67,8 @@ def with_built_ins(custom: Sequence[tuple[str, Tool]], limits: ToolLimits, more:
         tool.spec.name: tool
         for tool in (*file_tools(limits), *search_tools(limits), bash_tool(limits), *more)
     }
-    owners = dict.fromkeys((*tools, *RESERVED), "a built-in tool")
+    # An operator who keeps memories elsewhere may put their own tools in the place of these two.
+    owners = dict.fromkeys({*tools, *RESERVED} - {*MEMORY_TOOLS}, "a built-in tool")
     for where, tool in custom:
         if (name := tool.spec.name) in owners:
             raise ToolLoadError(

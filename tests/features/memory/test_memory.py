@@ -3,6 +3,7 @@
 import asyncio
 import json
 
+import numpy as np
 import pytest
 
 from api_rig import http_for
@@ -12,6 +13,7 @@ from tuppence.core.requests import TaskRequest
 from tuppence.features.memory import store
 from tuppence.features.memory.store import AddMemory, list_memories
 from tuppence.testing import Call, Say, script
+from tuppence.tools.search.embedder import unit
 
 FACT = "Our tent poles come from Ridgeline Ltd."
 QUESTION = "Who supplies our tent poles?"
@@ -62,6 +64,66 @@ async def test_of_many_facts_the_relevant_are_sent_within_the_budget(rig, sim):
     block = (await first_request(rig, sim)).user_texts[0].partition("<memory>")[2].partition("</memory>")[0]
     assert FACT in block and len(block) < 1500
     assert "<memory>" not in (await first_request(rig, sim, "What is the weather?")).user_texts[0]
+
+
+class TopicModel:
+    """A sentence model that knows two topics."""
+
+    def __init__(self, model):
+        self.model = model
+
+    def load(self):
+        pass
+
+    def embed(self, texts):
+        topics = (("Ridgeline", "vendor"), ("likes",))
+        return unit(
+            np.array([[any(word in text for word in words) for words in topics] for text in texts], "f")
+        )
+
+
+@pytest.mark.parametrize(("others", "profile"), [(300, None), (1, "procurement")])
+async def test_a_fact_is_found_by_other_words(rig, sim, monkeypatch, others, profile):
+    monkeypatch.setattr("tuppence.tools.search.index.Embedder", TopicModel)
+    rig.start({"search": {"model": "topics"}})
+    await add(rig, FACT, *(f"Customer {n} likes to get an email." for n in range(others)))
+    assert (
+        FACT
+        in (await first_request(rig, sim, "Draft an email to our vendor.", profile=profile)).user_texts[0]
+    )
+    assert "<memory>" not in (await first_request(rig, sim, "Will it rain?", profile=profile)).user_texts[0]
+
+
+async def test_a_fact_that_is_said_again_is_the_latest_and_none_is_kept_twice(rig, sim):
+    async with http_for(rig.start()) as http:
+        for fact in (FACT, "Poles now come from Acme.", FACT):
+            await http.post("/v1/memories", json={"fact": fact})
+        assert (await http.patch("/v1/memories/2", json={"fact": FACT})).status_code == 409
+        assert (await http.patch("/v1/memories/1", json={"fact": FACT[:-1]})).status_code == 200
+        await http.post("/v1/memories", json={"fact": "Poles now come from Acme."})
+    assert f"- {FACT[:-1]}\n- Poles now come from Acme.\n" in (await first_request(rig, sim)).user_texts[0]
+
+
+async def test_an_order_that_its_profile_cannot_keep_says_so(rig, sim):
+    sim.respond = calls_then("Noted.", REMEMBER)
+    [notice] = (await rig.start().run(f"Remember that {FACT}", profile="content")).notices
+    assert "content does not list Remember" in notice and stored(rig) == []
+    assert (await rig.run(f"Remember that {FACT}", profile="admin")).notices == []
+    assert stored(rig) == [("accepted", FACT)]
+
+
+async def test_the_operators_own_tool_keeps_its_name(rig, sim):
+    own = """
+    from tuppence import tool
+
+    @tool(name="Remember")
+    def keep(note: str) -> str:
+        'Keep a note in the wiki.'
+        return f"The wiki has {note}."
+    """
+    sim.respond = calls_then("It is in the wiki.", Call("Remember", {"note": "it"}))
+    assert (await rig.start(tools=own).run("Put it in the wiki.")).status == "done"
+    assert sim.requests[-1].tool_results[0] == "The wiki has it." and stored(rig) == []
 
 
 async def test_a_resumed_task_sends_the_same_and_a_thread_is_told_each_fact_once(rig, sim):

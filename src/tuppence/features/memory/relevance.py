@@ -1,10 +1,11 @@
-"""Choosing the facts that a request needs, by the words and parts of words that they share, in any language."""
+"""Choosing the facts that a request needs, by meaning, and by the words and parts of words that they share."""
 
 import math
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import zip_longest
 
 from tuppence.tools.search.words import terms
 
@@ -12,6 +13,8 @@ BYTES_PER_TOKEN = 3
 """Low for English, and about right for scripts that take several bytes a letter."""
 WEAKEST_SHARE = 0.25
 """Of the best score. A fact that scores less shares only a common word, or a piece of one."""
+LEAST_COSINE = 0.3
+"""With the default sentence model, unrelated sentences score up to about 0.2, and a fact in other words 0.3 to 0.65."""
 
 
 def tokens_of(fact: str) -> int:
@@ -30,6 +33,17 @@ def ranked(facts: Sequence[str], request: str) -> list[int]:
     scores = [math.fsum(weights[piece] for piece in pieces) for pieces in shared]
     least = WEAKEST_SHARE * max(scores, default=0)
     return sorted((at for at, score in enumerate(scores) if score > least), key=lambda at: (-scores[at], -at))
+
+
+def closest(cosines: Sequence[float]) -> list[int]:
+    """The positions of the facts that are near in meaning, best first."""
+    near = (at for at, cosine in enumerate(cosines) if cosine >= LEAST_COSINE)
+    return sorted(near, key=lambda at: -cosines[at])
+
+
+def in_turns(*orders: Sequence[int]) -> list[int]:
+    """One from each in turn, so that a word that many facts share does not crowd out the one that is meant."""
+    return [*dict.fromkeys(at for rank in zip_longest(*orders) for at in rank if at is not None)]
 
 
 def within(facts: Sequence[str], order: Sequence[int], tokens: int) -> list[int]:

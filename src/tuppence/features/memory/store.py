@@ -47,7 +47,7 @@ def has_forgotten(db: sqlite3.Connection, call_key: str) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class AddMemory:
-    """With a `reason` it is only proposed. One that the owner has already is returned, and accepted if this is."""
+    """With a `reason` it is only proposed. Else one that the owner has already becomes accepted, and the latest."""
 
     fact: str
     key_id: str | None
@@ -56,14 +56,11 @@ class AddMemory:
     forgets: int | None = None
 
     def apply(self, db: sqlite3.Connection, now: float) -> Memory:
-        query = (
-            "SELECT id FROM memories WHERE key_id IS ? AND status IN ('accepted', 'proposed')"
-            " AND gist = ? AND forgets IS ?"
-        )
-        if same := db.execute(query, (self.key_id, gist_of(self.fact), self.forgets)).fetchone():
+        if same := _same(db, self.key_id, self.fact, self.forgets):
             if not self.reason:
-                AcceptMemory(same[0]).apply(db, now)
-            return get_memory(db, same[0])
+                AcceptMemory(same).apply(db, now)
+                db.execute("UPDATE memories SET updated_at = ? WHERE id = ?", (now, same))
+            return get_memory(db, same)
         status: MemoryStatus = "proposed" if self.reason else "accepted"
         _require_room(db, self.key_id, status)
         cursor = db.execute(
@@ -107,6 +104,9 @@ class EditMemory:
     def apply(self, db: sqlite3.Connection, now: float) -> Memory:
         if forgets := get_memory(db, self.id).forgets:
             raise Conflict(f"memory {self.id} proposes to forget memory {forgets}; accept it, or delete it")
+        [key_id] = db.execute("SELECT key_id FROM memories WHERE id = ?", (self.id,)).fetchone()
+        if (same := _same(db, key_id, self.fact)) and same != self.id:
+            raise Conflict(f"memory {same} says that already; delete memory {self.id} instead")
         query = "UPDATE memories SET fact = ?, gist = ?, updated_at = ? WHERE id = ?"
         db.execute(query, (self.fact, gist_of(self.fact), now, self.id))
         db.execute("DELETE FROM memories WHERE forgets = ?", (self.id,))
@@ -136,6 +136,15 @@ class ForgetMemory:
             " WHERE id = ?",
             (self.call_key, now, self.id),
         )
+
+
+def _same(db: sqlite3.Connection, key_id: str | None, fact: str, forgets: int | None = None) -> int | None:
+    query = (
+        "SELECT id FROM memories WHERE key_id IS ? AND status IN ('accepted', 'proposed')"
+        " AND gist = ? AND forgets IS ?"
+    )
+    row = db.execute(query, (key_id, gist_of(fact), forgets)).fetchone()
+    return row[0] if row else None
 
 
 def _require_room(db: sqlite3.Connection, key_id: str | None, status: MemoryStatus) -> None:

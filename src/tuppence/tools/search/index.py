@@ -31,18 +31,18 @@ class ToolIndex:
         self._entries: dict[str, IndexEntry] = {}
         self._uses: dict[str, list[str]] = {}
         self._words = Bm25()
-        self._preloader = (
+        self.preloader = (
             Preloader(Embedder(config.model), config.wait_s, config.retry_s) if config.model else None
         )
 
     @property
     def problem(self) -> str | None:
         """Why the last search could not use the model, and went by words alone."""
-        return self._preloader.problem if self._preloader else None
+        return self.preloader.problem if self.preloader else None
 
     @property
     def preloading(self) -> bool:
-        return self._preloader is not None and self._preloader.busy
+        return self.preloader is not None and self.preloader.busy
 
     def update(self, specs: Sequence[ToolSpec]) -> None:
         """Replaces the set of tools. New and changed ones are embedded when a search needs them."""
@@ -87,7 +87,7 @@ class ToolIndex:
 
     def _scores(self, query: str, task: str, latest: str, names: Sequence[str], choosing: bool) -> Vectors:
         """Words and meaning have unlike scales, so each is standardised before they are mixed."""
-        config, preloader = self._config, self._preloader
+        config, preloader = self._config, self.preloader
         parts = clauses(query)[:MAX_CLAUSES]
         texts = [set(terms(text)) for text in (latest, task, query, *parts)]
         by_words = _z_scores(self._words.scores(texts, names))
