@@ -16,7 +16,7 @@ class SearchConfig(Strict):
     model: (
         Annotated[str, Field(min_length=1, max_length=250), AfterValidator(_folder_beside_config)] | None
     ) = "Xenova/all-MiniLM-L6-v2"
-    """The sentence model, as a Hugging Face name or a folder; null searches by words alone, with no download."""
+    """The sentence model that finds tools and facts: a Hugging Face name or a folder; null goes by words alone."""
     wait_s: Seconds = 15
     """How long a search waits for the model to load and embed the tools; then it goes by words until ready."""
     retry_s: Seconds = 300
