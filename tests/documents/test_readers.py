@@ -179,13 +179,23 @@ def test_a_pdfs_tables_keep_their_cells_and_its_fields_are_read():
             table = Table(rows, 120, style=style)
             table.wrapOn(canvas, 0, 0)
             table.drawOn(canvas, 72, y)
+        canvas.saveState()
+        canvas.rotate(10)
+        canvas.drawString(300, 650, "COPY")
+        canvas.restoreState()
         canvas.acroForm.textfield(name="payer", tooltip="Paid by", value="Zoë", x=72, y=400)
         canvas.acroForm.textfield(name="unfilled", x=72, y=350)
         canvas.acroForm.checkbox(name="paid", checked=True, x=72, y=300)
 
     assert [*filter(None, read(pdf(page)).text.splitlines())] == [
         *("Acme Ltd | No. 17", "| Item | Off | Net |", "| Tent, green, two berths |  | 90.00 |"),
-        *("VAT rate | 20%", "Total | 108.00", "[Field] Paid by (payer): Zoë", "[Field] paid: Yes"),
+        *(
+            "VAT rate | 20%",
+            "Total | 108.00",
+            "[Slanted] COPY",
+            "[Field] Paid by (payer): Zoë",
+            "[Field] paid: Yes",
+        ),
     ]
 
 

@@ -261,6 +261,7 @@ def test_a_folder_becomes_one_table_and_only_a_mended_file_is_paid_for_again(ser
         *(("May/a.pdf", "", "bad_row"), ("May/b.docx", "2", "done")),
         *(("May/cœur.xlsx", "3", "done"), ("May/d.doc", "", "bad_row")),
     ]
+    assert not any(request.tools for request in service.sim.requests)
     assert "old Office format" in rows[3]["reason"] and rows[1]["answer_status"] == "'=1+1"
     (folder / "a.pdf").write_bytes(pdf("Total 1"))
     (folder / "d.doc").unlink()

@@ -10,6 +10,8 @@ from tuppence.core.text import as_typed
 
 FILL_IN = "Extract each field from the attached document, exactly as it is given there."
 """The prompt where a schema says what is wanted."""
+FILL_IN_KIND = "format"
+"""It has no tools, which that prompt does not need and a stranger's document should not reach."""
 _LEFT_BY_PROGRAMS = (".", "~$", "__macosx", "thumbs.db", "desktop.ini")
 
 

@@ -5,7 +5,7 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import islice
 from pathlib import Path
@@ -15,7 +15,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeRemaini
 from rich.progress import Progress as Bar
 from rich.prompt import Confirm
 
-from tuppence.batch.folder import FILL_IN, folder_rows
+from tuppence.batch.folder import FILL_IN, FILL_IN_KIND, folder_rows
 from tuppence.batch.progress import Progress, note_cancelled, progress_of
 from tuppence.batch.reader import FORMATS, read_rows
 from tuppence.batch.rows import Row, Template
@@ -54,6 +54,8 @@ class BatchJob:
 def run_job(job: BatchJob, as_json: bool) -> int:
     """Returns the exit code."""
     template = _template(job)
+    if template.text == FILL_IN and not any(map(job.options.get, ("profile", "kind", "workspace"))):
+        job = replace(job, options={**job.options, "kind": FILL_IN_KIND})
     _check(job, template)
     with connect() as client, progress_of(client.home, job.out, job.fresh) as progress:
 

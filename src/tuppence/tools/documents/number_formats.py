@@ -139,7 +139,7 @@ def _fraction(number: Decimal, tokens: list[str], places: list[int]) -> str | No
         top, bottom = part.limit_denominator(10 ** len(found[2]) - 1).as_integer_ratio()
     if found[1] and top == bottom:
         whole, top = whole + 1, 0
-    text = " ".join(filter(None, (str(whole or ""), top and f"{top}/{bottom}"))) or "0"
+    text = " ".join(filter(None, (str(whole or ""), f"{top}/{bottom}" if top else ""))) or "0"
     return "".join(
         [*map(_literal, tokens[: places[0]]), text, *map(_literal, _TOKEN.findall(code[found.end() :]))]
     )

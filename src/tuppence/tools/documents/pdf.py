@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from io import BytesIO
-from itertools import pairwise
+from itertools import islice, pairwise
 from operator import itemgetter
 from typing import Any
 
@@ -13,7 +13,8 @@ from pdfminer.pdftypes import resolve1
 from pdfminer.psparser import PSLiteral
 from pdfminer.utils import decode_text
 from pdfplumber.page import Page
-from pdfplumber.utils import cluster_objects
+from pdfplumber.utils.clustering import cluster_objects
+from pdfplumber.utils.text import extract_words
 from pypdfium2.raw import FPDF_ERR_PASSWORD, FPDF_ERR_SECURITY, FPDF_PAGEOBJ_IMAGE, FPDF_PAGEOBJ_TEXT
 
 from tuppence.core.messages import Image, Json
@@ -23,26 +24,29 @@ from tuppence.tools.documents.tables import table_text
 from tuppence.tools.images import MAX_SIDE_PX, fitted_picture
 
 MAX_PAGES = 500
-LAID_OUT_OBJECTS = 120_000
+LAID_OUT_OBJECTS = 80_000
 """Finding tables is slow, so it ends after this many characters and shapes. Later pages are plain lines."""
 MAX_SHAPES = 2000
 """A page with more is a drawing, where the search for tables would take a time that grows with their square."""
 STAMP_CHARS = 200
 """A page that is mostly a picture and has fewer characters is a scan, with a stamp or a page number on it."""
+MIN_LEVEL_SHARE = 0.8
 LINE_TOLERANCE_PT = 3
 MAX_FIELD_DEPTH = 20
+_FIGURE = re.compile(r"\D{0,4}\d[\d\W]{0,20}\D{0,4}")
+_UNREADABLE = re.compile("[\0-\x08\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd]")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 
 
 def read_pdf(data: bytes, extent: Extent) -> Document:
     pdf = _open(data)
     indexes, notes = chosen_pages(extent, len(pdf), MAX_PAGES)
-    plain, scans, objects = _survey(pdf, indexes)
+    plain, scans, to_lay_out = _survey(pdf, indexes)
     if extent.pages is None and len(scans) > extent.max_images:
         raise PastLimit(
             f"has {len(scans)} scanned pages, and the limit is {extent.max_images}; split it, or add text by OCR"
         )
-    laid_out = _laid_out(data, plain, objects)
+    laid_out = _laid_out(data, plain, to_lay_out)
     images = {index: _picture(pdf[index]) for index in scans[: extent.max_images]}
     parts = []
     for index in indexes:
@@ -67,29 +71,28 @@ def _open(data: bytes) -> Any:
     return pdf
 
 
-def _survey(pdf: Any, indexes: list[int]) -> tuple[dict[int, str], list[int], dict[int, int]]:
-    """Each page's plain text, the pages that must be seen, and each page's number of shapes. This is quick."""
+def _survey(pdf: Any, indexes: list[int]) -> tuple[dict[int, str], list[int], set[int]]:
+    """Each page's plain text, the pages that must be seen, and those whose tables are to be laid out."""
     plain: dict[int, str] = {}
-    scans, shapes, chars = [], {}, 0
+    scans, to_lay_out, chars, left = [], set(), 0, LAID_OUT_OBJECTS
     for index in indexes:
         page = pdf[index]
         # The library marks a hyphen at a line's end with a control character.
-        text = (
-            re.sub("[\x02\ufffe]", "-", page.get_textpage().get_text_bounded()).replace("\r\n", "\n").strip()
-        )
+        text = re.sub("[\x02\ufffe]", "-", page.get_textpage().get_text_range()).replace("\r\n", "\n").strip()
         if (chars := chars + len(text)) > MAX_TEXT_CHARS:
             raise PastLimit(f"holds over {MAX_TEXT_CHARS:,} characters; split it")
-        drawn = [each for each in page.get_objects() if each.type != FPDF_PAGEOBJ_TEXT]
-        is_garbled = sum(not (c.isprintable() or c.isspace()) or c == "\ufffd" for c in text) > len(text) / 3
-        plain[index], shapes[index] = "" if is_garbled else text, len(drawn)
-        if (
-            is_garbled
-            or (drawn and not text)
-            or (len(text) < STAMP_CHARS and _is_mostly_picture(page, drawn))
-        ):
+        is_garbled = len(_UNREADABLE.findall(text)) > len(text) / 3
+        plain[index] = text = "" if is_garbled else text
+        is_short = len(text) < STAMP_CHARS
+        objects = page.get_objects() if is_short or left > 0 else ()
+        drawn = [*islice((each for each in objects if each.type != FPDF_PAGEOBJ_TEXT), MAX_SHAPES)]
+        if is_garbled or (drawn and not text) or (is_short and _is_mostly_picture(page, drawn)):
             scans.append(index)
+        elif text and len(drawn) < MAX_SHAPES and not _RIGHT_TO_LEFT.search(text):
+            left -= len(text) + len(drawn)
+            to_lay_out |= {index} if left > 0 else set()
         page.close()
-    return plain, scans, shapes
+    return plain, scans, to_lay_out
 
 
 def _is_mostly_picture(page: Any, drawn: list[Any]) -> bool:
@@ -108,16 +111,14 @@ def _picture(page: Any) -> Image:
     return fitted_picture(page.render(scale=(MAX_SIDE_PX - 1) / max(page.get_size())).to_pil())
 
 
-def _laid_out(data: bytes, plain: dict[int, str], shapes: dict[int, int]) -> dict[int, str]:
+def _laid_out(data: bytes, plain: dict[int, str], to_lay_out: set[int]) -> dict[int, str]:
     """This library is the stricter of the two. Where it fails, the plain text stands."""
-    texts, left = {}, LAID_OUT_OBJECTS
+    texts = {}
     try:
         with pdfplumber.open(BytesIO(data), pages=[index + 1 for index in plain]) as pdf:
             for page in pdf.pages:
-                text = plain[index := page.page_number - 1]
-                left -= len(text) + min(shapes[index], MAX_SHAPES)
-                if text and left > 0 and shapes[index] <= MAX_SHAPES and not _RIGHT_TO_LEFT.search(text):
-                    text = _page_text(page) or text
+                index = page.page_number - 1
+                text = (_page_text(page) if index in to_lay_out else None) or plain[index]
                 texts[index] = "\n".join([text, *dict.fromkeys(_filled_in(page))]).strip()
                 page.close()
     except Exception as error:
@@ -128,27 +129,31 @@ def _laid_out(data: bytes, plain: dict[int, str], shapes: dict[int, int]) -> dic
 
 def _page_text(page: Page) -> str | None:
     """Ruled tables and the other lines, from the top down. None for a page that this would garble."""
-    if (
-        sum(not char["upright"] or char["text"].startswith("(cid:") for char in page.chars)
-        > len(page.chars) / 10
-    ):
+    # Some programs make a letter bold by drawing it twice.
+    chars = {(char["text"], round(char["x0"]), round(char["top"])): char for char in page.chars}.values()
+    level = [char for char in chars if _is_level(char) and not char["text"].startswith("(cid:")]
+    if len(level) < len(chars) * MIN_LEVEL_SHARE:
         return None
-    page = page.dedupe_chars()
-    tables = [
-        table for table in page.find_tables() if len(table.rows) > 1 and len(table.cells) > len(table.rows)
-    ]
-    words = page.extract_words(x_tolerance_ratio=0.15)
-    blocks = []
-    for table in sorted(tables, key=lambda table: table.bbox[3] - table.bbox[1]):
+    words, lines = extract_words(level, x_tolerance_ratio=0.15), list[tuple[float, str]]()
+    for table in sorted(page.find_tables(), key=lambda table: table.bbox[3] - table.bbox[1]):
         rows = []
-        for row in table.rows:
+        # A row of one cell is a frame around ordinary lines.
+        for row in (row for row in table.rows if sum(map(bool, row.cells)) > 1):
             cells = []
             for box in row.cells:
                 inside, words = _split(words, box) if box else ([], words)
                 cells.append(_lines(inside))
-            rows += _unfolded(cells)
-        blocks.append((table.bbox[1], f"\n{table_text(rows)}\n"))
-    return "\n".join(text for _, text in sorted([*blocks, *_lines(words)], key=itemgetter(0))).strip()
+            rows += _unfolded(cells) if any(cells) else []
+        lines += zip(
+            (top for top, _ in rows), table_text(cells for _, cells in rows).splitlines(), strict=False
+        )
+    stamps = "".join(char["text"] for char in chars if not _is_level(char))
+    texts = [text for _, text in sorted([*lines, *_lines(words)], key=itemgetter(0))]
+    return "\n".join([*texts, f"[Slanted] {stamps}" if stamps.strip() else ""]).strip()
+
+
+def _is_level(char: Json) -> bool:
+    return bool(char["upright"] and abs(char["matrix"][1]) <= abs(char["matrix"][0]) / 10)
 
 
 def _split(words: list[Json], box: tuple[float, float, float, float]) -> tuple[list[Json], list[Json]]:
@@ -160,17 +165,15 @@ def _split(words: list[Json], box: tuple[float, float, float, float]) -> tuple[l
     return inside, outside
 
 
-def _unfolded(cells: list[list[tuple[float, str]]]) -> list[list[str]]:
+def _unfolded(cells: list[list[tuple[float, str]]]) -> list[tuple[float, list[str]]]:
     """One row, whose cells wrap; or several, where only columns are ruled and each line has its own figures."""
-    has_figures = (sum(not any(map(str.isalpha, text)) for _, text in cell) > 1 for cell in cells)
-    if not any(has_figures):
-        return [[" ".join(text for _, text in cell) for cell in cells]]
     pieces = [(top, at, text) for at, cell in enumerate(cells) for top, text in cell]
-    lines = (
-        {at: text for _, at, text in line}
+    if not any(sum(bool(_FIGURE.fullmatch(text)) for _, text in cell) > 1 for cell in cells):
+        return [(min(pieces)[0], [" ".join(text for _, text in cell) for cell in cells])]
+    return [
+        (line[0][0], [" ".join(text for _, own, text in line if own == at) for at in range(len(cells))])
         for line in cluster_objects(pieces, itemgetter(0), LINE_TOLERANCE_PT)
-    )
-    return [[line.get(at, "") for at in range(len(cells))] for line in lines]
+    ]
 
 
 def _lines(words: list[Json]) -> list[tuple[float, str]]:

@@ -13,7 +13,7 @@ from tuppence.tools.images import TooManyPixels, UnusableImage, fitted_image
 
 def read_image(data: bytes, extent: Extent) -> Document:
     frames: Sequence[int] = [0]
-    notes = []
+    notes: list[str] = []
     if data.startswith((b"II", b"MM")) and (total := _frames(data)) > 1:
         frames, notes = chosen_pages(extent, total, extent.max_images)
     try:

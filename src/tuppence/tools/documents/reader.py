@@ -15,7 +15,7 @@ from tuppence.core.messages import Image
 from tuppence.tools.documents.kinds import Document, Extent, kind_of
 from tuppence.tools.process import CRASH_OUTPUT_BYTES, POLL_S, describe_exit, run_process
 
-CPU_S = 20
+CPU_S = 30
 WALL_S = 50
 MEMORY_BYTES = 1_000_000_000
 AT_ONCE = 2

@@ -82,7 +82,7 @@ def read_workbook(data: bytes, extent: Extent) -> Document:
             if sheet.is_hidden:
                 parts.append(f"[The sheet {sheet.name} is hidden]")
                 continue
-            rows, bare = [], []
+            rows, bare = [], list[str]()
             for _, cells, without_value in sheet.rows():
                 if any(cells):
                     rows.append(["" if isinstance(cell, Spill) else cell for cell in cells])
