@@ -34,7 +34,7 @@ def assert_refused(result, cause):
         (["chat", "--profile", "shpo"], "did you mean 'shop'"),
         (["batch", "in.csv", "--out", "out.csv", "--profile", "shpo"], "did you mean 'shop'"),
         (["run", "x", "--tier", "best"], "'frontier'"),
-        (["run", "x", "--file", "photo.png"], "photo.png is binary"),
+        (["run", "x", "--file", "song.mp3"], "song.mp3 is binary"),
         (["run", "x", "--file", "huge.txt"], "over the limit of 2,000,000 bytes"),
         (["run", "x", "--file", "absent.txt"], "No such file"),
         (["run", "x", "--workspace", "absent"], "'absent' does not exist"),
@@ -48,7 +48,7 @@ def assert_refused(result, cause):
     ],
 )
 def test_bad_usage_gets_one_line_and_exit_2(service, tmp_path, arguments, cause):
-    (tmp_path / "photo.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0")
+    (tmp_path / "song.mp3").write_bytes(b"ID3\0\0\1")
     (tmp_path / "huge.txt").write_text("x" * 2_000_001)
     (tmp_path / "wrong.yaml").write_text("budget: {dayly_usd: 1}")
     assert_refused(service.cli(*arguments, cwd=tmp_path), cause)
