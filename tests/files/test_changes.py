@@ -32,6 +32,7 @@ async def test_every_kind_of_change_is_listed_shown_and_undone(world, tmp_path):
         opaque("mv old.txt new.txt; chmod +x run.sh; rm -r gone was; mkdir -p empty was; echo in >was/in"),
         opaque(r"ln -sfn /etc/hostname link; printf '\0\2' >logo.bin; touch kept.txt; echo >tmp; rm tmp"),
         Call("export", {"name": "report.csv"}),
+        opaque("mkdir __pycache__; echo >__pycache__/a.pyc"),
     )
     assert await world.listed(task) == {
         **dict.fromkeys(["a.txt", "link", "logo.bin", "run.sh", "was"], "changed"),
@@ -49,7 +50,7 @@ async def test_every_kind_of_change_is_listed_shown_and_undone(world, tmp_path):
     assert b"Binary files a/logo.bin and b/logo.bin differ" in diff
     git(tmp_path / "copy", "apply", "--exclude=logo.bin", input=diff)
     assert {name for name, _ in tree(world.folder).items() ^ tree(tmp_path / "copy").items()} == {
-        *("empty", "logo.bin")
+        *("empty", "logo.bin", "__pycache__", "__pycache__/a.pyc")
     }
 
     assert (await world.undo(task)).json()["complete"] and tree(world.folder) == before

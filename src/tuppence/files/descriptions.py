@@ -14,11 +14,14 @@ def shown(path: str) -> str:
     return path if path.isprintable() else ascii(path)
 
 
-def row(file: ChangedFile) -> tuple[str, str, str]:
+def _name(file: ChangedFile) -> str:
     name = shown(file.path) + {"folder": "/", "link": " (a link)"}.get(file.type, "")
-    name = f"{shown(file.renamed_from)} → {name}" if file.renamed_from else name
+    return f"{shown(file.renamed_from)} → {name}" if file.renamed_from else name
+
+
+def row(file: ChangedFile) -> tuple[str, str, str]:
     change = file.change + "*" * file.inferred + " (in doubt)" * bool(file.doubt) + " (undone)" * file.undone
-    return change, name, "" if file.size is None else count(file.size, "byte")
+    return change, _name(file), "" if file.size is None else count(file.size, "byte")
 
 
 def footnotes(listing: Files | Undone) -> list[str]:
@@ -35,7 +38,7 @@ def names(listing: Files) -> str:
     """Such as "created a.txt, b.txt; changed c.py; and 3 more"."""
     by_change: dict[str, list[str]] = {}
     for file in listing.files[:NAMED]:
-        by_change.setdefault(file.change, []).append(shown(file.path))
+        by_change.setdefault(file.change, []).append(_name(file))
     more = len(listing.files[NAMED:]) + listing.more + listing.protected
     parts = [f"{change} {', '.join(paths)}" for change, paths in by_change.items()]
     rest = f"and {more:,} more" if parts else f"changed {count(more, 'protected file')}"

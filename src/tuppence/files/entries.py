@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Literal, NamedTuple, TypeAlias
 
-Kind: TypeAlias = Literal["file", "link", "folder", "git", "unwatched", "skipped"]
-"""The last three are not looked into. A change to `git` or `unwatched` is reported, and one to `skipped` is not."""
-OPAQUE: tuple[Kind, ...] = ("git", "unwatched", "skipped")
+Kind: TypeAlias = Literal["file", "link", "folder", "git", "unwatched", "cache", "skipped"]
+"""The last four are not looked into. A change to `git` or `unwatched` is reported, and a new `cache` is undone."""
+OPAQUE: tuple[Kind, ...] = ("git", "unwatched", "cache", "skipped")
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 

@@ -186,7 +186,8 @@ def _entry(found: Found) -> Entry:
 
 
 def _is_a_change(old: Entry | None, new: Entry | None) -> bool:
-    return not same(old, new) and "skipped" not in (old and old.kind, new and new.kind)
+    kinds = (old and old.kind, new and new.kind)
+    return not same(old, new) and "skipped" not in kinds and not (old and "cache" in kinds)
 
 
 def _changed_at(path: str, old: Entry | None, new: Entry | None) -> float:

@@ -13,7 +13,7 @@ from tuppence.files.entries import OPAQUE, Kind, folders_above, open_folder, pre
 
 MAX_ENTRIES = 100_000
 CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache")
-"""With any folder that holds a CACHEDIR.TAG. Programs make them again."""
+"""Programs make these again."""
 PACKAGES = ("node_modules", "site-packages")
 
 _GIT_STATE = ("HEAD", "config", "packed-refs", "logs/HEAD", "refs/stash", "reftable/tables.list", "hooks")
@@ -144,7 +144,9 @@ class Scan:
             with os.scandir(fd) as entries:
                 packages = sorted((e.name, e.inode()) for e in entries if not e.name.startswith((".", "__")))
             self._add(path, "unwatched", info, _fingerprint(packages))
-        elif name in CACHES or (_has(fd, "CACHEDIR.TAG") and not _has(fd, "pyvenv.cfg")):
+        elif name in CACHES:
+            self._add(path, "cache", info)
+        elif _has(fd, "CACHEDIR.TAG") and not _has(fd, "pyvenv.cfg"):
             self._add(path, "skipped", info)
         else:
             self._add(path, "folder", info)

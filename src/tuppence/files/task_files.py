@@ -198,7 +198,7 @@ def _shown(changes: Sequence[FileChange]) -> list[FileChange]:
 
 
 def _protected(changes: Sequence[FileChange]) -> int:
-    return sum(change.is_secret and change.kinds != {"folder"} for change in changes)
+    return sum(change.is_secret and not change.kinds <= {"folder", "cache"} for change in changes)
 
 
 def _views(changes: Sequence[FileChange]) -> list[ChangedFile]:
@@ -234,7 +234,7 @@ def _notes(changes: Sequence[FileChange], store: Store) -> Iterator[str]:
     stamps = {change.new.stamp for change in changes if change.new}
     for change in changes:
         old = change.old
-        if change.is_undone:
+        if change.is_undone or "cache" in change.kinds:
             continue
         if change.is_opaque:
             yield unrecorded(change)

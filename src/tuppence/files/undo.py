@@ -37,6 +37,8 @@ def plan_undo(
     for change in changes:
         if same(now[change.path], change.old):
             plan.already.append(change)
+        elif "cache" in change.kinds:
+            (plan.revert if same(now[change.path], change.new) else plan.already).append(change)
         elif change.is_opaque:
             (plan.left if change.new else lost).append(unrecorded(change))
         elif change.doubt and not force:
@@ -77,7 +79,9 @@ def plan_undo(
         del chosen[change.path]
     plan.revert = [*chosen.values()]
     plan.left += lost
-    if plan.revert:  # What the task made may be all that is left of what cannot be put back.
+    if any(
+        not change.is_opaque for change in plan.revert
+    ):  # What the task made may be all that is left of what cannot be put back.
         plan.refusals += lost
     return plan
 
@@ -129,7 +133,10 @@ class Undo:
             if change.path in self._plan.moves:
                 self._move_back(change)
         for change in deepest_first:
-            if self._kind(change) == "folder" and not (change.old and change.old.kind == "folder"):
+            if self._kind(change) == "cache":
+                with self._at(change) as (folder, name):
+                    shutil.rmtree(name, dir_fd=folder)
+            elif self._kind(change) == "folder" and not (change.old and change.old.kind == "folder"):
                 self._remove_folder(change)
         for change in changes:
             if change.old:
