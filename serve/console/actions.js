@@ -1,9 +1,9 @@
 // Controls that change something. Each is busy while it works, says how it went, and has the page refreshed.
 // Its `work` returns the words for success, or nothing if the person thought better of it.
 
-import { Unanswered } from "./api.js";
+import { SignedOut, Unanswered } from "./api.js";
 import { h, select } from "./dom.js";
-import { sentence } from "./format.js";
+import { fullStop, sentence } from "./format.js";
 import { controlsIn, guarded, hold } from "./guard.js";
 import { clearOutcome, sayDone, sayFailed } from "./messages.js";
 import { refresh } from "./refresh.js";
@@ -72,6 +72,7 @@ async function perform(control, work) {
 }
 
 function explain(error, group) {
+  if (error instanceof SignedOut) return "Not done, since this browser’s session has ended.";
   if (error instanceof Unanswered) return `This may not have been done. ${error.message}`;
   const { control, text } = inPlainWords(error, group);
   if (control) Object.assign(control, { ariaInvalid: "true" }).focus();
@@ -84,5 +85,5 @@ export function inPlainWords({ message }, form) {
   const control = name && form.elements?.namedItem(name);
   const label = control?.labels?.[0]?.firstChild.textContent;
   const text = label ? `“${label}”${/^(is|should|must|needs) /.test(cause) ? "" : ":"} ${cause}` : sentence(message);
-  return { control: label && control, text: /[.?]$/.test(text) ? text : `${text}.` };
+  return { control: label && control, text: fullStop(text) };
 }

@@ -8,6 +8,7 @@ export class SignedOut extends Error {}
 export class Refused extends Error {}
 /** The service failed, or did not answer, so what it did is not known. */
 export class Unanswered extends Error {}
+export class Silent extends Unanswered {}
 
 export const isSignedIn = () => SESSION in localStorage;
 export const signOut = () => localStorage.removeItem(SESSION);
@@ -43,8 +44,8 @@ async function send(route, options, read) {
     if (response.ok) return await read(response);
     ({ message } = (await response.json()).error);
   } catch {
-    throw new Unanswered("The service is not answering. If it has stopped, start it with: tuppence up");
+    throw new Silent("The service is not answering.");
   }
-  if (response.status >= 500) throw new Unanswered(`The service failed: ${message}`);
+  if (response.status >= 500) throw new Unanswered(`The service failed: ${message}.`);
   throw new (response.status === 401 ? SignedOut : Refused)(message);
 }

@@ -13,7 +13,9 @@ export const count = (number, noun) => `${number.toLocaleString()} ${noun}${numb
 export const bytes = (size) => (size < 1000 ? count(size, "byte") : size < 1e6 ? `${Math.round(size / 1e3)} kB` : `${(size / 1e6).toFixed(1)} MB`);
 export const clock = (at, options) => new Date(at).toLocaleTimeString([], { hour: "2-digit", minute: "2-digit", hourCycle: "h23", ...options });
 export const day = (date) => new Date(`${date}T12:00`).toLocaleDateString([], { day: "numeric", month: "short" });
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+/** With a capital, unless it begins with a name such as `model:small`. */
+export const sentence = (text) => (/^\S*[:_]\S/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1));
+export const fullStop = (text) => (/[.?!]$/.test(text) ? text : `${text}.`);
 export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
 export const rungName = ({ model, effort }) => (effort ? `${model} at ${effort} effort` : model);
 export const TIERS = ["local", "budget", "standard", "frontier"].map((tier) => [tier, sentence(tier)]);

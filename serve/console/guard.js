@@ -1,11 +1,15 @@
 // A click acts only on what the person saw. A control that has just appeared or moved takes none for a moment.
 
+import { sayFailed } from "./messages.js";
+
 const SETTLE_MS = 600;
+/** A click that is refused this soon after another is that one's echo, and needs no word. */
+const ECHO_MS = 1500;
 const STILL_PX = 8;
 const CONTROL = "[data-acts]";
 
 const holds = new WeakMap();
-let pressedEarly = null;
+let pressedEarly = null, clickedAt = -Infinity;
 
 export const controlsIn = (node) => (node.matches(CONTROL) ? [node] : [...node.querySelectorAll(CONTROL)]);
 
@@ -36,10 +40,14 @@ addEventListener("pointerdown", (event) => (pressedEarly = holds.get(controlOf(e
 
 // `detail` counts the clicks in one place, and is 0 for a key, whose focus stays with the control that it was on.
 addEventListener("click", (event) => {
-  const control = controlOf(event);
-  if (control && (event.detail > 1 || (event.detail === 1 && control === pressedEarly))) {
-    event.preventDefault();
-    event.stopPropagation();
+  const control = controlOf(event), isEcho = event.timeStamp - clickedAt < ECHO_MS;
+  if (!control) return;
+  clickedAt = event.timeStamp;
+  if (event.detail === 0 || (event.detail === 1 && control !== pressedEarly)) return;
+  event.preventDefault();
+  event.stopPropagation();
+  if (event.detail === 1 && !isEcho && !document.querySelector("[data-acts][aria-busy]")) {
+    sayFailed("Not done, since that had only just appeared or moved. Look, and press it again.");
   }
 }, true);
 

@@ -26,7 +26,7 @@ export function memoriesPage() {
     field("The fact", h("textarea", { name: "fact", rows: 2 }, memory.fact)),
     h("div.row", submit("Save"), h("button", { type: "button", onclick: () => edit(null) }, "Leave it")));
 
-  const row = (memory) => h("div.item",
+  const row = (memory) => h("div.item.roomy",
     h("div", h("p.prose", memory.fact), source(memory)),
     h("div.row.choices", h("button", { onclick: () => edit(memory) }, "Edit"), action("Delete", () => forget(memory))));
 

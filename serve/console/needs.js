@@ -1,7 +1,7 @@
 // The inbox: every question, and all else that waits for a person.
 
 import { action } from "./actions.js";
-import { get, patch, path, post } from "./api.js";
+import { Refused, get, patch, path, post } from "./api.js";
 import { card, empty, h, list, region } from "./dom.js";
 import { count, dotted, sentence, tag, taskHref, when } from "./format.js";
 import { proposal } from "./memories.js";
@@ -73,6 +73,8 @@ function memoryCard(memory) {
 function lessonCard(lesson) {
   const key = `lesson ${lesson.id} ${lesson.text}`;
   const decide = (status) => async () => {
+    const { lessons } = await get("lessons", { status: "proposed" });
+    if (!lessons.some(({ id, text }) => id === lesson.id && text === lesson.text)) throw new Refused("This had been settled or changed since it was shown.");
     await patch(path`lessons/${lesson.id}`, { status });
     outcomes.set(key, sentence(status));
     return `${sentence(status)} the lesson.`;

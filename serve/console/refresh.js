@@ -1,7 +1,7 @@
 // Keeping the page as the service has it. A page is its `nodes`, `load()` to fetch its data, and `show(data)`.
 
-import { SignedOut, Unanswered, get } from "./api.js";
-import { clock, sentence } from "./format.js";
+import { SignedOut, Silent, get } from "./api.js";
+import { clock, fullStop, sentence } from "./format.js";
 import { guarded } from "./guard.js";
 import { sayTrouble } from "./messages.js";
 
@@ -28,7 +28,7 @@ export function refresh() {
 }
 
 async function load(isLatest) {
-  const sayStale = (text) => sayTrouble(shownAt ? `${text} (This page is as it was at ${clock(shownAt, { second: "2-digit" })}.)` : text);
+  const sayStale = (text) => sayTrouble(shownAt ? `${text} This page is from ${clock(shownAt, { second: "2-digit" })}.` : text);
   const slow = setTimeout(() => isLatest() && sayStale("The service is slow to answer."), SLOW_MS);
   const [loaded] = await Promise.allSettled([Promise.all([page.load(), get("attention", { limit: 0 })])]);
   clearTimeout(slow);
@@ -37,7 +37,8 @@ async function load(isLatest) {
   timer = setTimeout(refresh, REFRESH_MS);
   if (loaded.reason instanceof SignedOut) return void dispatchEvent(new Event("signedout"));
   main.ariaBusy = null;
-  if (loaded.reason) return sayStale(loaded.reason instanceof Unanswered ? loaded.reason.message : `${sentence(loaded.reason.message)}.`);
+  if (loaded.reason instanceof Silent) return sayStale(`${loaded.reason.message} If it has stopped, run “tuppence up”.`);
+  if (loaded.reason) return sayStale(fullStop(sentence(loaded.reason.message)));
   const [data, { total }] = loaded.value;
   guarded(() => {
     Object.assign(needs, { textContent: total.toLocaleString(), hidden: !total });

@@ -57,8 +57,9 @@ function drawSchedule(schedule, ontoggle) {
     figures(
       [watch ? "Next check" : "Next run", schedule.next_run_at ? when(schedule.next_run_at) : "None", watch && `${count(schedule.checks, "check")} so far`],
       ["Last run", last ? when(last.at) : "None yet", last && pill(last)],
-      [schedule.at ? "Cost" : "Cost a month", `${schedule.cost_is_estimate ? "About " : ""}${usd(schedule.monthly_cost_usd)}`, schedule.cost_note],
+      [schedule.at ? "Cost" : "Cost a month", `${schedule.cost_is_estimate ? "About " : ""}${usd(schedule.monthly_cost_usd)}`],
       ["This month", `${usd(schedule.spent_this_month_usd)} of ${usd(schedule.monthly_usd)}`, `today ${usd(schedule.spent_today_usd)} of ${usd(schedule.daily_usd)}`]),
+    h("small", schedule.cost_note),
     h("div.row.choices",
       status !== "finished" && [
         change("Run now", "run", `Started ${name}.`),
@@ -70,10 +71,10 @@ function drawSchedule(schedule, ontoggle) {
 
 const drawHook = (hook) => h("section.card", { key: `hook ${hook.name}` },
   h("div.spread", h("h3", hook.name), h("code", `POST ${hook.path}`)),
-  h("div", h("p.clamp", hook.prompt), h("small", dotted(`Profile ${hook.profile}`, `signed as by ${hook.signature}`))),
+  h("div", h("p.clamp", hook.prompt), h("small", dotted(`Profile ${hook.profile}`, `${hook.signature} signatures`))),
   figures(
     ["Last delivery", hook.history.length ? when(hook.history[0].at) : "None yet"], ["Deliveries", hook.deliveries.toLocaleString()],
-    ["Today", `${usd(hook.spent_today_usd)} of ${usd(hook.daily_usd)}`], ["This month", usd(hook.spent_this_month_usd)]),
+    ["Today", `${usd(hook.spent_today_usd)} of ${usd(hook.daily_usd)}`], ["Cost this month", usd(hook.spent_this_month_usd)]),
   hook.deferred > 0 && h("p.notice", h("a", { href: address("tasks", { origin: `hook:${hook.name}`, status: "deferred" }) }, count(hook.deferred, "task")), " will go on later."),
   hook.last_refusal && h("p.notice", `A delivery was refused at ${when(hook.last_refusal.at)}: ${hook.last_refusal.reason}`),
   hook.history.length > 0 && history(hook.history, `hook:${hook.name}`));

@@ -27,7 +27,7 @@ export function tasksPage() {
   const search = h("input.grow", { type: "search", value: asked.search, placeholder: "Search prompts and answers", "aria-label": "Search", maxlength: 200, oninput: afterTyping(refilter) });
   const statuses = [["", "Any status"], ...Object.entries(STATUSES).map(([name, [label]]) => [name, label])];
   const status = select({ "aria-label": "Status", onchange: refilter }, statuses, asked.status);
-  const origins = [["", "From anywhere"], ["person", "From people"], ["schedule", "From schedules"], ["hook", "From hooks"]];
+  const origins = [["", "Any origin"], ["person", "From people"], ["schedule", "From schedules"], ["hook", "From hooks"]];
   if (asked.origin?.includes(":")) origins.push([asked.origin, `From ${asked.origin.replace(":", " ")}`]);
   const origin = select({ "aria-label": "Origin", onchange: refilter }, origins, asked.origin);
   const found = region(draw);

@@ -9,6 +9,10 @@ import { pause } from "./health.js";
 import { filter, filters } from "./place.js";
 
 const SHOWN_ALERTS = 4;
+const ALERT_PAGES = {
+  memory: "#/needs-you", undelivered: "#/needs-you", schedule: "#/schedules", schedule_paused: "#/schedules",
+  breaker: "#/health", degradation: "#/health", surge: "#/health",
+};
 const USED_UP = { day: "Today’s budget is used up", month: "The month’s budget is used up", calls: "Today’s paid calls are used up" };
 
 export function todayPage() {
@@ -25,17 +29,22 @@ export function todayPage() {
   };
 }
 
-function drawStandstill({ paused, used_up, resets_at, month }) {
+function drawStandstill({ paused, used_up, cap_usd, resets_at, month }) {
   const banner = (title, text, control) => h("section.card.banner", { key: title }, h("div", h("h2", title), h("p", text)), control);
   return [
     paused && banner("Everything is paused", "No task goes on, and none starts, until the pause is lifted.", action("Lift the pause", () => pause(false))),
-    used_up && banner(USED_UP[used_up], `Paid work stops until ${when(used_up === "month" ? month.resets_at : resets_at)}, or until you raise the limit in the config.`),
+    used_up && (cap_usd > 0 && month.cap_usd > 0
+      ? banner(USED_UP[used_up], `Paid work stops until ${when(used_up === "month" ? month.resets_at : resets_at)}, or until you raise the limit in the config.`)
+      : banner("The cap is $0", "Only free models are used, until you raise it in the config.")),
   ];
 }
 
 function drawAlerts({ alerts }) {
-  const rows = (some) => list(some, (alert) => alert.message, ({ message, task_id, at }) =>
-    h("div.spread", task_id ? h("a.plain", { href: taskHref(task_id) }, sentence(message)) : h("span", sentence(message)), h("time.soft", when(at))));
+  const rows = (some) => list(some, (alert) => alert.message, ({ kind, message, task_id, at }) => {
+    const href = task_id ? taskHref(task_id) : ALERT_PAGES[kind];
+    const words = sentence(message).split(/`(tuppence [^`]*)`/).map((part, place) => (place % 2 ? h("code", part) : part));
+    return h("div.spread", h(href ? "a.plain" : "span", { href }, words), h("time.soft", when(at)));
+  });
   const rest = alerts.slice(SHOWN_ALERTS);
   return alerts.length > 0 && card("Alerts", rows(alerts.slice(0, SHOWN_ALERTS)), rest.length > 0 && h("details", h("summary", `${rest.length} more`), rows(rest)));
 }
@@ -69,15 +78,15 @@ function drawBreakdown(view) {
     h("div", h("div.spread", saving.name, h("b.number", usd(saving.usd))), h("small", `against ${saving.baseline}`)));
   return [
     total.calls
-      ? [h("div.tiles",
-          tile("Cost per verified task", view.usd_per_verified == null ? "–" : usd(view.usd_per_verified), "all spending, over verified tasks"),
-          tile("Tasks done", view.done.toLocaleString(), `${view.verified.toLocaleString()} verified`),
-          tile("Cache hit rate", percent(total.cache_hit_rate), total.cache_hit_rate == null ? "no provider reported it" : "of prompt tokens"),
-          tile("Local share", percent(view.local_share), `of ${count(total.calls, "call")}`)),
-        h("div.columns", Object.entries(view.reports).map(([by, report]) => card(`By ${by}`, shares(report))))]
+      ? h("div.tiles",
+        tile("Cost per verified task", view.usd_per_verified == null ? "–" : usd(view.usd_per_verified), "all spending, over verified tasks"),
+        tile("Tasks done", view.done.toLocaleString(), `${view.verified.toLocaleString()} verified`),
+        tile("Cache hit rate", percent(total.cache_hit_rate), total.cache_hit_rate == null ? "no provider reported it" : "of prompt tokens"),
+        tile("Local share", percent(view.local_share), `of ${count(total.calls, "call")}`))
       : card(null, h("p.empty", "No call has been made in this period. ", h("a", { href: "#/tasks" }, "Start a task"))),
     h("div.columns",
       card("Last 30 days", daysChart(view.days, Number(view.budget.cap_usd))),
       card("Saved", savings.length ? savings : empty("An estimate of what cheaper models and caching saved will show here."))),
+    total.calls > 0 && h("div.columns", Object.entries(view.reports).map(([by, report]) => card(`By ${by}`, shares(report)))),
   ];
 }

@@ -88,6 +88,7 @@ def test_a_button_that_has_just_taken_another_s_place_takes_no_click(console, si
     expect(page.locator("section > pre")).to_contain_text("two")
     assert page.evaluate("([x, y]) => document.elementFromPoint(x, y).textContent", place) == "Approve"
     page.mouse.click(*place)
+    console.warns("had only just appeared or moved")
     page.clock.resume()
     page.get_by_label("Reason for denying").fill("That one is in use.")
     tables.append("three")

@@ -1,6 +1,6 @@
 """Markdown as a tree of known elements. The page builds them one by one, so no text is ever read as HTML."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from tuppence.console.views import Element
@@ -17,6 +17,7 @@ _TAGS = {"h1": "h3", "h2": "h3", "h3": "h4", "h4": "h5", "h5": "h6"}
 """An answer's headings rank below the page's own."""
 
 
+@lru_cache(maxsize=4)  # An open page asks again and again.
 def render(text: str) -> list[Element | str]:
     if len(text) > MAX_CHARS:
         return [Element(tag="pre", children=[text])]

@@ -45,7 +45,7 @@ def overview(db: sqlite3.Connection, settings: Settings, days: int, now: float) 
         verified=verified,
         usd_per_verified=to_usd(to_nanousd(by["model"].total.cost_usd) // verified) if verified else None,
         savings=[
-            *_in_all(by["model"].estimated_saving),
+            *_against_strong(by["model"].estimated_saving),
             *_savings(used, settings, datetime.fromtimestamp(now, UTC)),
         ],
     )
@@ -66,11 +66,13 @@ def _pace(db: sqlite3.Connection, budget: Budget, began: datetime, now: float) -
     )
 
 
-def _in_all(saving: EstimatedSaving | None) -> Iterator[Saving]:
+def _against_strong(saving: EstimatedSaving | None) -> Iterator[Saving]:
     if saving and saving.saved_usd:
         strong = f"{saving.strong_model} at its ordinary price, about {show_usd(saving.strong_usd)}"
         yield Saving(
-            name="In all (an estimate)", usd=saving.saved_usd, baseline=f"the same tokens on {strong}"
+            name="Cheaper models and routes (an estimate)",
+            usd=saving.saved_usd,
+            baseline=f"the same tokens on {strong}",
         )
 
 

@@ -129,7 +129,9 @@ def describe(event: Event) -> str | None:
         case "climbed":
             return str(data["reason"])
         case "briefed" if data["shows"]:
-            return f"was given {', '.join(key.replace(':', ' ', 1) for key in data['shows'])}"
+            named = [key.replace(":", " ", 1) for key in data["shows"] if not key.startswith("fact:")]
+            facts = len(data["shows"]) - len(named)
+            return f"was given {', '.join([*named, *[count(facts, 'remembered fact')] * bool(facts)])}"
         case "compacted":
             return f"compacted its first {count(data['steps'], 'step')}: {data['reason']}"
         case "images_limited":
