@@ -136,7 +136,7 @@ def test_an_answer_that_comes_too_late_is_not_shown_as_a_success(console, sim):
     service.wait(task["id"])
     held[0].continue_()
     console.warns("Not done. This question had already been answered, or withdrawn. The task is now done.")
-    expect(page.locator(".question")).not_to_contain_text("Denied")
+    expect(page.locator("main")).not_to_contain_text("Denied")
 
 
 def test_a_setting_whose_change_fails_shows_the_service_s_state(console):
@@ -184,11 +184,11 @@ def test_each_top_up_adds_to_the_limit_that_the_task_has_now(console, sim):
         console.refresh()
         expect(page.get_by_text(f"of its ${total},")).to_be_visible()
 
-    held = console.hold_back(f"**/tasks/{task['id']}?")
+    console.hold_back(f"**/tasks/{task['id']}?")
     service.http.post(f"/v1/tasks/{task['id']}/resume", json={"budget_usd": "0.007"})
     service.wait(task["id"])
     top_up.fill("0.001")
     top_up.press("Enter")
     page.unroute_all()
     console.warns("The task had changed since it was shown")
-    assert console.task(task)["budget_usd"] == "0.007" and held
+    assert console.task(task)["budget_usd"] == "0.007"

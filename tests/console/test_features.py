@@ -39,7 +39,7 @@ def test_one_inbox_has_questions_doubts_and_proposed_memories(console, sim):
     assert console.fits()
     page.get_by_label("Your answer").last.fill("A dozen")
     console.button("The blue one").press("Enter")
-    expect(page.locator(".question.closed")).to_have_count(1)
+    expect(page.locator("#needs")).to_have_text("3")
     service.wait(tasks[0]["id"])
     assert "The blue one" in sim.requests[-1].tool_results[-1]
     page.get_by_label("Your answer").last.press("Enter")
