@@ -11,7 +11,7 @@ from rig import calls_then, keeps_working, until
 from tuppence.console.markdown import MAX_DEPTH, render
 from tuppence.ledger.alerts import ClearAlerts, RaiseAlert
 from tuppence.service.descriptions import advice
-from tuppence.testing import Call, Status
+from tuppence.testing import Call, Say, Status
 
 SMALL_DAY = {"budget": {"daily_usd": "0.10", "monthly_usd": 9}}
 
@@ -110,10 +110,14 @@ async def test_a_deferred_task_says_what_it_waits_for(rig, sim):
 
 
 async def test_a_task_with_no_thread_can_be_followed(rig, sim):
-    http, sim.respond = http_for(rig.start()), "Seven."
-    first = await rig.run("How many tents?")
+    http = http_for(rig.start({"profiles": {"clerk": {"tools": ["Read", "Write"]}}}))
+    sim.respond = calls_then("Seven.", Call("Write", {"file_path": "count.txt", "content": "7 tents"}))
+    first = await rig.run("How many tents?", profile="clerk")
+    replies = [Say(calls=[Call("Read", {"file_path": "count.txt"})])]
+    sim.respond = lambda _: replies.pop() if replies else Say("None.")
     thread = (await http.post(f"/v1/tasks/{first.id}/thread")).json()["thread"]
-    second = await rig.run("And kayaks?", thread=thread)
+    second = await rig.run("And kayaks?", thread=thread, profile="clerk")
+    assert "7 tents" in sim.requests[-1].tool_results[-1]
     assert second.status == "done" and sim.requests[-1].user_texts[0].startswith("How many tents?")
     turns = (await http.get(f"/v1/tasks/{second.id}/details")).json()["turns"]
     assert [turn["id"] for turn in turns] == [first.id, second.id]
