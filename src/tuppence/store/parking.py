@@ -67,6 +67,12 @@ def end_of(db: sqlite3.Connection, call_id: str) -> CallEnd | None:
     return call_ends().validate_json(row[0]) if row[0] else None
 
 
+def has_just_waited(db: sqlite3.Connection, task_id: str) -> bool:
+    """Whether a task's last step went by a slow route."""
+    query = "SELECT parked FROM attempts WHERE task_id = ? AND role = 'main' ORDER BY number DESC LIMIT 1"
+    return any(parked for (parked,) in db.execute(query, (task_id,)))
+
+
 def backlog(db: sqlite3.Connection, provider: str) -> int:
     query = "SELECT count(*) FROM parked_calls WHERE state IN ('queued', 'sent') AND provider = ?"
     return int(db.execute(query, (provider,)).fetchone()[0])

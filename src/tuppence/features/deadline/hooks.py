@@ -101,7 +101,7 @@ def _work(task: Context, request: ModelRequest) -> Work:
     output = sum(step.usage.output for step in steps) // len(steps) if steps else guess.step_tokens
     growth = (request.size.estimate - steps[0].usage.prompt) // len(steps) if steps else 2 * guess.step_tokens
     to_come = 1
-    if prompt.tools and (state.plan.needs_tools or any(step.message.tool_calls for step in steps)):
+    if prompt.tools and (any(step.message.tool_calls for step in steps) if steps else state.plan.needs_tools):
         to_come = max(usual_steps(task.db, state.plan.kind, state.request.profile) - len(steps), len(steps))
     to_come = max(1, min(to_come, state.steps_left))
     work = Work(request.size.estimate, output, to_come, max(0, growth), prompt.cache, _cached(task, request))
@@ -125,6 +125,8 @@ def _shares_a_prefix(task: Context, request: ModelRequest) -> bool:
 def _cached(task: Context, request: ModelRequest) -> int:
     state, model, expected = task.state, request.model, request.expected_cache
     if expected.cold or time.time() - expected.sent_at > model.traits.cache_ttl_s:
+        return 0
+    if parking.has_just_waited(task.db, state.id):
         return 0
     last = state.all_steps[-1].usage
     # Where the cache needs no marks, its writes are not reported.
