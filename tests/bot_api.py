@@ -1,4 +1,4 @@
-"""Telegram's Bot API, a webhook, a transcription endpoint and an OTLP receiver, on one loopback port."""
+"""Telegram's Bot API, a webhook, ntfy, a transcription endpoint and an OTLP receiver, on one loopback port."""
 
 import asyncio
 import itertools
@@ -12,17 +12,19 @@ from tuppence.testing.server import Server
 
 TOKEN = "4242:secret-bot-token"
 USER, GROUP = 1001, -100200
+NINETY_SECONDS = b"OggS\0" + b"\0" * 23 + b"OpusHead" + b"OggS\0\4" + (90 * 48_000).to_bytes(8, "little")
 
 
 class Outside:
     def __init__(self):
         self.down = False
         self.sent, self.hooks, self.spans, self.uploads, self.files = [], [], [], [], {}
-        self.documents, self.refused = [], None
+        self.documents, self.pushes, self.refused = [], [], None
         self._updates, self._ids = [], itertools.count(1)
         app = web.Application(middlewares=[self._unless_down])
         app.router.add_post(f"/bot{TOKEN}/{{method}}", self._method)
         app.router.add_get("/file/{bot}/{name}", self._file)
+        app.router.add_post("/", self._ntfy)
         app.router.add_post("/hook", self._hook)
         app.router.add_post("/v1/traces", self._traces)
         app.router.add_post("/v1/audio/transcriptions", self._transcription)
@@ -94,7 +96,17 @@ class Outside:
         return web.json_response({"ok": True, "result": result})
 
     async def _file(self, request):
-        return web.Response(body=self.files[request.match_info["name"]])
+        content = self.files.get(request.match_info["name"])
+        return web.Response(body=content, status=404 if content is None else 200)
+
+    async def _ntfy(self, request):
+        if "Authorization" in request.headers:
+            return web.Response(status=401)
+        text = (await request.json())["message"]
+        if request.content_length > 8192 or len(text.encode()) > 4096:
+            return web.Response(status=413)
+        self.pushes.append(text)
+        return web.json_response({})
 
     async def _hook(self, request):
         self.hooks.append(await request.json())

@@ -2,12 +2,14 @@
 
 import io
 import secrets
+from unittest.mock import AsyncMock
 
 import pytest
 from PIL import Image
 
-from bot_api import GROUP, USER, in_topic, sent
+from bot_api import GROUP, NINETY_SECONDS, USER, in_topic, sent
 from rig import until
+from tuppence.core.errors import Unavailable
 from tuppence.core.origins import Origin
 from tuppence.core.requests import TaskRequest
 from tuppence.messaging import bot_api, chat
@@ -74,11 +76,53 @@ async def test_an_answer_that_is_delivered_again_after_a_crash_is_no_task(rig, s
     outside.say("Is TENT-2 available?")
     await sent(outside, 1)
     with monkeypatch.context() as patch:
-        patch.setattr(chat.Chat, "_goes_on", None)
+        patch.setattr(chat.Chat, "_goes_on", AsyncMock(side_effect=Unavailable("killed")))
         outside.say("Green")
         await told(outside, "The user answers: Green")
         await outside.start()
     await until(lambda: chat.SETTLED in outside.texts)
+    assert len(rig.reader.tasks(10).tasks) == 1
+
+
+async def test_a_file_answers_the_question_that_asked_for_it(rig, sim, outside):
+    sim.respond = Say(calls=[Call("Ask", {"question": "Can you send the invoice?"})])
+    await outside.start(outside.telegram)
+    outside.say("Is TENT-2 available at the invoice's price?")
+    await sent(outside, 1)
+    sim.respond = Say("It is £7.")
+    outside.say(document=outside.upload(b"TENT-2: 7 pounds", file_name="invoice.txt"))
+    assert (await sent(outside, 2))["text"].startswith("It is £7.")
+    first, *_, last = sim.requests[-1].user_texts
+    assert "invoice's price" in first and "Here it is." in last and "7 pounds" in last
+    assert [task.status for task in rig.reader.tasks(10).tasks] == ["done", "cancelled"]
+
+
+async def test_a_spoken_reply_answers_the_question_that_it_replies_to(rig, sim, outside):
+    sim.respond = asks
+    await outside.start(outside.telegram | {"voice": {"base_url": f"{outside.url}/v1", "usd_per_minute": 0}})
+    ids = []
+    for number in (1, 2):
+        ids.append(await scheduled(rig, f"Is TENT-{number} available?"))
+        await sent(outside, number)
+    outside.say(
+        voice=outside.upload(NINETY_SECONDS, duration=1), reply_to_message=outside.quoted(outside.texts[0])
+    )
+    await told(outside, "The user answers: Is TENT-2 in stock?")
+    assert [rig.reader.task(task_id).status for task_id in ids] == ["done", "waiting"]
+
+
+async def test_what_is_no_task_costs_nothing_and_holds_up_no_later_message(rig, sim, outside, monkeypatch):
+    monkeypatch.setitem(chat.COMMANDS, "/tasks", ("", AsyncMock(side_effect=KeyError("odd"))))
+    sim.respond = Say("Seven.")
+    outside.say(forum_topic_created={"name": "Tents", "icon_color": 1}, **in_topic(7))
+    outside.say("/budgte")
+    outside.say("/tasks")
+    outside.say(document={"file_id": "gone", "file_unique_id": "gone"})
+    outside.say("Is TENT-2 available?")
+    await outside.start(outside.telegram)
+    await told(outside, "Seven.")
+    causes = ("no command /budgte", "service.log", "would not hand over", "Seven.")
+    assert all(cause in text for cause, text in zip(causes, outside.texts, strict=True))
     assert len(rig.reader.tasks(10).tasks) == 1
 
 

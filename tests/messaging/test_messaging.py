@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from bot_api import TOKEN, USER, sent
+from bot_api import NINETY_SECONDS, TOKEN, USER, sent
 from rig import calls_then, keeps_working, until
 from tuppence.config.loader import merge
 from tuppence.core.errors import ConfigError
@@ -14,7 +14,6 @@ from tuppence.messaging.outbox import RetryOrDismiss, count_undelivered, undeliv
 from tuppence.testing import Call, Say, Tokens, script
 
 WIPE = Call("wipe", {"table": "<b>*orders*</b>"})
-NINETY_SECONDS = b"OggS\0" + b"\0" * 23 + b"OpusHead" + b"OggS\0\4" + (90 * 48_000).to_bytes(8, "little")
 
 
 async def test_messages_are_turns_of_one_thread_and_a_repeat_is_one_task(rig, sim, outside):

@@ -25,7 +25,6 @@ from tuppence.messaging import delivery, reports
 from tuppence.messaging.apprise.place import without_url
 from tuppence.messaging.config import AlertsConfig
 from tuppence.messaging.outbox import undelivered
-from tuppence.messaging.places import default_places
 from tuppence.service.differences import fingerprint
 from tuppence.service.variables import stand_ins
 from tuppence.store.notifications import Notify
@@ -83,7 +82,7 @@ async def test_a_result_and_a_question_arrive_by_email_as_text(rig, sim, outside
 async def test_a_place_is_tested_at_once_and_its_secret_stays_hidden(rig, outside):
     host = outside.url.removeprefix("http://")
     places = {"good": f"json://{host}/hook", "bad": f"ntfy://ann:hunter2222@{host}/secret-topic"}
-    await outside.start({"notify": places})
+    await outside.start({"notify": places} | outside.webhook)
     good, bad = await asyncio.gather(*map(outside.client.test_place, places))
     assert good.delivered and "a test" in outside.hooks[0]["message"]
     assert not bad.delivered and "ntfy" in bad.problem
@@ -121,6 +120,23 @@ def test_a_models_text_mentions_nobody_and_draws_nothing(url, absent, monkeypatc
     assert [each for each in absent if each in body] == [] and "github" not in body
     assert ("discord" in url) == ('"flags": 4' in body)
     assert "http://a.example/x_y" in body and "ann@shop.example" in body
+
+
+@pytest.mark.parametrize("line", ["Order {} is late.", "Заказ {} опаздывает.", "注文{}は遅れています🎪"])
+async def test_a_long_text_reaches_ntfy_whole_in_any_script(outside, line):
+    from tuppence.messaging.apprise.process import deliver
+
+    text = "\n".join(line.format(number) for number in range(400))
+    url = f"ntfy://{outside.url.removeprefix('http://')}/shop?mode=private"
+    assert await asyncio.to_thread(deliver, url, "Заказы", text) == ""
+    assert "".join("".join(outside.pushes).split()) == "".join(text.split()) and len(outside.pushes) < 12
+
+
+async def test_a_user_who_has_left_the_config_is_told_nothing_more(rig, outside):
+    await outside.start(outside.telegram)
+    await rig.ledger_service.change(Notify("1", "Sales.", ("telegram:77",)), Notify("2", "Stock."))
+    await until(lambda: outside.sent and undelivered(rig.db))
+    assert outside.texts == ["Stock."] and "no longer in the config" in undelivered(rig.db)[0].problem
 
 
 async def test_only_the_configs_places_can_be_named(rig, outside):
@@ -218,14 +234,14 @@ def test_the_waits_double_and_fill_a_day():
 @pytest.mark.parametrize(
     ("config", "default"),
     [
-        ({"notify": {"a": "json://x", "b": "json://y"}}, ["a"]),
+        ({"notify": {"a": "json://x"}}, ["a"]),
         ({"notify": {"a": "json://x", "b": {"url": "json://y", "default": True}}}, ["b"]),
         ({"notify": {"a": {"url": "json://x", "default": False}}}, []),
         ({"notify": {"a": "json://x"}, "alerts": {"webhook_url": "http://127.0.0.1:1/"}}, ["webhook"]),
     ],
 )
 def test_the_default_places(rig, config, default):
-    assert default_places(rig.start(config).settings.config) == default
+    assert rig.start(config).settings.config.default_places == default
 
 
 def test_a_shell_without_the_urls_variable_can_use_the_running_service(rig):
@@ -243,6 +259,7 @@ def test_a_shell_without_the_urls_variable_can_use_the_running_service(rig):
         ({"a": {"url_env": "SIM_KEY"}}, "should hold a URL"),
         ({"a": {"telegram": 5}}, "telegram.users"),
         ({"a": {}}, "give one of"),
+        ({"a": "json://hunter2", "b": "json://y"}, "say which place gets your alerts"),
         ({"default": "json://hunter2"}, "built-in place"),
     ],
 )

@@ -32,6 +32,7 @@ from tuppence.messaging.config import (
     PlaceName,
     TelegramConfig,
     VoiceConfig,
+    default_places,
 )
 from tuppence.providers.config import ModelConfig, ProviderConfig
 from tuppence.proxy.config import ProxyConfig
@@ -160,6 +161,10 @@ class Config(Strict):
         built_in = [BOT] * bool(self.telegram.users) + [WEBHOOK] * self.alerts.has_webhook
         return [*self.notify, *built_in, DEFAULT]
 
+    @property
+    def default_places(self) -> list[str]:
+        return default_places(self.notify, self.telegram, self.alerts)
+
     def require_places(self, key: str, names: Iterable[str] | None) -> None:
         """Raises ValueError. It does not repeat a name that may be an address with a secret in it."""
         for name in names or ():
@@ -209,6 +214,7 @@ class Config(Strict):
                 raise ValueError(
                     f"notify.{name}.telegram: it needs the bot, so list yourself in telegram.users"
                 )
+        default_places(self.notify, self.telegram, self.alerts)
         for name, hook in self.hooks.items():
             require_name(f"hooks.{name}.profile", "profile", hook.profile, self.profiles)
             self.require_places(f"hooks.{name}.notify", hook.notify)

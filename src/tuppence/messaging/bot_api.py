@@ -118,10 +118,9 @@ class BotApi:
         """Raises Unavailable where another try may work, and ValueError where it will not."""
         try:
             return bytes(await (await self._bot.get_file(file_id)).download_as_bytearray())
-        except BadRequest as error:
-            raise ValueError(self._problem(error)) from None
         except TelegramError as error:
-            raise Unavailable(self._problem(error)) from None
+            may_pass = isinstance(error, NetworkError | RetryAfter) and not isinstance(error, BadRequest)
+            raise (Unavailable if may_pass else ValueError)(self._problem(error)) from None
 
     async def close(self) -> None:
         for request in self._requests:
@@ -135,18 +134,20 @@ class BotApi:
         channel = chat_channel(chat.id, shown.message_thread_id if shown and shown.is_topic_message else None)
         if press := update.callback_query:
             return Incoming(f"telegram-{bot}-press-{press.id}", user.id, channel, press.data or "", press.id)
-        if (message := update.message) is None:
+        message = update.message
+        # What is left is Telegram's own news, as of a new topic or member.
+        if message is None or not (message.text or message.effective_attachment):
             return None
         text = well_formed(message.text or message.caption or "")
         incoming = Incoming(f"telegram-{bot}-{chat.id}-{message.message_id}", user.id, channel, text)
-        if voice := message.voice or message.audio:
-            return replace(incoming, voice_id=voice.file_id, voice_s=_seconds(voice.duration))
         if message.video or message.animation:
             return replace(incoming, text="")
         # In a topic, a message that replies to nothing is given as a reply to the topic's first.
         above = message.reply_to_message
         above = None if above is None or above.forum_topic_created else above
         replies_to = well_formed(above.text or above.caption or "") if above else ""
+        if voice := message.voice or message.audio:
+            incoming = replace(incoming, voice_id=voice.file_id, voice_s=_seconds(voice.duration))
         return replace(
             incoming,
             files=(*_files(message), *(_files(above) if above and text else ())),

@@ -2,6 +2,7 @@
 
 import base64
 import logging
+import re
 import sqlite3
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,7 +11,7 @@ from dataclasses import replace
 from tuppence.client import AsyncClient
 from tuppence.config.settings import Settings
 from tuppence.core.errors import Conflict, InvalidRequest, TooLarge, TuppenceError, Unavailable
-from tuppence.core.text import shorten
+from tuppence.core.text import redact, shorten
 from tuppence.core.views import Question
 from tuppence.ledger.service import LedgerService
 from tuppence.messaging import chats, texts
@@ -26,6 +27,7 @@ from tuppence.store.journal import Journal
 log = logging.getLogger(__name__)
 
 NO_CAPTION = "What does the attachment hold? Answer in a line or two."
+NO_CAPTION_TO_ANSWER = "Here it is."
 SETTLED = "That has already been settled."
 ECHO_CHARS = 60
 
@@ -44,6 +46,7 @@ class Chat:
         self._settings, self._db, self._ledger, self._client, self._bot = settings, db, ledger, client, bot
 
     async def listen(self) -> None:
+        secrets = self._settings.secrets.values()
         async for incoming in self._bot.updates():
             if incoming.user_id not in self._settings.config.telegram.users:
                 log.info("Telegram user %d is not in telegram.users, and was ignored.", incoming.user_id)
@@ -54,6 +57,10 @@ class Chat:
                     raise
                 except TuppenceError as error:
                     reply = f"That did not work: {error}"
+                except Exception as error:
+                    # Telegram would deliver it again for ever, ahead of every later message.
+                    log.error("The bot could not handle a message: %s", redact(repr(error), secrets))
+                    reply = "That did not work, through a fault in Tuppence. See service.log."
                 await self._reply(incoming.channel, incoming.id, reply)
                 if incoming.press_id:
                     await self._bot.acknowledge(incoming.press_id)
@@ -69,9 +76,9 @@ class Chat:
                     note.channel, note.id, f"Heard: {words}" if words else "I heard no speech in that."
                 )
                 if words and not chats.is_answered(self._db, note.channel, taken := f"{note.id}-taken"):
-                    await self._reply(
-                        note.channel, taken, await self._take(Incoming(note.id, 0, note.channel, words))
-                    )
+                    above = note.replies_to
+                    said = Incoming(note.id, 0, note.channel, words, replies_to=above, quote=above)
+                    await self._reply(note.channel, taken, await self._take(said))
             except Unavailable:
                 raise
             except (ValueError, TuppenceError) as error:
@@ -86,7 +93,8 @@ class Chat:
         if incoming.voice_id:
             if incoming.voice_s > (limit := self._settings.config.voice.max_s):
                 return f"That voice note is over the limit of {limit:,} seconds."
-            await self._ledger.change(chats.VoiceNote(incoming.id, incoming.channel, incoming.voice_id))
+            note = chats.VoiceNote(incoming.id, incoming.channel, incoming.voice_id, incoming.replies_to)
+            await self._ledger.change(note)
             return None
         if not incoming.text.strip() and not incoming.files:
             return "I can read only text, documents, photos and voice notes."
@@ -94,6 +102,8 @@ class Chat:
         if command := COMMANDS.get(word.lower().partition("@")[0]):
             given = (self._client, self._db, self._ledger, self._settings)
             return await command[1](CommandCall(incoming.id, incoming.channel, "".join(rest).strip(), *given))
+        if re.fullmatch(r"/\w+(@\w+)?", incoming.text, re.ASCII):
+            return f"There is no command {word}. /help lists them."
         return await self._take(incoming)
 
     async def _take(self, incoming: Incoming) -> str | None:
@@ -103,9 +113,11 @@ class Chat:
             if not incoming.files and (asked := chats.question_for(self._db, incoming)):
                 await self._ledger.change(chats.TakeAsAnswer(channel, incoming.id, asked))
                 return await self._answer(incoming, asked)
+            files = await self._attachments(incoming.files)
+            caption = NO_CAPTION_TO_ANSWER if files and await self._end_asking_turn(channel) else NO_CAPTION
             task = await self._client.submit(
-                (incoming if incoming.text.strip() else replace(incoming, text=NO_CAPTION)).words,
-                files=await self._attachments(incoming.files),
+                (incoming if incoming.text.strip() else replace(incoming, text=caption)).words,
+                files=files,
                 thread=chats.thread_of(self._db, channel),
                 profile=self._settings.config.telegram.profile,
                 idempotency_key=incoming.id,
@@ -113,6 +125,15 @@ class Chat:
             task_id = task.id
         await self._ledger.change(chats.Follow(task_id, channel))
         return None
+
+    async def _end_asking_turn(self, channel: str) -> bool:
+        """An answer cannot carry a file. The next turn can, and sees the question, so it takes the asker's place."""
+        for task_id in chats.open_tasks(self._db, channel):
+            if (question := (await self._client.get(task_id)).question) and question.type == "ask":
+                await self._ledger.change(chats.Unfollow(task_id, channel))
+                await self._client.cancel(task_id)
+                return True
+        return False
 
     async def _answer(self, incoming: Incoming, asked: chats.SentQuestion) -> str:
         question = (await self._client.get(asked.task_id)).question

@@ -22,6 +22,15 @@ class Follow:
 
 
 @dataclass(frozen=True, slots=True)
+class Unfollow:
+    task_id: str
+    channel: str
+
+    def apply(self, db: sqlite3.Connection, now: float) -> None:
+        db.execute("DELETE FROM followers WHERE task_id = ? AND place = ?", (self.task_id, self.channel))
+
+
+@dataclass(frozen=True, slots=True)
 class NewThread:
     channel: str
     name: str
@@ -62,11 +71,13 @@ class VoiceNote:
     id: str
     channel: str
     file_id: str
+    replies_to: str = ""
     words: str | None = None
 
     def apply(self, db: sqlite3.Connection, now: float) -> None:
         db.execute(
-            "INSERT OR IGNORE INTO voice_notes VALUES (?, ?, ?, NULL)", (self.id, self.channel, self.file_id)
+            "INSERT OR IGNORE INTO voice_notes VALUES (?, ?, ?, ?, NULL)",
+            (self.id, self.channel, self.file_id, self.replies_to),
         )
 
 

@@ -1,6 +1,7 @@
 """The `notify`, `telegram`, `voice` and `alerts` sections of the config."""
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Self, TypeAlias
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -109,3 +110,17 @@ class AlertsConfig(Strict):
     @property
     def has_webhook(self) -> bool:
         return bool(self.webhook_url or self.webhook_url_env)
+
+
+def default_places(places: Mapping[str, PlaceConfig], bot: TelegramConfig, alerts: AlertsConfig) -> list[str]:
+    """The webhook, the bot's users and those marked `default`; failing those, the only place. Raises ValueError."""
+    own = [WEBHOOK] * alerts.has_webhook + [BOT] * bool(bot.users and bot.alerts)
+    own += [name for name, place in places.items() if place.default]
+    unmarked = [name for name, place in places.items() if place.default is None]
+    # Alerts hold spending and the arguments of calls, and a place may be a supplier's or a whole team's.
+    if not own and len(unmarked) > 1:
+        raise ValueError(
+            f"notify: say which place gets your alerts, as in `{unmarked[0]}: {{url: …, default: true}}`,"
+            " or give each `default: false`"
+        )
+    return own or unmarked

@@ -27,13 +27,11 @@ def is_chat(channel: str) -> bool:
     return channel.startswith(TELEGRAM)
 
 
-def default_places(config: Config) -> list[str]:
-    """The operator's own: the bot's users, the webhook and those marked `default`; failing those, the first."""
-    own = [WEBHOOK] * config.alerts.has_webhook + [BOT] * bool(
-        config.telegram.users and config.telegram.alerts
-    )
-    own += [name for name, place in config.notify.items() if place.default]
-    return own or [name for name, place in config.notify.items() if place.default is None][:1]
+def may_be_told(config: Config, channel: str) -> bool:
+    """Not the private chat of someone who has left the config. A group's id is below 0."""
+    chat_id, _ = chat_of(channel)
+    named = (place.telegram for place in config.notify.values())
+    return chat_id < 0 or chat_id in (*config.telegram.users, *named)
 
 
 def describe_places(settings: Settings) -> list[Place]:
@@ -41,7 +39,7 @@ def describe_places(settings: Settings) -> list[Place]:
     for name in (name for name in config.places if name != DEFAULT):
         scheme = settings.secrets.get(f"notify.{name}.url", "").partition("://")[0]
         service = scheme or (WEBHOOK if name == WEBHOOK else BOT)
-        places.append(Place(name=name, service=service, default=name in default_places(config)))
+        places.append(Place(name=name, service=service, default=name in config.default_places))
     return places
 
 
@@ -51,7 +49,7 @@ def channels_of(config: Config, places: Iterable[str]) -> list[str]:
     for name in places:
         place = config.notify.get(name)
         if name == DEFAULT:
-            channels += channels_of(config, default_places(config))
+            channels += channels_of(config, config.default_places)
         elif name == BOT and config.telegram.users:
             channels += map(chat_channel, config.telegram.users)
         else:

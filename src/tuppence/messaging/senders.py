@@ -7,7 +7,7 @@ from tuppence.messaging.apprise.place import ApprisePlace
 from tuppence.messaging.config import WEBHOOK
 from tuppence.messaging.delivery import NotDelivered
 from tuppence.messaging.outbox import OutboxMessage
-from tuppence.messaging.places import is_chat
+from tuppence.messaging.places import is_chat, may_be_told
 from tuppence.messaging.webhook import post_to
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class Senders:
         """Raises NotDelivered."""
         config, secrets = self._settings.config, self._settings.secrets
         webhook = secrets.get(config.alerts.webhook_url_env or "", config.alerts.webhook_url)
-        if is_chat(message.channel) and self.bot:
+        if is_chat(message.channel) and self.bot and may_be_told(config, message.channel):
             await self.bot.send(message)
         elif message.channel == WEBHOOK and webhook:
             await post_to(webhook, message)

@@ -197,10 +197,8 @@ def _add(name: str, options: calls.ScheduleOptions, as_json: bool) -> None:
             if schedule.task
             else schedule.cost_note
         )
-        if schedule.notify == ["default"] and _config().places == ["default"]:
-            say(
-                "The config names no place to `notify`, so you will see its results only in `tuppence tasks`."
-            )
+        if schedule.notify == ["default"] and not _config().default_places:
+            say("The config has no default place, so you will see its results only in `tuppence tasks`.")
         say(schedule.notice or "")
 
 

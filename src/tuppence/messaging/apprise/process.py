@@ -4,6 +4,7 @@ import json
 import logging
 import re
 import sys
+from itertools import accumulate
 
 from apprise import Apprise, AppriseAsset, NotifyBase, NotifyFormat, OverflowMode
 
@@ -12,6 +13,8 @@ MAX_PARTS = 25
 PROBLEM_CHARS = 2000
 CUT = "\n[The rest is too long to send.]"
 DISCORD_NO_PREVIEWS = 4
+NTFY_JSON_BYTES = 7000
+"""ntfy takes a text of 4 KB in JSON of 8 KB, where Apprise counts characters. This leaves room for a title."""
 
 VERBATIM = frozenset({"mailto", "ntfy", "json", "form", "xml", "syslog"})
 """Services that mention nobody and draw no markup."""
@@ -47,12 +50,20 @@ def deliver(url: str, title: str, text: str) -> str:
     if hasattr(service, "flags") and "discord" in schemes:
         # A preview would have Discord fetch whatever address a model wrote.
         service.flags = (service.flags or 0) | DISCORD_NO_PREVIEWS
+    if "ntfy" in schemes and (fitting := _chars_that_fit_ntfy(text)) < len(text):
+        service.body_maxlen = fitting
     room = MAX_PARTS * service.body_maxlen
     body = inert(text if len(text) <= room else text[: room - len(CUT)] + CUT, schemes)
     subject = inert(" ".join(title.split()) or NAME, schemes)
     with Apprise(service, asset=asset).notify(body, subject, body_format=NotifyFormat.TEXT) as result:
         said = (entry.message for entry in result.logs())
         return "" if result else next(said, "the service did not take it")
+
+
+def _chars_that_fit_ntfy(text: str) -> int:
+    """Whichever of the text's characters they are."""
+    sizes = (max(2 * len(char.encode()), len(json.dumps(char)) - 2) for char in text)
+    return sum(total <= NTFY_JSON_BYTES for total in accumulate(sorted(sizes, reverse=True)))
 
 
 def _schemes(service: NotifyBase) -> set[str]:

@@ -28,6 +28,12 @@ ALTER TABLE outbox ADD COLUMN file BLOB;
 CREATE INDEX outbox_questions ON outbox (channel, number) WHERE question IS NOT NULL;
 
 ALTER TABLE voice_notes RENAME TO old_voice_notes;
-CREATE TABLE voice_notes (id TEXT PRIMARY KEY, channel TEXT NOT NULL, file_id TEXT NOT NULL, words TEXT);
-INSERT INTO voice_notes SELECT id, 'telegram:' || chat_id, file_id, words FROM old_voice_notes ORDER BY rowid;
+CREATE TABLE voice_notes (
+    id TEXT PRIMARY KEY,
+    channel TEXT NOT NULL,
+    file_id TEXT NOT NULL,
+    replies_to TEXT NOT NULL,
+    words TEXT
+);
+INSERT INTO voice_notes SELECT id, 'telegram:' || chat_id, file_id, '', words FROM old_voice_notes ORDER BY rowid;
 DROP TABLE old_voice_notes;
