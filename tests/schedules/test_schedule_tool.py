@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from rig import calls_then
+from rig import SHOP_TOOLS, calls_then
 from tuppence.core.origins import Origin
 from tuppence.core.requests import TaskRequest
 from tuppence.messaging.chats import Follow
@@ -39,19 +39,41 @@ async def test_remind_me_at_five_comes_back_to_the_chat(timed, sim):
     assert (reminder.answer, places.fetchone()[0], len(sim.requests)) == ("Call the bank.", "telegram:42", 2)
 
 
-async def test_it_is_offered_only_where_it_may_be_of_use(timed, sim):
+async def test_it_is_among_the_usual_tools_whatever_the_words(timed, sim):
     sim.respond = "Fine."
-    rig = timed.start({"profiles": {"narrow": {"tools": ["stock"]}, "named": {"tools": ["Schedule"]}}}).rig
+    profiles = {"narrow": {"tools": ["stock"]}, "named": {"tools": ["Schedule"]}}
+    rig = timed.start({"profiles": profiles}).rig
     for prompt, fields, expected in (
-        ("Is TENT-2 available?", {}, False),
-        ("Check TENT-2 every morning", {"thread": "a"}, True),
-        ("At nine", {"thread": "a"}, True),
-        ("Check TENT-2 every morning", {"profile": "narrow"}, False),
+        ("Muistuta minua viideltä", {}, True),
         ("Check TENT-2 every morning", {"batch": "b"}, False),
         ("Hello", {"profile": "named"}, True),
+        ("Check TENT-2 every morning", {"profile": "narrow"}, False),
     ):
-        await rig.run(prompt, **fields)
+        task = await rig.run(prompt, **fields)
         assert offered(sim.requests[-1]) == expected, (prompt, fields)
+        assert ("tuppence remind" in str(task.notices)) == (fields.get("profile") == "narrow")
+
+
+async def test_it_is_deferred_with_the_rest_and_shown_to_a_task_that_speaks_of_later(timed, sim):
+    sim.respond = "Fine."
+    rig = timed.start({"prompt": {"resident_tools": 5}}, tools=None).rig
+    await rig.run("Hello there, nudge me before the shop opens")
+    assert not offered(sim.requests[0]) and "every_s" in sim.requests[0].user_texts[0]
+
+
+async def test_the_operators_own_tool_of_that_name_takes_its_place(timed, sim):
+    own = '''
+
+@tool(name="Schedule")
+def book(slot: str) -> str:
+    """Book a slot."""
+    note(slot)
+    return "Booked."
+'''
+    sim.respond = calls_then("It is booked.", Call("Schedule", {"slot": "noon"}))
+    rig = timed.start(tools=SHOP_TOOLS + own).rig
+    await rig.run("Book noon", batch="b")
+    assert rig.effects == ["noon"]
 
 
 @pytest.mark.parametrize("origin", ["schedule", "hook"])

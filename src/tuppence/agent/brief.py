@@ -16,10 +16,12 @@ from tuppence.features.memory.hooks import relevant_facts, report_missing_tool
 from tuppence.features.tool_search.hooks import best_matches
 from tuppence.schedules.store import default_zone
 from tuppence.task.context import WithTools
+from tuppence.task.later import asks_for_later, may_schedule
 from tuppence.task.profiles import checks_of, profile_of
 from tuppence.task.prompt import layout
 from tuppence.task.prompt.reveal import Shown, activate, headed, likely_count, reveal_tools
 from tuppence.toolbox.catalogue import MCP_PREFIX
+from tuppence.tools.agent_tools import SCHEDULE
 from tuppence.tools.registry import CONFIGURED, CONFIGURED_READS
 from tuppence.tools.toolset import Toolset
 
@@ -59,6 +61,7 @@ async def brief(task: RunningTask, model: Model) -> None:
     skill = task.catalogue.skills.get(command[1].lower()) if command else None
     body = activate(skill, state.visible) if skill else Shown()
     named = [*task.catalogue.registry.select(skill.tools)] if skill else []
+    named += [SCHEDULE] if SCHEDULE in prefix.toolset.deferred and asks_for_later(said) else []
     tools = reveal_tools([*named, *matches], prefix.toolset, state.visible, config.schema_chars)
     facts = Shown() if state.brief else await relevant_facts(task, model)
     shows = body.keys + tools.keys + facts.keys
@@ -83,7 +86,13 @@ def _report_problems(task: WithTools, toolset: Toolset, cut: tuple[str, ...]) ->
         task.notice(f"{name} is too long, so the model got only its start. See `prompt` in the config.")
     for problem in task.catalogue.skill_problems:
         task.notice(f"A skill was skipped: {problem}")
-    patterns = profile_of(task).tools
+    state, patterns = task.state, profile_of(task).tools
+    is_missing = SCHEDULE not in toolset.tools and may_schedule(state) and not state.plan.text_only
+    if is_missing and asks_for_later(state.request.prompt, clearly=True):
+        task.notice(
+            "This task can arrange nothing for later, since its profile or its model lacks the Schedule tool. "
+            "For that, use `tuppence remind` or `tuppence schedules add`."
+        )
     reaching = (MCP_PREFIX[:3], "*", CONFIGURED, CONFIGURED_READS)
     if toolset.tools and (patterns is None or any(each.startswith(reaching) for each in patterns)):
         for server, problem in task.catalogue.server_problems.items():

@@ -118,7 +118,7 @@ AGENT_TOOLS: dict[str, Callable[[Task, Intent], Awaitable[Result | Halt]]] = {
     FORGET: memory.forget,
     own.TASK: subagents.delegate,
     own.ASK: ask.ask,
-    own.SCHEDULE.spec.name: schedule,
+    own.SCHEDULE: schedule,
     RECALL.spec.name: results.recall,
 }
 """The tools that the loop answers itself."""

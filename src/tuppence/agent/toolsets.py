@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tuppence.config.settings import Model
 from tuppence.task.context import WithTools
-from tuppence.task.later import may_schedule
+from tuppence.task.later import may_schedule, speaks_of_later
 from tuppence.task.profiles import is_local, profile_of
 from tuppence.task.prompt.notes import MEMORY as MEMORY_INDEX
 from tuppence.tools.agent_tools import ASK, MEMORY, SCHEDULE, SKILL, TASK
@@ -35,15 +35,15 @@ def _without_ask(task: WithTools, model: Model | None) -> Toolset:
     plan, patterns = task.state.plan, profile_of(task).tools
     tools = permitted(task.catalogue.registry, patterns)
     tools.pop(ASK, None)
-    is_permitted = tools.pop(name := SCHEDULE.spec.name, None) or patterns is None
-    if is_permitted and may_schedule(task.state, name in (patterns or ())):
-        tools = {name: task.catalogue.registry.tools[name]} | tools  # First, so that it is not deferred.
     given = plan.delegation
     # A small model delegates what it should do itself, and its subagent would be no cheaper.
     unasked = patterns is None and model is not None and is_local(task, model)
     if unasked or (given.depth if given else 0) >= task.config.subagents.max_depth:
         tools.pop(TASK, None)
     on_floor = model is not None and model.is_floor
+    is_withheld = on_floor or not may_schedule(task.state) or (unasked and not speaks_of_later(task.state))
+    if is_withheld and SCHEDULE not in task.catalogue.registry.custom:
+        tools.pop(SCHEDULE, None)
     request = task.state.request
     of_memory = {name for name in MEMORY_TOOLS if name in tools and tools[name].run is None}
     if on_floor and not given and (order := memory_order(request.prompt)) and order[0] in of_memory:

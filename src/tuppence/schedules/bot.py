@@ -12,7 +12,7 @@ from tuppence.schedules import store
 from tuppence.schedules.changes import Add
 from tuppence.schedules.config import ScheduleConfig
 from tuppence.schedules.listing import summary, view_of
-from tuppence.schedules.timing import moment
+from tuppence.schedules.timing import moment_and_words
 from tuppence.schedules.views import REBOOT
 
 if TYPE_CHECKING:
@@ -46,15 +46,13 @@ async def schedules(call: "CommandCall") -> str:
 
 async def remind(call: "CommandCall") -> str:
     """Not through the API, where a `notify` cannot name a chat."""
-    parts = call.text.strip().removeprefix("at ").removeprefix("in ").split(maxsplit=1)
-    if len(parts) < 2:
+    if len(call.text.split()) < 2:
         return f"/remind: {REMIND_HELP}"
-    config, (when, message) = call.settings.config, parts
+    config = call.settings.config
     zone, caps = store.default_zone(call.db, config), config.budget.caps
     try:
-        definition = ScheduleConfig(message=message, at=moment(when, ZoneInfo(zone), time.time())).completed(
-            zone
-        )
+        at, message = moment_and_words(call.text, ZoneInfo(zone), time.time())
+        definition = ScheduleConfig(message=message, at=at).completed(zone)
     except ValueError as error:
         cause = describe_invalid(error.errors()[0]) if isinstance(error, ValidationError) else str(error)
         raise InvalidRequest(cause) from None

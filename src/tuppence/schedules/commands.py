@@ -2,9 +2,9 @@
 
 import json
 import time
+from collections.abc import Callable
 from contextlib import closing
-from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from zoneinfo import ZoneInfo
 
 import typer
@@ -24,7 +24,7 @@ from tuppence.core.views import Task
 from tuppence.schedules import store
 from tuppence.schedules.firings import RUNS_KEPT
 from tuppence.schedules.listing import cost_words, list_schedules, next_words, runs_of, summary, view_of
-from tuppence.schedules.timing import moment
+from tuppence.schedules.timing import moment, moment_and_words
 from tuppence.schedules.views import Run, Schedule, Schedules
 from tuppence.service import schedule_calls as calls
 from tuppence.service.operations import Operation
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(name="schedules", rich_markup_mode=None)
 
+T = TypeVar("T")
 Name = Annotated[str, typer.Argument(metavar="NAME", help="As `tuppence schedules` lists it.")]
 Zone = Annotated[
     str | None, typer.Option(metavar="ZONE", help="Such as Europe/London; by default the budget's.")
@@ -46,7 +47,7 @@ Daily = Annotated[
 Monthly = Annotated[
     str | None, typer.Option(metavar="USD", callback=dollars, help="The most that it may spend in a month.")
 ]
-_WHEN = "such as 17:00, 20m or 2027-01-04T09:00."
+_WHEN = "such as 17:00, tomorrow 9am, 20m or 2027-01-04T09:00."
 
 
 @app.callback(invoke_without_command=True)
@@ -135,7 +136,7 @@ def add(
         options["every_s"] = None if every is None else parse_duration_s(every)
     except ValueError as error:
         raise InvalidRequest(f"--every: {error}") from None
-    options["at"] = None if at is None else _moment(at, timezone)
+    options["at"] = None if at is None else _read_time(moment, at, timezone)
     options["watch"] = {"tool": watch, "arguments": _json(arguments or "{}")} if watch else None
     options["message"], options["task"] = (task["prompt"], None) if reminder else (None, task)
     _add(name or store.name_for(task["prompt"], options), options, as_json)
@@ -150,12 +151,8 @@ def remind(
     config: Config = None,
 ) -> None:
     """Have a message sent to you later. It uses no model."""
-    options = calls.ScheduleOptions(
-        message=(message := " ".join(words)),
-        at=_moment(when, timezone),
-        timezone=timezone,
-        notify=notify or None,
-    )
+    at, message = _read_time(moment_and_words, " ".join((when, *words)), timezone)
+    options = calls.ScheduleOptions(message=message, at=at, timezone=timezone, notify=notify or None)
     _add(store.name_for(message, options), options, as_json)
 
 
@@ -202,9 +199,9 @@ def _add(name: str, options: calls.ScheduleOptions, as_json: bool) -> None:
         say(schedule.notice or "")
 
 
-def _moment(text: str, timezone: str | None) -> datetime:
+def _read_time(read: Callable[[str, ZoneInfo, float], T], text: str, timezone: str | None) -> T:
     try:
-        return moment(text, ZoneInfo(known_zone(timezone or Source().budget().timezone)), time.time())
+        return read(text, ZoneInfo(known_zone(timezone or Source().budget().timezone)), time.time())
     except ValueError as error:
         raise InvalidRequest(str(error)) from None
 

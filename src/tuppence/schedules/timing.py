@@ -1,10 +1,11 @@
 """When a schedule is due. Cron follows Debian's: a time that daylight saving skips or repeats comes once."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 from functools import lru_cache
-from itertools import takewhile
+from itertools import islice, takewhile
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
@@ -15,11 +16,16 @@ MONTH_S = 365 * 86_400 / 12
 _NICKNAMES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
     "@weekly": "0 0 * * 0",
     "@monthly": "0 0 1 * *",
     "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
 }
-_TIME_OF_DAY = re.compile(r"(\d{1,2})(?:[:.](\d\d))?\s*([ap]m)?")
+_TIME_OF_DAY = re.compile(
+    r"(?:(today|tomorrow) (?:at )?)?(\d{1,2})(?:[:.](\d\d)(?::00)?)? ?(?:([ap])\.?m\.?)?"
+)
+_MOMENT_WORDS = 5
 _ANY_YEAR = datetime(2025, 1, 1, tzinfo=UTC)
 
 
@@ -67,6 +73,7 @@ class Timing:
 
 def checked_cron(text: str) -> str:
     cron = _NICKNAMES.get(text.strip().lower(), " ".join(text.split()))
+    cron = re.sub("(?i)-sun", "-7", cron)  # To the library Sunday is 0, which cannot end a range.
     if len(cron.split()) != 5:
         raise ValueError('should be five fields (minute, hour, day, month, weekday), such as "0 7 * * 1-5"')
     try:
@@ -79,15 +86,16 @@ def checked_cron(text: str) -> str:
 
 
 def moment(text: str, zone: ZoneInfo, now: float) -> datetime:
-    """From ISO 8601, a time of day such as `17:00` or `5pm`, or a wait such as `20m`. Raises `ValueError`."""
-    typed = text.strip().lower().removeprefix("in ")
+    """From ISO 8601, a time of day such as `17:00` or `tomorrow 5pm`, or a wait such as `20m`. Else ValueError."""
+    typed = " ".join(text.lower().split()).removeprefix("in ").removeprefix("at ")
     if found := _TIME_OF_DAY.fullmatch(typed):
-        hour, minute = int(found[1]), int(found[2] or 0)
-        if not (found[2] or found[3]) or hour > (12 if found[3] else 23) or minute > 59:
+        day, hour, minute, half = found[1], int(found[2]), int(found[3] or 0), found[4]
+        if not (found[3] or half) or hour > (12 if half else 23) or minute > 59:
             raise ValueError(f"{text[:40]!r} is not a clear time of day; give one such as 17:00 or 5pm")
-        hour = hour % 12 + 12 * (found[3] == "pm") if found[3] else hour
+        hour = hour % 12 + 12 * (half == "p") if half else hour
         today = datetime.combine(datetime.fromtimestamp(now, zone).date(), time(hour, minute), zone)
-        return today if today.timestamp() > now else today + timedelta(days=1)
+        is_tomorrow = day == "tomorrow" if day else today.timestamp() <= now
+        return today + timedelta(days=is_tomorrow)
     try:
         if typed[-1:].isalpha() and "-" not in typed:
             return datetime.fromtimestamp(round(now + parse_duration_s(typed)), zone)
@@ -97,6 +105,15 @@ def moment(text: str, zone: ZoneInfo, now: float) -> datetime:
             f"{text[:40]!r} is not a moment; give such as 17:00, 20m or 2027-01-04T09:00"
         ) from None
     return at if at.tzinfo else at.replace(tzinfo=zone)
+
+
+def moment_and_words(text: str, zone: ZoneInfo, now: float) -> tuple[datetime, str]:
+    """The longest start of the text that is a moment, and the rest, so that `5:00 pm` is not five in the morning."""
+    ends = [word.end() for word in islice(re.finditer(r"\S+", text), _MOMENT_WORDS)] or [0]
+    for end in ends[:0:-1]:
+        with suppress(ValueError):
+            return moment(text[:end], zone, now), text[end:].strip()
+    return moment(text[: ends[0]], zone, now), text[ends[0] :].strip()
 
 
 def show_moment(at: float, zone: ZoneInfo) -> str:

@@ -1,4 +1,4 @@
-"""Whether a request is about a later time. Only such a task is offered `Schedule`, so others pay nothing for it."""
+"""Whether a request is about a later time, which keeps its tools and shows a small model `Schedule`."""
 
 import re
 
@@ -16,8 +16,9 @@ _CLEAR = re.compile(
     r"|\b(?:set|add|create|make|cancel|delete|remove|stop|list|move|change|my)\b.{0,30}\b(?:reminder|alarm)s?\b"
     r"|(?:^|[.,;] |\b(?:please|and|you) )(?:re)?schedule\b|\b(?:my|cancel|stop|list)\b.{0,30}\bschedules?\b"
     rf"|\b(?:every|each) (?:other |{_NUMBER} )?(?:{_UNITS}|{_DAYS}|morning|evening|afternoon|night|week ?(?:day|end))"
-    r"|\b(?:tell|notify|alert|ping|message|text|wake|warn|let) (?:me|us) (?:know |up )?"
-    r"(?:when(?:ever)?|as soon as|once|at \d|in \d)\b|\bkeep (?:an eye|watch)\b"
+    r"|\b(?:nudge|ping|poke|wake|alert|notify) (?:me|us)\b|\bkeep (?:an eye|watch)\b"
+    r"|\b(?:tell|message|text|warn|let) (?:me|us) (?:know )?"
+    r"(?:when(?:ever)?|as soon as|once|before|at \d\w*|in \d+|tomorrow(?!['’])|tonight(?!['’]))\b"
     r"|recuérda|recuerda|recordatorio|rappelle|erinner|lembre|ricordami|promemoria|herinner|напом"
     r"|提醒我|每天|每周|每小时|每月|定时|リマインド|毎日|毎朝|毎週|cada (?:día|mañana|hora|semana)"
     r"|chaque (?:jour|matin|heure|semaine)|tous les (?:jours|matins)|jede[nr]? (?:tag|morgen|stunde|woche)"
@@ -41,9 +42,11 @@ def asks_for_later(prompt: str, clearly: bool = False) -> bool:
     return bool(_CLEAR.search(request.instruction) or (not clearly and _POSSIBLE.search(request.instruction)))
 
 
-def may_schedule(state: TaskState, is_named: bool) -> bool:
-    """`is_named` by its profile. In a thread the tool stays once it has been wanted, which keeps the cache."""
-    if not state.origin.is_person or state.plan.delegation or state.request.batch:
-        return False
+def speaks_of_later(state: TaskState) -> bool:
+    """Once true in a thread it stays so, which keeps the cache."""
     said = (state.opening.request.prompt, state.request.prompt, *(text for _, text in state.said))
-    return is_named or any(map(asks_for_later, said))
+    return any(map(asks_for_later, said))
+
+
+def may_schedule(state: TaskState) -> bool:
+    return state.origin.is_person and not (state.plan.delegation or state.request.batch)

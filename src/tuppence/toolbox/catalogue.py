@@ -10,7 +10,7 @@ from tuppence.config.settings import Settings
 from tuppence.core.errors import Unavailable, suggest
 from tuppence.core.messages import Json
 from tuppence.toolbox.watchable import watchable
-from tuppence.tools.agent_tools import SCHEDULE, ask_tool, task_tool
+from tuppence.tools.agent_tools import ask_tool, schedule_tool, task_tool
 from tuppence.tools.base import Tool, ToolContext, ToolLimits, ToolLoadError, ToolOutcome
 from tuppence.tools.builtin.web import web_fetch_tool
 from tuppence.tools.builtin.web_search import web_search_tools
@@ -100,7 +100,7 @@ def configured_tools(settings: Settings) -> Registry:
             web_fetch_tool(config.web),
             task_tool(config.subagents.types),
             ask_tool(),
-            SCHEDULE,
+            schedule_tool(),
             *memory_tools(),
         )
         if settings.worker:

@@ -35,7 +35,7 @@ SKILL = _loop_tool(
     {"file": STRING},
 )
 MEMORY = _loop_tool("Memory", "Read a note that the memory index names.", {"file": STRING})
-TASK, ASK = "Task", "Ask"
+TASK, ASK, SCHEDULE = "Task", "Ask", "Schedule"
 MAX_QUESTION_CHARS, MAX_OPTIONS, MAX_OPTION_CHARS = 4000, 20, 200
 
 
@@ -54,24 +54,23 @@ def ask_tool() -> Tool:
     return replace(tool, accepts=(tool.accepts or {}) | {"properties": limited})
 
 
-SCHEDULE = replace(
-    _loop_tool(
-        "Schedule",
-        "Arrange something for later. Give `message`, a reminder that is sent to the user as it is, or `prompt`, "
-        "a task for an agent that will know nothing else. Give one of `at` (17:00, 20m or 2027-01-04T09:00), "
-        "`cron` and `every_s`; times are the user's, as in the context. With `watch` the task runs only when that "
-        "read tool's result changes, which costs less. `cancel` ends one by name. No arguments lists them.",
-        {},
-        {
+def schedule_tool() -> Tool:
+    return builtin(
+        SCHEDULE,
+        "Later, send the user `message`, or run `prompt` as a new task. Give `at` (17:00, 20m or ISO 8601, in the "
+        "user's zone), `cron` or `every_s`. With `watch` it runs only if that read tool's result has changed. "
+        "`cancel` takes a name. No arguments lists them.",
+        None,
+        effect="write",
+        timeout_s=0,
+        required={},
+        optional={
             **dict.fromkeys(("message", "prompt", "at", "cron", "timezone", "cancel"), STRING),
             "every_s": INTEGER,
             "watch": {"type": "object", "properties": {"tool": STRING, "arguments": {"type": "object"}}},
         },
-    ),
-    effect="write",
-    contained=False,
-)
-"""It is in the registry, unlike the others, so that a profile can name it and a call of it backs a promise."""
+        contained=False,
+    )
 
 
 def task_tool(types: Iterable[str]) -> Tool:

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
-from tuppence.tools.agent_tools import AGENT_TOOL_NAMES, ASK, TASK
+from tuppence.tools.agent_tools import AGENT_TOOL_NAMES, ASK, SCHEDULE, TASK
 from tuppence.tools.base import Tool, ToolLimits, ToolLoadError
 from tuppence.tools.builtin.files import file_tools
 from tuppence.tools.builtin.search import search_tools
@@ -67,8 +67,8 @@ def with_built_ins(custom: Sequence[tuple[str, Tool]], limits: ToolLimits, more:
         tool.spec.name: tool
         for tool in (*file_tools(limits), *search_tools(limits), bash_tool(limits), *more)
     }
-    # An operator who keeps memories elsewhere may put their own tools in the place of these two.
-    owners = dict.fromkeys({*tools, *RESERVED} - {*MEMORY_TOOLS}, "a built-in tool")
+    # An operator who keeps memories or a diary elsewhere may put their own tools in the place of these.
+    owners = dict.fromkeys({*tools, *RESERVED} - {*MEMORY_TOOLS, SCHEDULE}, "a built-in tool")
     for where, tool in custom:
         if (name := tool.spec.name) in owners:
             raise ToolLoadError(

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from tuppence.core.messages import ToolSpec
-from tuppence.tools.agent_tools import CALL_DEFERRED_TOOL, TASK, TOOL_SEARCH
+from tuppence.tools.agent_tools import CALL_DEFERRED_TOOL, SCHEDULE, TASK, TOOL_SEARCH
 from tuppence.tools.base import Tool
 from tuppence.tools.memory import MEMORY_TOOLS
 from tuppence.tools.recall import RECALL
 from tuppence.tools.registry import Registry
 
 DEFAULT_TOOLS = ("Read", "Glob", "Grep", "Write", "Edit")
-DEFERRED_FIRST = frozenset({TASK, "WebFetch", *MEMORY_TOOLS})
+DEFERRED_FIRST = frozenset({TASK, "WebFetch", SCHEDULE, *MEMORY_TOOLS})
 """The first to be deferred, unless a profile names them."""
 RESIDENT = 8
 TOO_FEW_TO_DEFER = 6
@@ -41,9 +41,8 @@ class Toolset:
 def permitted(registry: Registry, patterns: Sequence[str] | None) -> dict[str, Tool]:
     """A profile's tools, in order of priority for being sent in full: those that it names come first."""
     if patterns is None:
-        return {
-            name: registry.tools[name] for name in (*DEFAULT_TOOLS, *registry.custom, TASK, *MEMORY_TOOLS)
-        }
+        usual = (*DEFAULT_TOOLS, *registry.custom, TASK, SCHEDULE, *MEMORY_TOOLS)
+        return {name: registry.tools[name] for name in usual}
     matched = registry.select(patterns)
     names = (*patterns, *DEFAULT_TOOLS, *registry.custom, *matched)
     return {name: matched[name] for name in names if name in matched}
