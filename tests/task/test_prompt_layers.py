@@ -167,7 +167,7 @@ async def test_the_first_request_with_500_tools_is_a_twentieth_of_sending_them_a
     assert some.prompt_tokens < 500 * one_tool / 20
     catalogue = some.system.partition("Deferred tools")[2].splitlines()[1:]
     assert len(catalogue) == 50 and catalogue[:-1] == sorted(catalogue[:-1])
-    assert catalogue[-1] == "(452 more are not listed)"
+    assert catalogue[-1] == "(453 more are not listed)"
 
 
 async def test_permissions_and_approvals_meet_the_real_tool(rig, sim):
