@@ -7,7 +7,7 @@ import pytest
 
 from api_rig import http_for
 from document_files import attached, pdf, picture, scanned, workbook
-from rig import calls_then
+from rig import calls_then, until
 from tuppence.testing import Call, Say, Status
 from tuppence.upkeep.retention import Prune
 
@@ -53,9 +53,11 @@ async def test_an_image_is_sent_at_every_step_after_a_crash_and_held_for(rig, si
     await rig.override(paused=True)
     image = attached("shelf.png", picture((900, 900)))
     task_id = (await post(rig, image, path="/v1/tasks")).json()["id"]
+    assert (await rig.wait(task_id)).status == "deferred"
     await rig.crash()
     await rig.override(paused=False)
-    assert (await rig.finish(task_id)).status == "done"
+    await until(lambda: rig.reader.task(task_id).status != "deferred")
+    assert (await rig.wait(task_id)).status == "done"
     first, second = sim.requests
     assert len(first.images) == 1 and image["content_base64"] in json.dumps(first.images)
     assert second.extends(first)
