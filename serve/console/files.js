@@ -33,7 +33,7 @@ export function files(route) {
       const cause = `${sentence(error.message.slice(0, -FORCE.length))}.`;
       return (await confirmed("Overwrite those changes?", cause, "Overwrite")) && post(`${route}/undo`, { force: true });
     }).finally(() => (known = { ...known, at: 0 }));
-    return undone && [`Put back ${count(undone.reverted.length + undone.more + undone.protected, "file")}.`, ...undone.notes.map((note) => `${sentence(note)}.`)].join(" ");
+    return undone && [`Put back ${count(undone.reverted.length + undone.more + undone.protected, "file")}.`, ...(undone.kept_in ? [`What it removed or overwrote is kept in ${undone.kept_in}.`] : []), ...undone.notes.map((note) => `${sentence(note)}.`)].join(" ");
   }
 
   function draw({ task, listing, problem }) {

@@ -225,11 +225,7 @@ async def test_a_roll_back_covers_subagents_and_verify_and_leaves_no_record(worl
     child = Call("Task", {"goal": world.script(write("child.txt", "x"))})
     task = await world.run(child, edit("a.txt", "one", "two"), verify="(echo >coverage.txt)")
     context = world.context(task)
-    assert [file.path for file in (await hooks.changes_since(context)).files] == [
-        *("a.txt", "child.txt", "coverage.txt")
-    ]
-    assert await hooks.roll_back(context, await hooks.checkpoint(context)) is None
-    assert tree(world.folder) != before
+    assert [*await world.listed(task)] == ["a.txt", "child.txt", "coverage.txt"]
     assert [await hooks.roll_back(context), await hooks.roll_back(context)] == [None, None]
     assert tree(world.folder) == before and await world.listed(task) == {}
 

@@ -62,4 +62,5 @@ def undone(outcome: Undone) -> list[str]:
     total = len(outcome.reverted) + outcome.more + outcome.protected
     headline = f"Reverted {count(total, 'change')}." if total else "Nothing was reverted."
     is_settled = outcome.complete and not total
-    return ["There is nothing to undo." if is_settled else headline, *footnotes(outcome)]
+    kept = [f"What it removed or overwrote is kept in {outcome.kept_in}"] * bool(outcome.kept_in)
+    return ["There is nothing to undo." if is_settled else headline, *kept, *footnotes(outcome)]

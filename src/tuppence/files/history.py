@@ -44,7 +44,7 @@ class FileChange:
 
     @property
     def is_secret(self) -> bool:
-        holds_one = any(entry and entry.secret for run in self.runs for entry in run)
+        holds_one = any(entry and entry.secret for row in self.rows for entry in (row.old, row.new))
         return holds_one or is_named_a_secret(self.name)
 
     @property

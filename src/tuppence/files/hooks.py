@@ -5,7 +5,6 @@ import fcntl
 import logging
 import os
 import secrets
-import sqlite3
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
 from typing import TypeVar
@@ -18,7 +17,6 @@ from tuppence.files.recorder import Recorder
 from tuppence.files.scan import TooManyFiles
 from tuppence.files.store import database_of, open_store
 from tuppence.files.task_files import NOT_RECORDED, TaskFiles
-from tuppence.files.views import Files
 from tuppence.task.context import Context, WithLedger
 from tuppence.tools.base import Tool, ToolContext
 from tuppence.tools.builtin.workspace import real
@@ -28,42 +26,21 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 MAX_ARGUMENT_CHARS = 100_000
-_FAULTS = (OSError, sqlite3.Error, TooManyFiles, Conflict)
+_FAULTS = (OSError, TooManyFiles, Conflict)
 
 
 class _Failed(Exception):
     """The store or the workspace could not be used."""
 
 
-async def checkpoint(task: Context) -> int:
-    """Marks this moment, for `changes_since` and `roll_back`. It copies nothing. The task's start is always 0."""
-
-    def last_change() -> int:
-        with open_store(task.settings.home) as store:
-            return store.last_change()
-
-    with suppress(_Failed):
-        return await _in_thread(last_change)
-    return 0
-
-
-async def changes_since(task: Context, since: int = 0) -> Files:
-    """What the task and its subagents have changed in the workspace."""
-    files, task_id = _files(task, since), task.state.id
-    try:
-        return await _in_thread(lambda: files.listing(task_id))
-    except _Failed as error:
-        return Files(task_id=task_id, files=[], complete=False, notes=[str(error)])
-
-
-async def roll_back(task: Context, since: int = 0) -> str | None:
-    """Undo those changes. If not all can be, as after a commit or someone else's edit, undo none and say why.
+async def roll_back(task: Context) -> str | None:
+    """Undo the task's changes. If not all can be, as after a commit or someone's edit, undo none and say why.
 
     It is safe to repeat, so call it before journalling that the attempt was dropped. It knows nothing of writes
     outside the workspace.
     """
     try:
-        return await _in_thread(_files(task, since).roll_back)
+        return await _in_thread(_files(task).roll_back)
     except _Failed as error:
         return str(error)
 
@@ -72,7 +49,7 @@ async def close_dead_calls(task: Context) -> None:
     """When a task is taken up again, so that less of what others do meanwhile is in doubt."""
     if task.state.steps and database_of(task.settings.home).exists():
         with suppress(_Failed):
-            await _in_thread(_files(task, 0).close_dead_calls)
+            await _in_thread(_files(task).close_dead_calls)
 
 
 @asynccontextmanager
@@ -138,9 +115,9 @@ async def _report(task: WithLedger, error: Exception) -> None:
     await task.flush()
 
 
-def _files(task: Context, since: int) -> TaskFiles:
+def _files(task: Context) -> TaskFiles:
     settings = task.settings
-    return TaskFiles.of(task.db, settings.home, task.state.id, [*settings.secrets.values()], since)
+    return TaskFiles.of(task.db, settings.home, task.state.id, [*settings.secrets.values()])
 
 
 async def _in_thread(work: Callable[[], T]) -> T:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from tuppence.core.text import MIN_SECRET_CHARS
 from tuppence.files.calls import OpenCall, add_call, open_calls, owners, remove_call, with_death
 from tuppence.files.entries import OPAQUE, Entry, folders_above, is_within, relative, same, split, stamp_of
-from tuppence.files.scan import Found, Scan, TooManyFiles, identity
+from tuppence.files.scan import Found, Scan, TooManyFiles, identities, identity
 from tuppence.files.store import MAX_STORE_BYTES, Attribution, Store
 from tuppence.tools.builtin.guarded_files import HEAD_BYTES, holds_a_secret, is_named_a_secret
 
@@ -129,17 +129,20 @@ class Recorder:
         self, found: dict[str, Found | None], covering: dict[str, list[OpenCall]], keeps_secret: bool
     ) -> Iterator[list[_Seen]]:
         room = min(MAX_LOOK_BYTES, MAX_STORE_BYTES - self._store.size)
-        hidden = self._store.secret_digests()
+        hidden, linked = self._store.secret_digests(), self._named_secrets(found)
         batch: list[_Seen] = []
         size = 0
         for path in sorted(found, key=lambda path: (each.info.st_size if (each := found[path]) else 0, path)):
             if (each := found[path]) is None:
                 batch.append(_Seen(path))
             elif each.kind != "file":
-                batch.append(_Seen(path, each.signature, _entry(each)))
+                is_secret = each.kind == "link" and is_named_a_secret(relative(path, self._root))
+                batch.append(_Seen(path, each.signature, _entry(each)._replace(secret=is_secret)))
             elif read := self._file(path, each, min(MAX_FILE_BYTES, room)):
                 signature, entry, data = read
-                if entry.digest in hidden and not entry.secret:
+                if identity(each.info) in linked:
+                    entry = entry._replace(secret=True)
+                elif entry.digest in hidden and not entry.secret:
                     # A secret stays one when a call moves or copies it. An example that it was copied from is none.
                     old = self._store.entry(path)
                     is_copy = old.secret if old and old.digest == entry.digest else bool(covering[path])
@@ -151,6 +154,11 @@ class Recorder:
                 yield batch
                 batch, size = [], 0
         yield batch
+
+    def _named_secrets(self, found: Collection[str]) -> set[tuple[int, int]]:
+        """The files that a secret's name leads to, which a link of either kind gives another name."""
+        paths = {*found, *self._store.secret_paths(self._root)}
+        return identities(path for path in paths if is_named_a_secret(relative(path, self._root)))
 
     def _file(self, path: str, found: Found, max_bytes: int) -> tuple[str, Entry, bytes | None] | None:
         """Its signature, entry and bytes. None if it was replaced since the scan: the next look will find it."""

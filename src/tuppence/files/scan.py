@@ -37,10 +37,7 @@ class Scan:
     def __init__(self, root: str, protected: Iterable[str], known: Mapping[str, str]) -> None:
         """`known` has the signatures of all that is about to be looked at."""
         self._root, self._known = root, known
-        self._protected: set[tuple[int, int]] = set()
-        for path in protected:
-            with suppress(OSError):
-                self._protected.add(identity(Path(path).stat()))
+        self._protected = identities(protected)
         self._seen: dict[str, Kind | None] = {}
         self._walked: set[str] = set()
         self._closed: set[str] = set()
@@ -162,6 +159,15 @@ class Scan:
 
 def identity(info: os.stat_result) -> tuple[int, int]:
     return info.st_dev, info.st_ino
+
+
+def identities(paths: Iterable[str]) -> set[tuple[int, int]]:
+    """Of what these paths lead to, where they lead anywhere."""
+    found = set()
+    for path in paths:
+        with suppress(OSError):
+            found.add(identity(Path(path).stat()))
+    return found
 
 
 def _has(folder: int, name: str) -> bool:

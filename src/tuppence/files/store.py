@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
 from tuppence.config.home import Home
-from tuppence.files.entries import Entry, prefix
+from tuppence.core.errors import Conflict
+from tuppence.files.entries import Entry, is_within, prefix
 
 BUSY_TIMEOUT_S = 60
 MAX_STORE_BYTES = 4_000_000_000
@@ -117,6 +118,10 @@ class Store:
     def secret_digests(self) -> set[str]:
         return {digest for (digest,) in self.db.execute("SELECT digest FROM known WHERE secret") if digest}
 
+    def secret_paths(self, root: str) -> list[str]:
+        rows = self.db.execute("SELECT path FROM known INDEXED BY known_secrets WHERE secret")
+        return [path for (each,) in rows if is_within(path := os.fsdecode(each), root)]
+
     def set_entry(self, path: str, signature: str, entry: Entry | None) -> None:
         if entry is None:
             self.db.execute("DELETE FROM known WHERE path = ?", (os.fsencode(path),))
@@ -144,12 +149,12 @@ class Store:
             (task_id, os.fsencode(root), os.fsencode(path), _text(old), _text(new), *how),
         )
 
-    def changes(self, task_ids: Sequence[str], after: int = 0, path_end: str = "") -> list[Row]:
+    def changes(self, task_ids: Sequence[str], path_end: str = "") -> list[Row]:
         rows = self.db.execute(
             "SELECT number, root, path, old, new, state, inferred, doubt FROM changes"
-            " WHERE task_id IN (SELECT value FROM json_each(?)) AND number > ?"
-            " AND (length(?3) = 0 OR substr(path, -length(?3)) = ?3) ORDER BY number",
-            (json.dumps(task_ids), after, os.fsencode(path_end)),
+            " WHERE task_id IN (SELECT value FROM json_each(?))"
+            " AND (length(?2) = 0 OR substr(path, -length(?2)) = ?2) ORDER BY number",
+            (json.dumps(task_ids), os.fsencode(path_end)),
         )
         return [
             Row(
@@ -163,9 +168,6 @@ class Store:
             )
             for number, root, path, old, new, state, *how in rows
         ]
-
-    def last_change(self) -> int:
-        return int(self.db.execute("SELECT coalesce(max(number), 0) FROM changes").fetchone()[0])
 
     def set_state(self, numbers: Iterable[int], state: State | None) -> None:
         """None removes the changes from the record."""
@@ -189,9 +191,14 @@ def bounds(folder: str) -> tuple[bytes, bytes]:
 def open_store(home: Home) -> Iterator[Store]:
     if not (path := database_of(home)).exists():
         _keep_open.cache_clear()
-    _keep_open(path)
-    with closing(connect(path)) as db:
-        yield Store(home.changes, db)
+    try:
+        _keep_open(path)
+        with closing(connect(path)) as db:
+            yield Store(home.changes, db)
+    except sqlite3.Error as error:
+        is_damaged = type(error) is sqlite3.DatabaseError
+        advice = "; stop the service and move that folder away, and a new record begins" * is_damaged
+        raise Conflict(f"the record of changes in {home.changes} cannot be used: {error}{advice}") from None
 
 
 def connect(path: Path) -> sqlite3.Connection:

@@ -14,16 +14,20 @@ from tuppence.config.home import Home
 from tuppence.core.errors import Conflict, NotFound
 from tuppence.core.text import shorten, well_formed
 from tuppence.core.views import UNFINISHED
-from tuppence.files.calls import open_calls, with_death
+from tuppence.files.calls import UNNAMED, open_calls, with_death
 from tuppence.files.diff import unified_diff
 from tuppence.files.entries import folders_above, open_folder, same_content, split, stamp_of
 from tuppence.files.history import FileChange, fold, renames, unrecorded
-from tuppence.files.recorder import Recorder
+from tuppence.files.kept import keep
+from tuppence.files.recorder import MAX_FILE_BYTES, Recorder
 from tuppence.files.store import Store, database_of, open_store
 from tuppence.files.undo import Plan, Undo, plan_undo
 from tuppence.files.views import ChangedFile, Files, Undone
 from tuppence.store.named_values import recall
 from tuppence.store.reader import WITH_FAMILY, task_row
+from tuppence.tools.base import ToolContext
+from tuppence.tools.builtin.walk import Walk
+from tuppence.tools.builtin.workspace import Workspace
 
 MAX_LISTED = 5000
 MAX_NOTES = 10
@@ -39,11 +43,10 @@ class TaskFiles:
     gaps: Sequence[str]
     """What the journal says is unrecorded."""
     secrets: Collection[str] = ()
-    since: int = 0
 
     @classmethod
     def of(
-        cls, db: sqlite3.Connection, home: Home, task_id: str, secrets: Collection[str] = (), since: int = 0
+        cls, db: sqlite3.Connection, home: Home, task_id: str, secrets: Collection[str] = ()
     ) -> "TaskFiles":
         task = task_row(db, task_id)
         query = f"{WITH_FAMILY} SELECT id, notices FROM family JOIN tasks USING (id) ORDER BY number"
@@ -54,7 +57,7 @@ class TaskFiles:
             gaps = ["the record of its changes was removed with its transcript"]
         elif task["number"] <= int(recall(db, "last_task_without_files") or 0):
             gaps.append("it began before changes to files were recorded")
-        return cls(home, [] if task["pruned"] else [row[0] for row in family], gaps, secrets, since)
+        return cls(home, [] if task["pruned"] else [row[0] for row in family], gaps, secrets)
 
     def close_dead_calls(self) -> None:
         """Record what was changed by calls that a crash cut short."""
@@ -65,9 +68,12 @@ class TaskFiles:
     def listing(self, task_id: str) -> Files:
         if not database_of(self.home).exists():
             return Files(task_id=task_id, files=[], complete=not self.gaps, notes=[*self.gaps])
-        with self._store() as store:
-            changes = self._changes(store)
-            notes = [*self.gaps, *_notes(changes, store)]
+        try:
+            with self._store() as store:
+                changes = self._changes(store)
+                notes = [*self.gaps, *_notes(changes, store)]
+        except Conflict as error:  # A task's answer is shown with its files, and must not depend on them.
+            changes, notes = [], [str(error)]
         files = _views(_shown(changes))
         return Files(
             task_id=task_id,
@@ -92,7 +98,7 @@ class TaskFiles:
     def open(self, name: str) -> tuple[BinaryIO, int]:
         """A file as the task left it, and its size. The name is only looked up, and is never used as a path."""
         with self._store() as store:
-            rows = store.changes(self.task_ids, self.since, name.rpartition("\ufffd")[2])
+            rows = store.changes(self.task_ids, name.rpartition("\ufffd")[2])
             named = (change for change in fold(rows) if name in (change.name, well_formed(change.name)))
             change = next(iter(_shown([*named])), None)
             if change is None or change.new is None:
@@ -113,8 +119,7 @@ class TaskFiles:
         with self._planned(force) as (plan, undo, store):
             if plan.refusals and not force:
                 raise Conflict(f"nothing was undone: {'; '.join(_few(plan.refusals))}. Force it to go ahead")
-            store.set_state(_numbers(plan.revert), "undoing")
-            undo.run()
+            kept_in = self._revert(plan, undo, store)
             store.set_state(_numbers([*plan.revert, *plan.already]), "undone")
         names = [well_formed(change.name) for change in _shown(plan.revert)]
         notes = [*self.gaps, *plan.left]
@@ -123,19 +128,27 @@ class TaskFiles:
             reverted=names[:MAX_LISTED],
             more=len(names[MAX_LISTED:]),
             protected=_protected(plan.revert),
+            kept_in=kept_in,
             complete=not notes,
             notes=_few(notes),
         )
 
     def roll_back(self) -> str | None:
         """Undo all of it and strike it from the record, or else change nothing and say why."""
-        with self._planned(force=False) as (plan, undo, store):
+        with self._planned(force=False, leaves_output=True) as (plan, undo, store):
             if reasons := [*dict.fromkeys([*self.gaps, *plan.refusals, *plan.left])]:
                 return "; ".join(_few(reasons))
-            store.set_state(_numbers(plan.revert), "undoing")
-            undo.run()
-            store.set_state((row.number for row in store.changes(self.task_ids, self.since)), None)
+            self._revert(plan, undo, store)
+            stay = {c.path for c in self._changes(store)} - {c.path for c in (*plan.revert, *plan.already)}
+            rows = store.changes(self.task_ids)
+            store.set_state((row.number for row in rows if row.path not in stay), None)
         return None
+
+    def _revert(self, plan: Plan, undo: Undo, store: Store) -> str | None:
+        kept_in = keep(self.home, self.task_ids[0], plan.overwritten) if plan.overwritten else None
+        store.set_state(_numbers(plan.revert), "undoing")
+        undo.run()
+        return kept_in
 
     @contextmanager
     def _store(self) -> Iterator[Store]:
@@ -147,10 +160,10 @@ class TaskFiles:
             yield store
 
     def _changes(self, store: Store) -> list[FileChange]:
-        return fold(store.changes(self.task_ids, self.since))
+        return fold(store.changes(self.task_ids))
 
     @contextmanager
-    def _planned(self, force: bool) -> Iterator[tuple[Plan, Undo, Store]]:
+    def _planned(self, force: bool, leaves_output: bool = False) -> Iterator[tuple[Plan, Undo, Store]]:
         with self._store() as store:
             if not (roots := {change.root for change in self._changes(store) if not change.is_undone}):
                 yield Plan(), Undo(Plan(), {}, store), store
@@ -164,6 +177,8 @@ class TaskFiles:
                 now = {path: store.entry(path) for path in steps}
                 if root in now:
                     now[root] = changes[0].new
+                if leaves_output:
+                    changes = _without_output(changes, root)
                 plan = plan_undo(changes, now, store, force)
                 try:
                     yield plan, Undo(plan, now, store), store
@@ -188,6 +203,16 @@ def require_at_rest(db: sqlite3.Connection, task_id: str) -> None:
     for each, status in db.execute(query, (top["id"],)).fetchall():
         if status in UNFINISHED:
             raise Conflict(f"task {each} is {status}; wait for it to end, or cancel it, before you undo")
+
+
+def _without_output(changes: Sequence[FileChange], root: str) -> list[FileChange]:
+    """What a slow build or test run left, where git ignores it, neither hinders a roll-back nor is touched by it."""
+    walk = Walk(Workspace(ToolContext("", "", Path(root))), MAX_FILE_BYTES)
+    return [
+        change
+        for change in changes
+        if not (change.doubt == UNNAMED and walk.ignores(Path(change.path), "folder" in change.kinds))
+    ]
 
 
 def _shown(changes: Sequence[FileChange]) -> list[FileChange]:

@@ -27,6 +27,8 @@ class Plan:
     """Unless it is forced, each is a reason to change nothing."""
     left: list[str] = field(default_factory=list)
     """What stays as it is, and why."""
+    overwritten: list[FileChange] = field(default_factory=list)
+    """Those of `revert` where a file's present content goes, but for a secret that the task surely wrote."""
 
 
 def plan_undo(
@@ -56,7 +58,7 @@ def plan_undo(
         # Half of a move must not be undone without the other.
         is_needed = (old := change.old) and (not store.has_copy(old) or contents & {old.digest, old.stamp})
         (lost if is_needed else plan.left).append(
-            f"{change.label} may be someone else's work: {change.doubt}"
+            f"{change.label} may be someone else's work, so only a forced undo reverts it: {change.doubt}"
         )
 
     chosen = {change.path: change for change in plan.revert}
@@ -79,10 +81,15 @@ def plan_undo(
         del chosen[change.path]
     plan.revert = [*chosen.values()]
     plan.left += lost
-    if any(
-        not change.is_opaque for change in plan.revert
-    ):  # What the task made may be all that is left of what cannot be put back.
+    # What the task made may be all that is left of what cannot be put back.
+    if any(not change.is_opaque for change in plan.revert):
         plan.refusals += lost
+    moved = {*plan.moves.values()}
+    for change in plan.revert:
+        if (current := now[change.path]) and current.kind == "file" and change.path not in moved:
+            is_own_secret = current.secret and not (force or change.is_inferred)
+            if not (is_own_secret or same_content(change.old, current)):
+                plan.overwritten.append(change)
     return plan
 
 

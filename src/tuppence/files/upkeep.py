@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sqlite3
 import time
 from collections.abc import Collection
@@ -11,8 +12,9 @@ from pathlib import Path
 from tuppence.config.home import Home
 from tuppence.files.calls import open_calls, with_death
 from tuppence.files.entries import folders_above, is_within
+from tuppence.files.kept import KEPT_S, kept_folders
 from tuppence.files.recorder import USE_NOTED_S, Recorder
-from tuppence.files.store import MAX_STORE_BYTES, SCHEMA, Store, bounds, connect, database_of, open_store
+from tuppence.files.store import MAX_STORE_BYTES, SCHEMA, Store, bounds, connect, open_store
 from tuppence.store.database import open_for_reading
 
 IDLE_S = 3 * 86_400
@@ -38,10 +40,14 @@ def tidy(home: Home, secrets: Collection[str]) -> None:
                 if pulse.stat().st_mtime < now - IDLE_S:
                     pulse.unlink()
 
-        task_ids = json.dumps([task_id for (task_id,) in db.execute("SELECT DISTINCT task_id FROM changes")])
+        recorded = [task_id for (task_id,) in db.execute("SELECT DISTINCT task_id FROM changes")]
+        kept = {folder.name: folder for folder in kept_folders(home)}
         with closing(open_for_reading(home.database)) as ledger:
             query = f"SELECT json_group_array(id) FROM tasks WHERE pruned AND id {_AMONG}"
-            pruned = ledger.execute(query, (task_ids,)).fetchone()[0]
+            pruned = ledger.execute(query, (json.dumps([*recorded, *kept]),)).fetchone()[0]
+        expired = {name for name, folder in kept.items() if folder.stat().st_mtime < now - KEPT_S}
+        for task_id in expired | kept.keys() & json.loads(pruned):
+            shutil.rmtree(kept[task_id], ignore_errors=True)
         emptied = {
             root for (root,) in db.execute(f"SELECT root FROM changes WHERE task_id {_AMONG}", (pruned,))
         }
@@ -65,7 +71,8 @@ def copy_changes(home: Home, target: Path) -> None:
     """For a backup: the changes and their copies, without the copies of files that no task changed."""
     with closing(connect(target)) as copy:
         copy.executescript(SCHEMA)
-    with closing(connect(database_of(home))) as db:
+    with open_store(home) as store:
+        db = store.db
         db.execute("ATTACH ? AS copy", (str(target),))
         db.executescript(
             "BEGIN; INSERT INTO copy.changes SELECT * FROM main.changes;"

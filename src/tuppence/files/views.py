@@ -48,6 +48,8 @@ class Undone(View):
     """Empty on a repeat."""
     more: int = 0
     protected: int = 0
+    kept_in: str | None = None
+    """A folder on the service's machine, with the files that it removed or overwrote."""
     complete: bool = True
     notes: list[str]
     """What was left as it is, and why."""

@@ -77,7 +77,7 @@ async def with_files(home: Home, db: sqlite3.Connection, task: Task, in_chat: bo
 
     try:
         listing = await asyncio.to_thread(TaskFiles.of(db, home, task.id).listing, task.id)
-    except (OSError, sqlite3.Error):  # The answer goes out all the same.
+    except OSError:  # The answer goes out all the same.
         return task
     if (lines := descriptions.summary(listing)) and in_chat:
         lines[1:] = [f"/get sends them, /diff shows the changes, and /undo {task.id} reverts them."]

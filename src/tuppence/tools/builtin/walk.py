@@ -23,6 +23,7 @@ class Walk:
         self.max_file_bytes = max_file_bytes
         self.notes: Counter[str] = Counter()
         """Counts of what was skipped, so that "no matches" is never mistaken for "not there"."""
+        self._rules_in: dict[Path, Rules | None] = {}
 
     def files(self, start: Path, max_depth: float = math.inf) -> Iterator[tuple[Path, Path]]:
         """Each file below a resolved folder, as its name and its real path; a folder's own files first."""
@@ -62,6 +63,12 @@ class Walk:
             if (target := self.workspace.resolve(path)).is_file():
                 return target
         return None
+
+    def ignores(self, path: Path, is_folder: bool) -> bool:
+        if (folder := path.parent) not in self._rules_in:
+            above = self._inherited_rules(folder)
+            self._rules_in[folder] = None if above is None else self._own_rules(folder) + above
+        return (rules := self._rules_in[folder]) is None or _ignored(rules, path, is_folder)
 
     def _inherited_rules(self, start: Path) -> Rules | None:
         """None where `start` is itself ignored: a folder that is named explicitly is searched in full."""

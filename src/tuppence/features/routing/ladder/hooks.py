@@ -20,6 +20,7 @@ from tuppence.features.routing.ladder import limits
 from tuppence.features.routing.ladder.clean_start import was_denied, why_keep_history
 from tuppence.features.routing.route import on_rungs, open_rungs
 from tuppence.files.hooks import roll_back
+from tuppence.files.kept import kept_folder
 from tuppence.gateway.bounds import estimate_tokens
 from tuppence.store.changes import Change
 from tuppence.task.context import WithLedger
@@ -179,6 +180,8 @@ async def _climb(task: RoutingContext, failed: RungFailed) -> None:
         lead = "Another attempt got this far. Its changes stand, so repeat nothing that has taken effect."
     else:
         reason = "its changes were undone, and the next rung starts clean"
+        if (folder := kept_folder(task.settings.home, task.state.id)).exists():
+            reason += f"; what that removed or overwrote is kept in {folder}"
         task.record(Climbed(True, reason, task.state.later_notices))
         lead = "An earlier attempt at this task failed, and its changes were undone. Start afresh."
     task.record(Nudged(f"{lead} What went wrong:\n{failed.note}", "checks"))
