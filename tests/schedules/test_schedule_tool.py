@@ -74,6 +74,10 @@ def book(slot: str) -> str:
     rig = timed.start(tools=SHOP_TOOLS + own).rig
     await rig.run("Book noon", batch="b")
     assert rig.effects == ["noon"]
+    calls = (Call("Schedule", {"slot": "one"}), Call("Remember", {"fact": "One is booked."}))
+    sim.respond = script(*(Say(calls=[call]) for call in calls), "It is booked.")
+    await rig.run("Book one")
+    assert "a result of Schedule" in sim.requests[-1].tool_results[-1]
 
 
 @pytest.mark.parametrize("origin", ["schedule", "hook"])

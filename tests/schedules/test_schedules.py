@@ -93,6 +93,14 @@ async def test_a_run_that_waits_holds_up_the_next_and_the_operator_is_told_once(
     assert timed.fired() == ["Mon 07:00", "Wed 09:00"]
 
 
+async def test_a_run_that_waits_within_its_deadline_raises_no_alert(timed, sim):
+    sim.respond = "Written."
+    await timed.start().add(every_s=3600, task={"prompt": "Write a digest", "deadline_s": 43_200})
+    await timed.wait(3600, times=4)
+    assert [task.status for task in timed.tasks()] == ["deferred"]
+    assert ((await timed.get())["status"], timed.alerts("schedule")) == ("held", [])
+
+
 async def test_a_watch_costs_nothing_until_its_result_changes(timed, sim):
     sim.respond = "Seen."
     await timed.start().add(**WATCH)

@@ -165,8 +165,9 @@ class Scheduler(Generic[S]):
         if schedule.kind != "reminder" and overrides(db, now).paused:
             return
         if task := store.run_in_hand(db, schedule):
+            is_in_time = task["status"] == "deferred" and now < (task["deadline_at"] or 0)
             is_stuck = task["status"] not in ACTIVE and now - schedule.next_at >= OVERDUE_S
-            if is_stuck and schedule.held_by != task["id"]:
+            if is_stuck and not is_in_time and schedule.held_by != task["id"]:
                 await ledger.change(HeldUp(schedule, task["id"], held_by(task)))
             return
         definition = store.definition(db, schedule_id)

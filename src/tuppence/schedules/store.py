@@ -128,7 +128,7 @@ def needs_review(db: sqlite3.Connection, schedule: Stored, now: float) -> bool:
 def run_in_hand(db: sqlite3.Connection, schedule: Stored) -> sqlite3.Row | None:
     """A task of its that has yet to end, or has a question open."""
     query = (
-        "SELECT id, status, reason FROM tasks INDEXED BY tasks_in_hand"
+        "SELECT id, status, reason, deadline_at FROM tasks INDEXED BY tasks_in_hand"
         f" WHERE origin = ? AND {UNSETTLED} AND key_id IS ? AND parent_id IS NULL AND NOT proxied"
     )
     row: sqlite3.Row | None = db.execute(query, (schedule.origin.label, schedule.key_id)).fetchone()

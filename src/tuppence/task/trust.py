@@ -6,7 +6,7 @@ from tuppence.config.schema import Config
 from tuppence.core.journal.events import Briefed
 from tuppence.core.journal.state import TaskState
 from tuppence.core.origins import Origin
-from tuppence.task.context import Context
+from tuppence.task.context import Context, WithTools
 from tuppence.tools.memory import MEMORY_TOOLS
 
 _OWN_WORDS = frozenset(
@@ -23,7 +23,7 @@ def lineage_of(task: Context) -> list[TaskState]:
     return lineage
 
 
-def untrusted_input(task: Context) -> str | None:
+def untrusted_input(task: WithTools) -> str | None:
     """What the model had been given when it wrote its last step, in any turn of the thread or through a parent."""
     root, *_ = lineage = lineage_of(task)
     query = "SELECT origin FROM tasks WHERE id IN (SELECT value FROM json_each(?)) AND origin IS NOT NULL"
@@ -34,9 +34,10 @@ def untrusted_input(task: Context) -> str | None:
         return "a row of a batch"
     if any(root.files.values()):
         return "an attachment"
+    own_words = _OWN_WORDS.difference(task.catalogue.registry.custom)  # An operator's tool may take a name.
     for step in (step for state in lineage for step in state.all_steps[:-1]):
         for result in step.results.values():
-            if result.tool not in _OWN_WORDS and result.status != "refused" and not result.bad_call:
+            if result.tool not in own_words and result.status != "refused" and not result.bad_call:
                 return f"a result of {result.tool}"
     return None
 
