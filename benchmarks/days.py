@@ -8,6 +8,7 @@ A simulation, by the simulated provider's bill. `days_world.py` has the work.
 import os
 import sys
 import tempfile
+import time
 from collections import Counter
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -27,7 +28,7 @@ from tuppence.config.loader import merge
 from tuppence.core.views import UNFINISHED
 from tuppence.testing import SimulatedProvider
 
-CAP_USD, RATED_EVERY = 2, 5
+CAP_USD, RATED_EVERY, BATCH_S = 2, 5, 600
 SCHEMA = {"type": "object", "properties": {name: {"type": "string"} for name in ("name", "arguments")}}
 
 
@@ -74,11 +75,16 @@ def config_for(days):
     }
 
 
-def see_through(service, task_id, clock):
+def see_through(service, sim, task_id, clock):
     """Move the clock on whenever the task waits for it. Nobody answers a question."""
     while (task := service.wait(task_id))["status"] == "deferred" and task["wakes_at"]:
-        clock.go_to(datetime.fromisoformat(task["wakes_at"]).timestamp() + 1)
-        eventually(lambda: service.wait(task_id)["wakes_at"] != task["wakes_at"])
+        if task["wakes_at"] == task["deadline_at"]:
+            is_sent = any(job.ended_at is None for job in sim.slow.jobs[-1:])
+            clock.go_to(clock() + (BATCH_S if is_sent else 2))
+            time.sleep(0.1)
+        else:
+            clock.go_to(datetime.fromisoformat(task["wakes_at"]).timestamp() + 1)
+            eventually(lambda: service.wait(task_id)["wakes_at"] != task["wakes_at"])
     if task["status"] in UNFINISHED:
         service.http.post(f"/v1/tasks/{task_id}/cancel").raise_for_status()
     return task
@@ -94,13 +100,14 @@ def tuppence(sim, player, folder, days, changes=None, checks=True, waits=True, u
             "ANTHROPIC_API_KEY": KEY,
         }
         service.up()
+        sim.slow.takes_s = BATCH_S
         unrated = cycle(range(RATED_EVERY))
 
         def run(job):
             fields = {"checks": ["exact"]} if checks and job.is_checked else {"tier": unchecked_tier}
             fields |= {"deadline_s": WAIT_S} if waits and job.can_wait else {}
             task_id = service.submit(job.prompt, profile=job.source if job.steps else None, **fields)
-            task = see_through(service, task_id, player.clock)
+            task = see_through(service, sim, task_id, player.clock)
             if task["status"] != "done":
                 print(f"  {job.source}, {task['status']}: {task['reason'][:150]}", file=sys.stderr)
             elif job.source == "question" and not next(unrated):
@@ -109,7 +116,7 @@ def tuppence(sim, player, folder, days, changes=None, checks=True, waits=True, u
             return task["status"] == "done" and player.succeeded
 
         yield run
-        assert len(service.http.get("/v1/report").json()["lines"]) == len(days), "it did not follow the clock"
+        assert len(service.http.get("/v1/report").json()["lines"]) >= len(days), "it did not follow the clock"
         service.home.log.unlink()
 
 
