@@ -8,6 +8,7 @@ first half, and is measured on the second. `--quick` is for tuning: arithmetic a
 The models' prices and tiers come from the first half: the one that solved most is the frontier tier, those that cost
 under a fifth as much are the budget tier, and the rest are the standard tier. Each of the three sets is a kind.
 A recorded run is a whole attempt, so the model's repair changes nothing, and costs one token.
+The limits on money, output and the rate of calls are raised, since thousands of dollars of runs pass in minutes.
 """
 
 import hashlib
@@ -91,7 +92,11 @@ class World:
             tiers["frontier" if name == self.best else "budget" if is_cheap else "standard"].append(name)
         kind = {"max_steps": 20, "budget_usd": TASK_USD, "text": True}
         kinds = dict.fromkeys({row["subset"] for row in self.rows}, kind)
-        return config | {"tiers": tiers, "kinds": kinds, "budget": {"daily_usd": DAILY_USD}}
+        return config | {
+            "tiers": tiers,
+            "kinds": kinds,
+            "budget": {"daily_usd": DAILY_USD, "surge_calls": 100_000},
+        }
 
     def report(self, title, rows, results):
         """`results` has, for each row, whether its work was both right and accepted, and what it cost."""
@@ -135,6 +140,7 @@ def through_the_service(world, check):
             ledger_usd = float(service.budget()["month"]["spent_usd"])
             service.home.log.unlink()
     assert {task["status"] for task in tasks} <= {"done", "needs_human"}, [task["reason"] for task in tasks]
+    assert all(task["rungs"] for task in tasks), "something kept tasks off the ladder"
     pairs = [*zip(world.second, tasks, strict=True)]
     right = [task["status"] == "done" and world.run(row, task["model"])[0] for row, task in pairs]
     world.report(
