@@ -23,12 +23,12 @@ SKILL = {
     "search": {"cheap": 0.90, "mid": 0.95, "top": 0.98},
 }
 """Each model's chance of a right answer. The default tier is too dear for one kind, and too weak for another."""
-RULES_ONLY = {"policies": {"learned_choice": "off", "exploration": "off"}}
+RULES_ONLY = {"policies": {"learned_choice": "off", "exploration": "off", "ladder": "off"}}
 ARMS = {
     "always budget": (RULES_ONLY, {"tier": "budget"}),
     "always standard": (RULES_ONLY, {"tier": "standard"}),
     "default tiers": (RULES_ONLY, {}),
-    "learned choice": ({}, {}),
+    "learned choice": ({"policies": {"ladder": "off"}}, {}),
 }
 DAYS, MORNING, EVENING = 7, 20, 80
 

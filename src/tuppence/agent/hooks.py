@@ -30,7 +30,7 @@ from tuppence.features.memory import hooks as memory
 from tuppence.features.overrides import policy as overrides
 from tuppence.features.review import hooks as review
 from tuppence.features.routing import hooks as routing
-from tuppence.features.routing.ladder import hooks as ladder
+from tuppence.features.routing import ladder_hooks as ladder
 from tuppence.features.splitting import hooks as splitting
 from tuppence.features.subagents import hooks as subagents
 from tuppence.features.tool_search import hooks as tool_search

@@ -8,8 +8,8 @@ import pytest
 from rig import until
 from routing_world import CHECKED, finished, rate, start
 from tuppence.core.requests import TaskRequest
+from tuppence.features.routing import ladder_hooks as hooks
 from tuppence.features.routing.history.rungs import past_climbs
-from tuppence.features.routing.ladder import hooks
 from tuppence.features.routing.stats import router_stats
 from tuppence.quotes.quote import quote_task
 from tuppence.testing import Call, Price, Say, Status, Tokens
