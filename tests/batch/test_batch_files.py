@@ -54,7 +54,26 @@ def test_totals_and_units_are_no_tasks_and_the_user_is_told(tmp_path):
     (tmp_path / "in.csv").write_text("```csv\nitem,note,net\n,,$\nTotal,fuel,5\nTotal,,5.00\n```\n")
     told = []
     assert [row.line for row in read_rows(tmp_path / "in.csv", ["net"], tell=told.append)] == [4]
-    assert [line.split()[1] for line in told] == ["3", "5", "6"] and "a row of totals" in told[1]
+    assert [line.split()[1] for line in told] == ["3", "5"] and "a row of totals" in told[1]
+
+
+def test_a_supplier_named_total_is_no_row_of_totals(tmp_path):
+    (tmp_path / "in.csv").write_text(
+        "who,on,net,note\nTotal,,45,\nAcme,,5,\nSubtotal,,50,\nTotal,2026-03-04,9,\n"
+    )
+    assert [row.line for row in read_rows(tmp_path / "in.csv", ["net"])] == [2, 3, 5]
+
+
+def test_a_workbooks_figures_can_be_summed_and_its_long_numbers_keep_their_digits(tmp_path):
+    answer = {"total": 12.5, "account": 12345678901234567, "code": "007", "paid": True}
+    with writer(tmp_path / "out.xlsx", [], [*answer], of_files=True) as write:
+        write("a", Row(1), {"status": "done", "answer": json.dumps(answer)})
+    assert [*load_workbook(tmp_path / "out.xlsx").active.values][1][1:5] == (
+        12.5,
+        "12345678901234567",
+        "007",
+        "true",
+    )
 
 
 def test_in_a_single_column_a_comma_is_text(tmp_path):

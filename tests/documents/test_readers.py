@@ -12,7 +12,10 @@ import docx
 import pytest
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
+from openpyxl.utils.datetime import MAC_EPOCH
 from PIL import Image
+from reportlab.lib.pdfencrypt import StandardEncryption
+from reportlab.lib.utils import ImageReader
 from reportlab.platypus import Table
 
 from document_files import pdf, picture, saved, scanned, word, workbook
@@ -85,6 +88,23 @@ def raw_pdf(content, box="0 0 595 842"):
         (AFTERNOON, "[$-409]ddd d-mmm-yy h:mm AM/PM;@", "Wed 4-Mar-26 2:24 PM"),
         (time(9, 5, 7), "mm:ss", "05:07"),
         (timedelta(hours=36, minutes=5), "[h]:mm", "36:05"),
+        (-0.0625, "h:mm", "-1:30"),
+        (-1.5, "[h]:mm;[Red]-[h]:mm", "-36:00"),
+        (0, "h:mm;;", ""),
+        (0.5, 'd "days" h:mm', "0 days 12:00"),
+        (1.5, 'd "days" h:mm', "1 days 12:00"),
+        (59.96 / 86400, "mm:ss.0", "01:00.0"),
+        (0, "dd/mm/yyyy", "00/01/1900"),
+        (1e9, "dd/mm/yyyy", "1000000000.0"),
+        (46085, "yy/mm/dd@", "26/03/04"),
+        (46085, '[$-411]ggge"年"m"月"d"日"', "2026-03-04"),
+        (AFTERNOON, "m/d/yy h:mm", "2026-03-04 14:24:00"),
+        (AFTERNOON, "[$-F400]h:mm:ss AM/PM", "14:24:00"),
+        (12.5, "#,##0.00 USD", "12.50 USD"),
+        (-3, '0" (kg)";[Red]0" (kg)"', "-3 (kg)"),
+        (5, '[=0]"-";(0);0', "5"),
+        (0.7, "0/10", "7/10"),
+        (0.125, "# ?/4", "1/4"),
     ],
 )
 def test_a_cell_is_shown_as_its_format_says(value, code, text):
@@ -114,9 +134,28 @@ def test_a_workbook_reads_as_its_sheets_show():
     assert read(workbook(*rows, then=arrange)).text.splitlines() == [
         "[Sheet Sheet, without 1 hidden row, without 1 hidden column]",
         *("| shop | net |", "| Leeds | 1.5 |", "| Leeds | 2 |", "| Total | £3.50 |", ""),
-        *("[Sheet Notes]", "| one two \\| three | 7 |", ""),
+        *("[Sheet Notes]", "| one<br>two \\| three | 7 |", ""),
         "[The sheet Costs is hidden]",
     ]
+
+
+def test_formats_that_a_workbook_names_by_number_and_dates_counted_from_1904():
+    def arrange(sheet):
+        sheet.parent.epoch = MAC_EPOCH
+        for cell, number in zip(sheet[1], (44, 31, 20, 14), strict=True):
+            cell.number_format = "0"
+            cell._style.numFmtId = number
+
+    found = read(workbook([-5.5, 44623, -0.0625, 44623], then=arrange))
+    assert "| $(5.50) | 2026-03-04 | -1:30 | 2026-03-04 |" in found.text
+
+
+def test_a_merged_cell_shows_though_its_first_column_is_hidden():
+    def arrange(sheet):
+        sheet.merge_cells("A1:C1")
+        sheet.column_dimensions["A"].hidden = True
+
+    assert read(workbook(["Acme"], then=arrange)).text.count("Acme") == 1
 
 
 def test_a_formula_that_cannot_be_worked_out_says_so_and_a_stored_zero_is_not_trusted():
@@ -153,6 +192,25 @@ def test_a_word_document_reads_in_order_with_its_changes_accepted():
     assert [*filter(None, read(saved(document)).text.splitlines())] == [
         *("[Header] Acme Ltd", "# Terms", "1. Pay", "2. Smile"),
         *("| Items |  |", "| Tent | 1 |", "| Tent | 2 |", "Due in 14 days", "[Footer] VAT 123"),
+    ]
+
+
+def test_what_word_shows_by_its_looks_alone_is_kept():
+    document = docx.Document()
+    prices = document.add_paragraph()
+    prices.add_run("30").font.strike = True
+    prices.add_run("14 per 10")
+    prices.add_run("3").font.superscript = True
+    prices._p.append(
+        parse_xml(f'<w:r {nsdecls("w")}><w:sym w:font="Symbol" w:char="F06D"/><w:t>g</w:t></w:r>')
+    )
+    document.styles.add_style("Clause", 1).base_style = document.styles["List Number"]
+    for text in ("Pay", "", "Smile"):
+        document.add_paragraph(text, "Clause")
+    inner = document.add_table(1, 1).cell(0, 0).add_table(2, 1)
+    inner.cell(0, 0).text, inner.cell(1, 0).text = "1\n200", "3"
+    assert [*filter(None, read(saved(document)).text.splitlines())] == [
+        *("~~30~~14 per 10^3µg", "1. Pay", "3. Smile", r"| \| 1<br>200 \|<br>\| 3 \| |"),
     ]
 
 
@@ -197,6 +255,27 @@ def test_a_pdfs_tables_keep_their_cells_and_its_fields_are_read():
             "[Field] paid: Yes",
         ),
     ]
+
+
+@pytest.mark.parametrize(("turn", "shifts"), [(90, [0]), (180, [0]), (270, [0]), (0, [0, 0.3, 0.6])])
+def test_a_pdf_that_is_turned_overprinted_or_locked_against_copying_keeps_its_figures(turn, shifts):
+    def page(canvas):
+        canvas.setPageRotation(turn)
+        for shift in shifts:
+            canvas.drawString(72 + shift, 500 + shift, "Bill in full: 1,100,234.89")
+
+    locked = StandardEncryption("", "owner", canCopy=0, strength=128)
+    assert read(pdf(page, encrypt=locked)).text == "Bill in full: 1,100,234.89"
+
+
+def test_a_large_picture_beside_text_is_told_of_and_a_background_is_not():
+    def letter(canvas, height=600):
+        canvas.drawImage(ImageReader(BytesIO(picture())), 0, 0, 595, height)
+        for line in range(6):
+            canvas.drawString(72, 800 - 14 * line, "The receipt that you asked for is below.")
+
+    document = read(pdf(lambda canvas: letter(canvas, 842), letter))
+    assert document.text.count("is not shown") == 1 and "page 2" in document.notices[0]
 
 
 def test_only_a_pdfs_scanned_pages_become_images():

@@ -6,7 +6,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import TypeAlias
 
@@ -27,11 +27,13 @@ HEADER_WITHIN = 30
 _TOTAL = re.compile(
     r"(?:(?:grand |sub-?)?totals?|totale|totaal|sum|summe|gesamt|итого|合計|合计):?", re.IGNORECASE
 )
-_AMOUNT = re.compile(r"\W{0,4}\d[\d\W]{0,40}")
+_AMOUNT = re.compile(r"(?!.*\d[-/:]\d|\d\d?\.\d\d?\.\d)\W{0,4}\d[\d\W]{0,40}")
+"""No date, time or telephone number."""
 _UNIT = re.compile(
     r"[(\[].{1,12}[)\]]|[$€£¥%]|USD|EUR|GBP|°[CF]|[kmc]?[gml]|m?s|h|min|pcs|units?|days?|years?"
 )
 _FENCE = re.compile(r"```\w{0,12}")
+"""Around a table that was copied from a chat."""
 _Lines: TypeAlias = Callable[[], Iterator[tuple[int, str]]]
 
 
@@ -170,15 +172,17 @@ def _no_header(path: Path, tables: Iterable[Table], columns: Sequence[str]) -> I
     )
 
 
-def _furniture(cells: list[str], is_under_header: bool) -> str | None:
+def _furniture(cells: list[str], is_under_header: bool, is_last: bool) -> str | None:
     """What a row is, if it belongs to the table's layout and is no work to pay for."""
     first, *rest = filled = [cell.strip() for cell in _unspilt(cells) if cell.strip()] or [""]
     has_gaps = len(filled) < len(cells)
-    if has_gaps and rest and _TOTAL.fullmatch(first) and all(map(_AMOUNT.fullmatch, rest)):
+    # Among the other rows, a bare "Total" or "Sum" may be somebody's name.
+    is_label = _TOTAL.fullmatch(first) and (is_last or first.lower().startswith(("sub", "grand")))
+    if has_gaps and rest and is_label and all(map(_AMOUNT.fullmatch, rest)):
         return "a row of totals"
     if is_under_header and not cells[0].strip() and all(map(_UNIT.fullmatch, filled)):
         return "a row of units"
-    return "the fence of a Markdown block" if len(cells) == 1 and _FENCE.fullmatch(first) else None
+    return None
 
 
 def _rows(
@@ -193,13 +197,14 @@ def _rows(
     keys = [
         h if h and h not in headings[:at] else f"{h or 'column'} {at + 1}" for at, h in enumerate(headings)
     ]
-    for number, cells in _filled(table):
+    lines = (line for line in _filled(table) if not _FENCE.fullmatch("".join(line[1]).strip()))
+    for (number, cells), (following, _) in pairwise(chain(lines, [(0, "")])):
         if number <= header_at or cells == typed:
             continue
         if isinstance(cells, str):
             yield Row(number, problem=cells)
             continue
-        if what := _furniture(cells, number == header_at + 1):
+        if what := _furniture(cells, number == header_at + 1, following != number + 1):
             tell(f"line {number} is left out, since it looks like {what}.")
             continue
         cells += [""] * (len(headings) - len(cells) if ragged else 0)

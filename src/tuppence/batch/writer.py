@@ -16,6 +16,8 @@ from tuppence.core.text import inert_cell, well_formed
 
 RESULTS = ("status", "answer", "verified", "cost_usd", "steps", "model", "reason", "task_id")
 MAX_CELL_CHARS = 32_767
+MAX_CELL_NUMBER = 1e11
+"""A spreadsheet shows a larger one with an exponent, and may drop its last digits, so that stays text."""
 _CUT = " [cut: too long for a cell]"
 
 Write: TypeAlias = Callable[[object, Row, Json], None]
@@ -97,6 +99,8 @@ def _workbook(path: Path, _: str) -> Iterator[Callable[[list[object]], None]]:
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
     def cell(value: object) -> object:
+        if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < MAX_CELL_NUMBER:
+            return value
         text = ILLEGAL_CHARACTERS_RE.sub("\N{REPLACEMENT CHARACTER}", well_formed(as_text(value)))
         made = WriteOnlyCell(
             sheet, text if len(text) <= MAX_CELL_CHARS else text[: MAX_CELL_CHARS - len(_CUT)] + _CUT

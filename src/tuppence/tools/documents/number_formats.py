@@ -2,13 +2,18 @@
 
 import operator
 import re
-from datetime import MAXYEAR, date, datetime, time, timedelta
+from collections import Counter
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
 from decimal import ROUND_HALF_UP, Context, Decimal
 from fractions import Fraction
 from functools import lru_cache
 
+from openpyxl.utils.datetime import WINDOWS_EPOCH, to_excel
+
 MAX_NUMBER = 1e100
 MAX_CODE_CHARS = 255
+DAY_S = 86_400
 
 _TOKEN = re.compile(
     r'"[^"]*"?|[\\_*].|\[[^\]]*\]|general|am/pm|a/p|e[+-]|y+|m+|d+|h+|s+|.', re.IGNORECASE | re.DOTALL
@@ -16,26 +21,40 @@ _TOKEN = re.compile(
 _CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=)\s*(-?\d+\.?\d*)\]")
 _COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq}
 _PLACES = ("0", "#", "?")
+_USUAL_CONDITIONS = ([""], ["[>=0]", ""], ["[>0]", "[<0]", ""])
+"""Those of one, two and three sections that state none."""
+_SIGN = re.compile(r"[-−(▲△]|\b[CD]R\b", re.IGNORECASE)
+_UNIT = re.compile(r"\[?([ymdhs])\1*]?", re.IGNORECASE)
 _BY_LOCALE = re.compile(r"mm-dd-yy$|m/d/yy h:mm$|\[\$-(?:F[48]00|x-sys)", re.IGNORECASE)
 """Excel shows these as the reader's own settings say, so they are given in ISO 8601."""
+_OTHER_CALENDARS = {"g", "e", "e-", "b", "a"}
+"""The codes of East Asian eras, years and weekdays. Those dates are given in ISO 8601 too."""
 _EXACT = Context(prec=700, rounding=ROUND_HALF_UP)
-_NO_DAY = datetime.combine(date(1899, 12, 30), time())
 
 
-def shown(value: object, code: str) -> str:
+def shown(value: object, code: str, epoch: datetime = WINDOWS_EPOCH) -> str:
+    """A date or a time is a number of days since the workbook's `epoch`."""
     if isinstance(value, bool):
         return str(value).upper()
     sections = _sections(code)
-    if isinstance(value, date | time | timedelta):
-        return _moment(value, code, sections[0])
+    if isinstance(value, date | time | timedelta) and _is_moment(sections[0]):
+        value = to_excel(value, epoch)  # type: ignore[no-untyped-call]
     if not isinstance(value, int | float) or not abs(value) < MAX_NUMBER:
         text = "" if value is None else str(value)
-        wraps = text and "@" in sections[-1]
+        wraps = text and "@" in sections[-1] and not _is_moment(sections[-1])
         return "".join(text if token == "@" else _literal(token) for token in sections[-1]) if wraps else text
     number = Decimal(value if isinstance(value, int) else f"{value:.15g}")
-    tokens, is_signed = _section_for(number, sections)
+    tokens = _section_for(number, sections)
+    # Text has no colour, so a number that only its colour shows to be negative gets a minus.
+    minus = "-" if number < 0 and not _signs(tokens) - _signs(_section_for(-number, sections)) else ""
+    if _is_moment(tokens):
+        is_dated = any(token[0] in "yY" for token in tokens)
+        with suppress(OverflowError):
+            text = _moment(number if is_dated else abs(number), _readable(code, tokens), epoch)
+            return text if is_dated else minus + text
+        return str(value)
     text = _number(abs(number), tokens).strip()
-    return f"-{text}" if number < 0 and is_signed and re.search("[1-9]", text) else text
+    return minus + text if re.search("[1-9]", text) else text
 
 
 @lru_cache(maxsize=256)
@@ -49,25 +68,17 @@ def _sections(code: str) -> list[list[str]]:
     return sections
 
 
-def _section_for(number: Decimal, sections: list[list[str]]) -> tuple[list[str], bool]:
-    """With whether it needs a minus before it. A section for negative numbers has its own sign, or is red."""
-    sections = [tokens for tokens in sections[:3] if "@" not in tokens] or [["General"]]
-    conditions = [next(filter(None, map(_CONDITION.fullmatch, tokens)), None) for tokens in sections]
-    if any(conditions):
-        tokens = next(
-            (
-                tokens
-                for tokens, rule in zip(sections, conditions, strict=True)
-                if not rule or _COMPARE.get(rule[1], operator.ne)(number, Decimal(rule[2]))
-            ),
-            ["General"],
-        )
-    elif number < 0 and len(sections) > 1:
-        tokens = sections[1]
-    else:
-        return sections[2 if number == 0 and len(sections) > 2 else 0], True
-    # Text has no colour, so a number that only its colour shows to be negative gets a minus.
-    return tokens, not re.search(r"[-−(▲△]|\b[CD]R\b", "".join(map(_literal, tokens)), re.IGNORECASE)
+def _section_for(number: Decimal, sections: list[list[str]]) -> list[str]:
+    sections = [tokens for tokens in sections[:3] if "@" not in tokens or _is_moment(tokens)]
+    for tokens, usual in zip(sections, _USUAL_CONDITIONS[len(sections) - 1], strict=False):
+        rule = next(filter(None, map(_CONDITION.fullmatch, [*tokens, usual])), None)
+        if not rule or _COMPARE.get(rule[1], operator.ne)(number, Decimal(rule[2])):
+            return tokens
+    return ["General"]
+
+
+def _signs(tokens: list[str]) -> Counter[str]:
+    return Counter(_SIGN.findall("".join(map(_literal, tokens))))
 
 
 def _literal(token: str) -> str:
@@ -130,11 +141,11 @@ def _fixed(number: Decimal, tokens: list[str]) -> str:
 def _fraction(number: Decimal, tokens: list[str], places: list[int]) -> str | None:
     """None where the slash is only text between digits, as in `0000/00`."""
     code = "".join(tokens[places[0] :])
-    if not (found := re.match(r"([#0?,]+(?:\\? |\" \"))?[#?]+/([#?]+|[1-9]\d*)", code)):
+    if not (found := re.match(r"([#0?,]+(?:\\? |\" \"))?[#?0]+/([#?]+0?|[1-9]\d*)", code)):
         return None
     whole, part = divmod(Fraction(number), 1) if found[1] else (0, Fraction(number))
     if found[2].isdigit():
-        top, bottom = round(part * int(found[2])), int(found[2])
+        top, bottom = int(part * int(found[2]) + Fraction(1, 2)), int(found[2])
     else:
         top, bottom = part.limit_denominator(10 ** len(found[2]) - 1).as_integer_ratio()
     if found[1] and top == bottom:
@@ -145,24 +156,31 @@ def _fraction(number: Decimal, tokens: list[str], places: list[int]) -> str | No
     )
 
 
-def _moment(value: date | time | timedelta, code: str, tokens: list[str]) -> str:
-    if _BY_LOCALE.match(code) or code == "General":
-        is_a_day = "d" in code and "h" not in code
-        return str(value.date() if is_a_day and isinstance(value, datetime) else value)
-    sign = "-" if isinstance(value, timedelta) and value < timedelta() else ""
-    if isinstance(value, timedelta):
-        value = _NO_DAY + abs(value)
-    elif isinstance(value, time):
-        value = datetime.combine(_NO_DAY, value)
-    elif not isinstance(value, datetime):
-        value = datetime.combine(value, time())
+def _is_moment(tokens: list[str]) -> bool:
+    """Letters beside digits are only text, as in `0.00 USD`."""
+    codes = "".join(each for each in tokens if each in (*_PLACES, ".") or _UNIT.fullmatch(each)).lower()
+    has_digits = re.search("[0#?]", re.sub(r"s]?\.?0+", "", codes)) or "general" in map(str.lower, tokens)
+    return not has_digits and any(map(_UNIT.fullmatch, tokens))
+
+
+def _readable(code: str, tokens: list[str]) -> list[str]:
+    codes = {token.lower() for token in tokens}
+    if not (_BY_LOCALE.match(code) or codes & _OTHER_CALENDARS):
+        return [token for token in tokens if token != "@"]
+    units = {found[1] for found in map(_UNIT.fullmatch, codes) if found}
+    day = "yyyy-mm-dd" if units & {"y", "d"} or "h" not in units else ""
+    return _sections(f"{day} hh:mm:ss" if "h" in units else day)[0]
+
+
+def _moment(days: Decimal, tokens: list[str], epoch: datetime) -> str:
     codes = [token.lower() for token in tokens]
-    if "0" not in codes:
-        value += timedelta(seconds=0.5 if value.year < MAXYEAR else 0)
+    seconds = (days * DAY_S).quantize(Decimal(1).scaleb(-codes.count("0")), context=_EXACT)
+    # Excel counts a 29 February 1900, and calls the day before its first 0 January.
+    is_day_zero = epoch == WINDOWS_EPOCH and 0 <= seconds < DAY_S
+    is_early = epoch == WINDOWS_EPOCH and 0 <= seconds < 60 * DAY_S
+    value = epoch + timedelta(days=is_early + is_day_zero, microseconds=int(seconds.scaleb(6)))
     half = next((each for each in codes if each in ("am/pm", "a/p")), None)
-    units = [
-        (at, each.strip("[]")[0]) for at, each in enumerate(codes) if re.fullmatch(r"\[?([ymdhs])\1*]?", each)
-    ]
+    units = [(at, found[1]) for at, each in enumerate(codes) if (found := _UNIT.fullmatch(each))]
     out = [*map(_literal, tokens)]
     for index, (at, unit) in enumerate(units):
         size = len(codes[at].strip("[]"))
@@ -175,7 +193,7 @@ def _moment(value: date | time | timedelta, code: str, tokens: list[str]) -> str
             )
         )
         if codes[at].startswith("["):
-            out[at] = f"{int((value - _NO_DAY).total_seconds()) // {'h': 3600, 'm': 60}.get(unit, 1):0{size}}"
+            out[at] = f"{int(seconds) // {'h': 3600, 'm': 60}.get(unit, 1):0{size}}"
         elif unit == "y":
             out[at] = f"{value:%Y}" if size > 2 else f"{value:%y}"
         elif size > 2 and unit in "md":
@@ -184,7 +202,7 @@ def _moment(value: date | time | timedelta, code: str, tokens: list[str]) -> str
         else:
             hour = (value.hour - 1) % 12 + 1 if half else value.hour
             figures = {
-                "d": value.day,
+                "d": 0 if is_day_zero else value.day,
                 "h": hour,
                 "s": value.second,
                 "m": value.minute if is_minutes else value.month,
@@ -194,4 +212,4 @@ def _moment(value: date | time | timedelta, code: str, tokens: list[str]) -> str
         out[at] = f"{value:%f}"[index : index + 1]
     if half:
         out[codes.index(half)] = half.upper().split("/")[value.hour >= 12]
-    return sign + "".join(out).strip()
+    return "".join(out).strip()

@@ -1,11 +1,13 @@
 """Reading a PDF: its text with its tables laid out, its filled fields, and pictures of pages that have no text."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from io import BytesIO
 from itertools import islice, pairwise
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypeAlias
+from unicodedata import category, normalize
 
 import pdfplumber
 import pypdfium2 as pdfium
@@ -32,7 +34,10 @@ STAMP_CHARS = 200
 """A page that is mostly a picture and has fewer characters is a scan, with a stamp or a page number on it."""
 MIN_LEVEL_SHARE = 0.8
 LINE_TOLERANCE_PT = 3
+OVERPRINT_SHARE = 0.4
+"""A letter that lies within this share of its width from the same letter is that one, drawn again."""
 MAX_FIELD_DEPTH = 20
+_Box: TypeAlias = tuple[float, float, float, float]
 _FIGURE = re.compile(r"\D{0,4}\d[\d\W]{0,20}\D{0,4}")
 _UNREADABLE = re.compile("[\0-\x08\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd]")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
@@ -41,7 +46,7 @@ _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 def read_pdf(data: bytes, extent: Extent) -> Document:
     pdf = _open(data)
     indexes, notes = chosen_pages(extent, len(pdf), MAX_PAGES)
-    plain, scans, to_lay_out = _survey(pdf, indexes)
+    plain, scans, pictured, to_lay_out = _survey(pdf, indexes)
     if extent.pages is None and len(scans) > extent.max_images:
         raise PastLimit(
             f"has {len(scans)} scanned pages, and the limit is {extent.max_images}; split it, or add text by OCR"
@@ -51,6 +56,8 @@ def read_pdf(data: bytes, extent: Extent) -> Document:
     parts = []
     for index in indexes:
         number, text = index + 1, laid_out.get(index, plain[index])
+        if index in pictured:
+            text += "\n[A large picture on this page is not shown. Do not guess what it holds.]"
         if index in images:
             parts.append(f"[Page {number} is a scan]\n{text}")
         elif index in scans:
@@ -58,7 +65,12 @@ def read_pdf(data: bytes, extent: Extent) -> Document:
         else:
             parts.append(f"[Page {number}]\n{text}" if len(pdf) > 1 else text)
     has_words = any(laid_out.get(index, plain[index]) for index in indexes if index not in scans)
-    return Document("\n\n".join([*map(str.strip, parts), *notes]), tuple(images.values()), has_words)
+    notices = tuple(
+        f"large pictures beside text, as on page {index + 1}, are not read; give one that matters as an image"
+        for index in pictured[:1]
+    )
+    text = "\n\n".join([*map(str.strip, parts), *notes])
+    return Document(text, tuple(images.values()), has_words, notices)
 
 
 def _open(data: bytes) -> Any:
@@ -71,14 +83,15 @@ def _open(data: bytes) -> Any:
     return pdf
 
 
-def _survey(pdf: Any, indexes: list[int]) -> tuple[dict[int, str], list[int], set[int]]:
-    """Each page's plain text, the pages that must be seen, and those whose tables are to be laid out."""
+def _survey(pdf: Any, indexes: list[int]) -> tuple[dict[int, str], list[int], list[int], set[int]]:
+    """Each page's plain text; and which pages are scans, have a large picture, and are to be laid out."""
     plain: dict[int, str] = {}
-    scans, to_lay_out, chars, left = [], set(), 0, LAID_OUT_OBJECTS
+    scans, pictured, to_lay_out, chars, left = [], [], set(), 0, LAID_OUT_OBJECTS
     for index in indexes:
         page = pdf[index]
+        letters = page.get_textpage()
         # The library marks a hyphen at a line's end with a control character.
-        text = re.sub("[\x02\ufffe]", "-", page.get_textpage().get_text_range()).replace("\r\n", "\n").strip()
+        text = re.sub("[\x02\ufffe]", "-", letters.get_text_range()).replace("\r\n", "\n").strip()
         if (chars := chars + len(text)) > MAX_TEXT_CHARS:
             raise PastLimit(f"holds over {MAX_TEXT_CHARS:,} characters; split it")
         is_garbled = len(_UNREADABLE.findall(text)) > len(text) / 3
@@ -86,23 +99,28 @@ def _survey(pdf: Any, indexes: list[int]) -> tuple[dict[int, str], list[int], se
         is_short = len(text) < STAMP_CHARS
         objects = page.get_objects() if is_short or left > 0 else ()
         drawn = [*islice((each for each in objects if each.type != FPDF_PAGEOBJ_TEXT), MAX_SHAPES)]
-        if is_garbled or (drawn and not text) or (is_short and _is_mostly_picture(page, drawn)):
+        pictures = [_bounds(each) for each in drawn if each.type == FPDF_PAGEOBJ_IMAGE]
+        if is_garbled or (drawn and not text) or (is_short and _are_large(pictures, page)):
             scans.append(index)
-        elif text and len(drawn) < MAX_SHAPES and not _RIGHT_TO_LEFT.search(text):
-            left -= len(text) + len(drawn)
-            to_lay_out |= {index} if left > 0 else set()
+        elif text:
+            # A picture with text on it is a background, or a scan that has been through OCR.
+            bare = (box for box in pictures if not letters.get_text_bounded(*box).strip())
+            pictured += [index] if _are_large(pictures, page) and _are_large(bare, page) else []
+            if len(drawn) < MAX_SHAPES and not _RIGHT_TO_LEFT.search(text):
+                left -= len(text) + len(drawn)
+                to_lay_out |= {index} if left > 0 else set()
         page.close()
-    return plain, scans, to_lay_out
+    return plain, scans, pictured, to_lay_out
 
 
-def _is_mostly_picture(page: Any, drawn: list[Any]) -> bool:
-    def area(picture: Any) -> float:
-        while picture.container is not None:  # Its own bounds are in the units of what contains it.
-            picture = picture.container
-        left, bottom, right, top = picture.get_bounds()
-        return float((right - left) * (top - bottom))
+def _bounds(picture: Any) -> Any:
+    while picture.container is not None:  # Its own bounds are in the units of what contains it.
+        picture = picture.container
+    return picture.get_bounds()
 
-    covered = sum(area(each) for each in drawn if each.type == FPDF_PAGEOBJ_IMAGE)
+
+def _are_large(boxes: Iterable[_Box], page: Any) -> bool:
+    covered = sum((right - left) * (top - bottom) for left, bottom, right, top in boxes)
     return bool(covered > page.get_width() * page.get_height() / 4)
 
 
@@ -118,7 +136,7 @@ def _laid_out(data: bytes, plain: dict[int, str], to_lay_out: set[int]) -> dict[
         with pdfplumber.open(BytesIO(data), pages=[index + 1 for index in plain]) as pdf:
             for page in pdf.pages:
                 index = page.page_number - 1
-                text = (_page_text(page) if index in to_lay_out else None) or plain[index]
+                text = (_page_text(page, plain[index]) if index in to_lay_out else None) or plain[index]
                 texts[index] = "\n".join([text, *dict.fromkeys(_filled_in(page))]).strip()
                 page.close()
     except Exception as error:
@@ -127,12 +145,14 @@ def _laid_out(data: bytes, plain: dict[int, str], to_lay_out: set[int]) -> dict[
     return texts
 
 
-def _page_text(page: Page) -> str | None:
+def _page_text(page: Page, plain: str) -> str | None:
     """Ruled tables and the other lines, from the top down. None for a page that this would garble."""
-    # Some programs make a letter bold by drawing it twice.
-    chars = {(char["text"], round(char["x0"]), round(char["top"])): char for char in page.chars}.values()
-    level = [char for char in chars if _is_level(char) and not char["text"].startswith("(cid:")]
-    if len(level) < len(chars) * MIN_LEVEL_SHARE:
+    chars = [*_drawn_once(page.chars)]
+    known = [char for char in chars if not char["text"].startswith("(cid:")]
+    # This library knows fewer fonts than the other, and a digit or a currency must not go missing.
+    lost = {*normalize("NFKC", plain)} - {*normalize("NFKC", "".join(char["text"] for char in known))}
+    level = [*filter(_is_level, known)]
+    if len(level) < len(chars) * MIN_LEVEL_SHARE or any(category(each) in ("Nd", "Sc") for each in lost):
         return None
     words, lines = extract_words(level, x_tolerance_ratio=0.15), list[tuple[float, str]]()
     for table in sorted(page.find_tables(), key=lambda table: table.bbox[3] - table.bbox[1]):
@@ -147,16 +167,28 @@ def _page_text(page: Page) -> str | None:
         lines += zip(
             (top for top, _ in rows), table_text(cells for _, cells in rows).splitlines(), strict=False
         )
-    stamps = "".join(char["text"] for char in chars if not _is_level(char))
+    stamps = "".join(char["text"] for char in known if not _is_level(char))
     texts = [text for _, text in sorted([*lines, *_lines(words)], key=itemgetter(0))]
     return "\n".join([*texts, f"[Slanted] {stamps}" if stamps.strip() else ""]).strip()
 
 
+def _drawn_once(chars: list[Json]) -> Iterator[Json]:
+    """Some programs make a letter bold by drawing it again, a little to one side."""
+    seen: dict[tuple[str, int], list[float]] = defaultdict(list)
+    for char in chars:
+        text, x, y = char["text"], char["x0"], round(char["top"])
+        near = (other for line in (y - 1, y, y + 1) for other in seen.get((text, line), ()))
+        if not any(abs(other - x) < char["width"] * OVERPRINT_SHARE for other in near):
+            seen[text, y].append(x)
+            yield char
+
+
 def _is_level(char: Json) -> bool:
-    return bool(char["upright"] and abs(char["matrix"][1]) <= abs(char["matrix"][0]) / 10)
+    """The library counts a letter that is upside down as upright."""
+    return bool(char["upright"] and abs(char["matrix"][1]) <= char["matrix"][0] / 10)
 
 
-def _split(words: list[Json], box: tuple[float, float, float, float]) -> tuple[list[Json], list[Json]]:
+def _split(words: list[Json], box: _Box) -> tuple[list[Json], list[Json]]:
     inside: list[Json] = []
     outside: list[Json] = []
     for word in words:

@@ -16,4 +16,6 @@ def table_text(rows: Iterable[Sequence[str]]) -> str:
 
 
 def _one_line(cell: str) -> str:
-    return " ".join(cell.split()).replace("|", "\\|")
+    """A cell's lines are kept apart as Markdown does it, or `1` above `200` would read as one figure."""
+    lines = (" ".join(line.split()) for line in cell.splitlines())
+    return "<br>".join(filter(None, lines)).replace("|", "\\|")

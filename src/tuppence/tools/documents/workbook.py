@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from io import BytesIO
 from typing import IO, Any
 from xml.parsers import expat
@@ -22,6 +23,12 @@ MAX_CELLS = 300_000
 """In a workbook that is read whole, which would then be far longer than a model takes."""
 MAX_COLUMNS = 16_384
 NO_VALUE = "[formula with no value]"
+_BUILT_IN = {
+    44: '_("$"* #,##0.00_);_("$"* \\(#,##0.00\\);_("$"* "-"??_);_(@_)',
+    47: "mm:ss.0",
+    **dict.fromkeys([*range(27, 37), *range(50, 59), *range(71, 82)], "[<1]hh:mm:ss;yyyy-mm-dd"),
+}
+"""The formats that a file names only by number, and that the library has wrong or lacks, as it does Asia's dates."""
 
 
 @dataclass(slots=True)
@@ -56,7 +63,7 @@ class Sheet:
         # Some programs record a wrong size, and the rows beyond it would be lost.
         self.cells.reset_dimensions()
         for number, row in enumerate(self.cells.iter_rows(), 1):
-            texts = [_text(cell) for cell in row]
+            texts = [_text(cell, self.cells.parent.epoch) for cell in row]
             for at in range(len(texts) if layout.bare else 0):
                 if f"{get_column_letter(at + 1)}{number}" in layout.bare and texts[at] == self.unsolved:
                     texts[at] = NO_VALUE
@@ -68,7 +75,8 @@ class Sheet:
             ]
             for first, last, _, text in merged if any(texts) else ():
                 texts += [""] * (last - len(texts))
-                texts[first - 1 : last] = [text, *[Spill(text)] * (last - first)]
+                lead = next((at for at in range(first, last) if at not in hidden_columns), last)
+                texts[lead - 1 : last] = [text, *[Spill(text)] * (last - lead)]
             if number not in layout.hidden_rows:
                 seen = {at: text for at, text in enumerate(texts, 1) if at not in hidden_columns}
                 bare = (f"{get_column_letter(at)}{number}" for at, text in seen.items() if text == NO_VALUE)
@@ -131,16 +139,19 @@ def open_sheets(data: bytes, max_cells: int | None = None) -> Iterator[list[Shee
 
 
 def _reader(data: bytes) -> Any:
-    reader = ExcelReader(BytesIO(data), read_only=True, data_only=True, keep_links=False)
+    reader: Any = ExcelReader(BytesIO(data), read_only=True, data_only=True, keep_links=False)
     reader.read()
+    # The library would guess which numbers are dates, and lose the sign of a negative time.
+    reader.wb._date_formats = set()
     return reader
 
 
-def _text(cell: Any) -> str:
-    value = cell.value
+def _text(cell: Any, epoch: datetime) -> str:
+    if (value := cell.value) is None:
+        return ""
     if isinstance(value, str):
         value = well_formed(unescape(value)).replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
-    return "" if value is None else shown(value, cell.number_format)
+    return shown(value, _BUILT_IN.get(cell.style_array.numFmtId) or cell.number_format, epoch)
 
 
 def _layout(xml: IO[bytes], max_cells: int | None, cells_before: int) -> Layout:
