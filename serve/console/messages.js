@@ -2,7 +2,8 @@
 
 import { h } from "./dom.js";
 
-const DONE_MS = 6000;
+const DONE_MS = 5000;
+const MS_A_CHARACTER = 60;
 const [done, failed, trouble] = ["done", "failed", "trouble"].map((id) => document.getElementById(id));
 
 let timer;
@@ -16,7 +17,7 @@ export function clearOutcome() {
 export function sayDone(text) {
   clearOutcome();
   done.append(h("p", text));
-  timer = setTimeout(() => done.replaceChildren(), DONE_MS);
+  timer = setTimeout(() => done.replaceChildren(), DONE_MS + MS_A_CHARACTER * text.length);
 }
 
 /** It stays until it is closed, or something else is done. */
