@@ -59,3 +59,13 @@ def test_a_batch_waits_whole_and_can_be_cancelled_and_taken_up_again(service, si
         assert [row["answer"] for row in csv.DictReader(results)] == [f"Re: r{n:04}" for n in range(ROWS)]
     assert len(sim.requests) == ROWS
     assert Decimal(service.budget()["spent_usd"]) == sim.bill_usd
+
+
+def test_a_schedules_task_can_wait(service):
+    task = {"prompt": "Summarise the night.", "deadline_s": 7200}
+    service.http.post(
+        "/v1/schedules", json={"name": "digest", "every_s": 86_400, "task": task}
+    ).raise_for_status()
+    task_id = service.http.post("/v1/schedules/digest/run").raise_for_status().json()["id"]
+    with Client(home=service.home.path) as client:
+        assert [call.route for call in client.wait(task_id).calls] == ["batch"]

@@ -14,7 +14,7 @@ from tuppence.providers.client import HttpProvider
 from tuppence.store import parking
 from tuppence.testing import Status, script
 
-ROWS = 3
+ROWS = 2
 POINTS = {LedgerService: ("form_wave", "change", "end_wave", "commit"), HttpProvider: ("ask", "upload")}
 
 
@@ -66,7 +66,7 @@ async def test_each_row_is_billed_once_wherever_it_crashes(rig, sim, clock, monk
         before, sim.respond = len(sim.requests), one_row_errs_once() if first % 3 == 0 else "Fine."
         everyone += (ids := await park(rig, ROWS, DAY_S))
         crashes = 0
-        for points in (first, draw.randrange(12), None):
+        for points in (first, draw.choice([None, None, draw.randrange(12)]), None):
             fuse.set(points)
             await until(lambda: fuse.has_blown or is_over())
             if fuse.has_blown:

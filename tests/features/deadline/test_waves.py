@@ -1,3 +1,4 @@
+import itertools
 import math
 from decimal import Decimal
 
@@ -19,6 +20,7 @@ from deadline_rig import (
     start_packaged,
 )
 from rig import calls_then, until
+from tuppence.providers.client import HttpProvider
 from tuppence.store import parking
 from tuppence.testing import Call, Fault, Hang, Say, Status, script
 
@@ -315,6 +317,26 @@ async def test_each_rung_of_a_ladder_may_wait(rig, sim, clock):
     task = await rig.finish(await rig.submit("Say it.", deadline_s=3 * DAY_S, **routing_world.CHECKED))
     assert [rung.outcome for rung in task.rungs] == ["failed", "passed"]
     assert {call.route for call in task.calls if call.role == "main"} == {"batch"}
+
+
+@BOTH
+@pytest.mark.parametrize(("short_reads", "presumed"), [(2, 0), (99, 1)])
+async def test_results_that_lack_a_reply_are_read_again(
+    rig, sim, clock, monkeypatch, api, short_reads, presumed
+):
+    lines, reads = HttpProvider.lines, itertools.count()
+
+    async def shortened(provider, path):
+        whole = [line async for line in lines(provider, path)]
+        for line in whole[next(reads) < short_reads :]:
+            yield line
+
+    monkeypatch.setattr(HttpProvider, "lines", shortened)
+    start(rig, clock, api)
+    tasks = [await rig.finish(task_id) for task_id in await park(rig, 2)]
+    assert sum(call.presumed for task in tasks for call in task.calls) == presumed
+    assert len(sim.requests) == 2 + presumed
+    assert rig.budget.spent_usd >= sim.bill_usd
 
 
 async def test_each_step_of_a_short_loop_waits_and_its_write_happens_once(rig, sim, clock):

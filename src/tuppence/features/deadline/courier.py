@@ -113,9 +113,9 @@ class Courier:
             is_full = time.monotonic() < self._full_until.get(lane.name, 0)
             if is_gathered and not is_full and self._may_send(lane.provider):
                 self._full_until[lane.name] = time.monotonic() + FULL_TICKS * TICK_S
-                if wave := await self._form(lane):
+                if formed := await self._form(lane):
                     self._full_until.pop(lane.name, None)
-                    self._start(wave, is_new=True)
+                    self._start(formed, is_new=True)
 
     def _may_send(self, provider: str) -> bool:
         """One at a time is on its way to a provider, so that a lost one cannot be taken for another."""
