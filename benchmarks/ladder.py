@@ -2,8 +2,9 @@
 
     python benchmarks/ladder.py DATA_FOLDER [--quick] [exact | noisy]
 
-DATA_FOLDER holds agents_openhands_index.jsonl. Its tasks are halved by a hash of their ids. The service sees the
-first half, and is measured on the second. `--quick` is for tuning: arithmetic alone, on the first half alone.
+DATA_FOLDER holds agents_openhands_index.jsonl. Its tasks are halved by a hash of their ids, so that an issue
+which is in two sets is in one half. The service sees the first half, and is measured on the second.
+`--quick` is for tuning: arithmetic alone, on the first half alone.
 
 The models' prices and tiers come from the first half: the one that solved most is the frontier tier, those that cost
 under a fifth as much are the budget tier, and the rest are the standard tier. Each of the three sets is a kind.

@@ -9,7 +9,7 @@ from tuppence.config.loader import merge
 from tuppence.core.journal.events import Rated
 from tuppence.core.requests import TaskRequest
 from tuppence.features.routing.history.outcomes import Rate
-from tuppence.testing import Price, Say, Tokens
+from tuppence.testing import Call, Price, Say, Tokens
 
 USD_PER_MTOK = {"cheap": (1, 5), "mid": (3, 15), "top": (15, 75)}
 CHECKED = {"checks": ["is_right"]}
@@ -96,3 +96,25 @@ def start(rig, config=None):
     return rig.start(
         three_tiers(rig.sim, merge({"refine": {"python": ["checks.py"]}}, config or {})), clock=rig.clock
     )
+
+
+def write(name, content):
+    return Call("Write", {"file_path": name, "content": content})
+
+
+def plays(**scripts):
+    """Each model's replies by step. It repeats its last, and a call stands for a step that makes it."""
+
+    def respond(request):
+        reply = (steps := scripts[request.model])[min(request.step, len(steps) - 1)]
+        return Say(calls=[reply]) if isinstance(reply, Call) else reply
+
+    return respond
+
+
+def climbed(task):
+    return [(rung.model, rung.outcome, rung.undone) for rung in task.rungs]
+
+
+def first_to(sim, model):
+    return next(request for request in sim.requests if request.model == model)

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from rig import until
-from routing_world import CHECKED, finished, rate, start
+from routing_world import CHECKED, climbed, finished, first_to, plays, rate, start, write
 from tuppence.core.requests import TaskRequest
 from tuppence.features.routing import ladder_hooks as hooks
 from tuppence.features.routing.history.rungs import past_climbs
@@ -34,34 +34,12 @@ def work(tmp_path):
     return folder
 
 
-def write(name, content):
-    return Call("Write", {"file_path": name, "content": content})
-
-
 def edit(old, new):
     return Call("Edit", {"file_path": "total.txt", "old_string": old, "new_string": new})
 
 
-def plays(**scripts):
-    """Each model's replies by step. It repeats its last, and a call stands for a step that makes it."""
-
-    def respond(request):
-        reply = (steps := scripts[request.model])[min(request.step, len(steps) - 1)]
-        return Say(calls=[reply]) if isinstance(reply, Call) else reply
-
-    return respond
-
-
 def files(work):
     return {path.name: path.read_text() for path in work.iterdir() if path.is_file()}
-
-
-def climbed(task):
-    return [(rung.model, rung.outcome, rung.undone) for rung in task.rungs]
-
-
-def first_to(sim, model):
-    return next(request for request in sim.requests if request.model == model)
 
 
 def learned(rig, kind="general"):
@@ -327,6 +305,7 @@ def efforts(sim):
         ({}, {"effort": "high", "budget_usd": "0.008"}, "high"),
         ({}, {"effort": "none"}, None),
         ({"loop": {"thinking_tokens": 8000}}, {}, "medium"),
+        ({"loop": {"thinking_tokens": 0}}, {"kind": "hard"}, "low"),
     ],
 )
 async def test_effort_comes_from_the_task_the_profile_or_the_kind(rig, sim, config, fields, effort):

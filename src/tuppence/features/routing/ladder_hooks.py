@@ -18,14 +18,14 @@ from tuppence.features.routing.history.rungs import KeepPasses
 from tuppence.features.routing.hooks import RoutingContext, left_for, move_up_once, route_request, spent_by
 from tuppence.features.routing.ladder import limits
 from tuppence.features.routing.ladder.clean_start import was_denied, why_keep_history
-from tuppence.features.routing.route import on_rungs, open_rungs
+from tuppence.features.routing.route import is_held, on_rungs, open_rungs
 from tuppence.files.hooks import roll_back
 from tuppence.files.kept import kept_folder
 from tuppence.gateway.bounds import estimate_tokens
 from tuppence.store.changes import Change
+from tuppence.store.named_values import surge_ends_at
 from tuppence.task.context import WithLedger
 from tuppence.task.evidence.calls import ends
-from tuppence.task.overrides import forced_tier
 from tuppence.task.progress import why_it_gave_up
 from tuppence.task.verdicts import Halt
 
@@ -62,6 +62,13 @@ async def climb_if_due(task: RoutingContext) -> Halt | None:
         _leave(task, failure)
     if state.climb.is_due:
         await _climb(task, state.climb.failed[-1])
+    if (
+        state.climb.rungs
+        and is_held(rung := state.climb.rungs[0], task.overrides)
+        and not task.overrides.tier
+    ):
+        reason = f"paid calls are coming at an unusual rate, so {rung.name} waits until that has passed"
+        return Halt("deferred", reason, surge_ends_at(task.db))
     return None
 
 
@@ -144,7 +151,7 @@ def _leave(task: RoutingContext, failure: _Failure) -> bool:
     state, anew = task.state, limits.steps_anew(task.state)
     is_on = all(task.config.mode(policy) == "on" for policy in ("ladder", "escalation"))
     current, *above = state.climb.rungs
-    if not (above and is_on and (anew or state.steps_left > 0)) or forced_tier(task.overrides):
+    if not (above and is_on and (anew or state.steps_left > 0)) or task.overrides.tier:
         return False
     keeps_history = failure.keeps_history or why_keep_history(task)
     tokens = _prompt_tokens(task, with_history=keeps_history is not None)

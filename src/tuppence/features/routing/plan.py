@@ -103,10 +103,11 @@ def guess_kind(text: str, config: Config) -> tuple[str, str]:
 def _effort(
     request: TaskRequest, profile: ProfileConfig, kind: str, is_stated: bool, config: Config
 ) -> Effort | None:
-    """A packaged keyword is no evidence that the work needs more thought."""
-    of_kind = config.kinds[kind].effort if is_stated or not is_packaged(config, kind, "effort") else None
-    usual: Effort | None = "low" if config.loop.thinking_tokens is None else None
-    return request.effort or profile.effort or of_kind or usual
+    """A guessed kind is no evidence that the work needs more thought. None leaves it to `loop.thinking_tokens`."""
+    of_kind, has_tokens = config.kinds[kind].effort, config.loop.thinking_tokens is not None
+    if is_packaged(config, kind, "effort") and (has_tokens or not is_stated):
+        of_kind = None
+    return request.effort or profile.effort or of_kind or (None if has_tokens else "low")
 
 
 def _suggests_action(text: str, request: TaskRequest, config: Config) -> bool:

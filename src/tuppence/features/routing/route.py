@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from tuppence.config.settings import Model, Settings
+from tuppence.core.controls import Overrides
 from tuppence.core.journal.events import Routed
 from tuppence.core.journal.ladder import Rung
 from tuppence.core.journal.routing import Alternative
@@ -56,8 +57,10 @@ def on_rungs(rungs: Sequence[Rung], reason: str, request: RouteRequest, settings
     first = rungs[0]
     usual = _models_for(TierChoice(first.tier, reason, first.model, asked=True), request, settings).models
     peers = [name for name in usual if name in settings.tiers[first.tier]]
-    above = [rung.model for rung in rungs if rung.model != first.model][:1]
-    others = (name for name in (*peers, *above, *usual) if name not in request.failed)
+    above = [
+        rung.model for rung in rungs if rung.model != first.model and not is_held(rung, request.overrides)
+    ]
+    others = (name for name in (*peers, *above[:1], *usual) if name not in request.failed)
     models = tuple(dict.fromkeys((first.model, *others)))
     return Routed(first.tier, models, reason, ladder=tuple(rungs), rung=len(request.failed) + 1)
 
@@ -67,6 +70,11 @@ def open_rungs(rungs: Sequence[Rung], request: RouteRequest, settings: Settings)
     return [
         rung for rung in rungs if rung.model in models and can_serve(models[rung.model], request, settings)
     ]
+
+
+def is_held(rung: Rung, overrides: Overrides) -> bool:
+    """A surge allows nothing above the budget tier."""
+    return overrides.surge and higher(rung.tier, "budget") != "budget"
 
 
 def _decide(
@@ -88,7 +96,8 @@ def _decide(
 def _choose(
     choice: TierChoice, request: RouteRequest, settings: Settings, evidence: Evidence, on: Collection[str]
 ) -> Routed:
-    if "ladder" in on and (laddered := _on_ladder(choice, request, settings, evidence, on)):
+    laddered = "ladder" in on and _on_ladder(choice, request, settings, evidence, on)
+    if laddered and not is_held(laddered.ladder[0], request.overrides):
         return laddered
     routed = _models_for(choice, request, settings)
     if stay := _staying(choice, routed, request, settings):
@@ -110,6 +119,10 @@ def _on_ladder(
 ) -> Routed | None:
     """Starting cheap is safe only where the task may also move up."""
     plan, config = request.plan, settings.config
+    if request.overrides.surge:
+        # A surge soon ends, so it limits only where the ladder starts.
+        calm = replace(request, overrides=replace(request.overrides, surge=False))
+        choice = replace(choose_tier(calm, settings, on), most="budget")
     if not plan.has_evidence or plan.delegation or choice.pinned or choice.is_main:
         return None
     if config.mode("escalation") != "on":

@@ -6,6 +6,7 @@ from tuppence.store.writes import has_written_since
 from tuppence.task.context import WithTools
 from tuppence.task.evidence.task_case import family_calls
 from tuppence.tools.agent_tools import ASK
+from tuppence.tools.memory import MEMORY_TOOLS
 
 
 def was_denied(state: TaskState) -> bool:
@@ -25,6 +26,8 @@ def why_keep_history(task: WithTools) -> str | None:
         tool = registry.tools.get(name := made.call.name)
         if name == ASK and made.outcome == "ok":
             return "a person has answered its question"
+        if name in MEMORY_TOOLS and made.outcome == "ok":
+            return "it has changed what is remembered"
         # The record of writes has had its say on the operator's tools.
         may_reach_out = (
             tool and tool.effect != "read" and not (tool.contained or registry.writes_outside(tool))
