@@ -20,7 +20,7 @@ sys.path += [str(Path(__file__).parent.parent / folder) for folder in ("tests", 
 
 import anthropic
 from bad_day import PRICES
-from days_world import STRONG, TOOLS, WAIT_S, Player, workload
+from days_world import STRONG, STRONGEST, TOOLS, WAIT_S, Player, workload
 
 from harness import Service, eventually
 from rig import KEY
@@ -37,7 +37,7 @@ def off(*policies):
 
 
 @contextmanager
-def plain_loop(sim, player, folder, days, caches):
+def plain_loop(sim, player, folder, days, caches, model=STRONG):
     client = anthropic.Anthropic(base_url=sim.base_url("anthropic"), api_key="any", max_retries=0)
 
     def run(job):
@@ -49,7 +49,7 @@ def plain_loop(sim, player, folder, days, caches):
             while blocks := messages[-1]["content"]:
                 if caches and job.system:
                     blocks[-1]["cache_control"] = {"type": "ephemeral"}
-                reply = client.messages.create(model=STRONG, max_tokens=8192, messages=messages, **rest)
+                reply = client.messages.create(model=model, max_tokens=8192, messages=messages, **rest)
                 blocks[-1].pop("cache_control", None)
                 results = [
                     {"type": "tool_result", "tool_use_id": call.id, "content": player.result(**call.input)}
@@ -123,6 +123,7 @@ def tuppence(sim, player, folder, days, changes=None, checks=True, waits=True, u
 CAREFUL = partial(tuppence, unchecked_tier="standard")
 ARMS = {
     "Cached loop": partial(plain_loop, caches=True),
+    "Cached loop, strongest model": partial(plain_loop, caches=True, model=STRONGEST),
     "Plain loop": partial(plain_loop, caches=False),
     "Tuppence": tuppence,
     "Neither": partial(tuppence, checks=False, waits=False),
@@ -141,7 +142,7 @@ ARMS |= {f"Strong without {name}": partial(ARMS["Strong"], changes=each) for nam
 
 def live_through(days, arm):
     """The day's bills, the tasks done by whether they are questions, and what the runaways cost."""
-    bills, done, on_runaways = Counter(), Counter(), 0
+    bills, done, by_work = Counter(), Counter(), Counter()
     with tempfile.TemporaryDirectory() as folder:
         player = Player(Path(folder))
         with (
@@ -154,9 +155,16 @@ def live_through(days, arm):
                     player.begin(job)
                     done[job.source == "question"] += run(job)
                     bills[day] += sim.bill_usd
-                    on_runaways += sim.bill_usd * job.is_runaway
+                    for request in sim.requests:
+                        by_work["runaway" if job.is_runaway else job.source, request.model] += (
+                            request.cost_usd
+                        )
                     sim.reset()
-    return bills, done, on_runaways
+    print(
+        "  " + ", ".join(f"{' on '.join(key)} ${usd:.2f}" for key, usd in sorted(by_work.items())),
+        file=sys.stderr,
+    )
+    return bills, done, sum(usd for (work, _), usd in by_work.items() if work == "runaway")
 
 
 def main(data, seed="1", *chosen):

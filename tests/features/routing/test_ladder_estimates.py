@@ -46,6 +46,7 @@ def test_a_later_rung_is_not_blamed_for_seeing_only_hard_tasks():
     [
         ((1, 3, 4), (10, 100, 400), ["cheap", "mid", "top"]),
         ((-9, 3, 4), (10, 100, 400), ["mid", "top"]),
+        ((1, 3, -9), (10, 100, 400), ["cheap", "mid"]),
         ((1, -9, 4), (10, 100, 400), ["cheap", "top"]),
         ((-1, 3, 4), (90, 100, 400), ["mid", "top"]),
         ((9, 9, 9), (10, 100, 400), ["cheap", "top"]),
@@ -55,6 +56,14 @@ def test_the_ladder_follows_what_rungs_pass_and_cost(strengths, costs, ladder):
     names = [each.model for each in PRIORS]
     climbs = [*climbs_of(dict(zip(names, strengths, strict=True)), dict(zip(names, costs, strict=True)), 150)]
     assert planned(climbs) == ladder
+
+
+def test_a_last_rung_that_never_helps_comes_back_as_its_failures_age():
+    hopeless = [[PastRung(each.model, None, False, each.cost_nanousd) for each in PRIORS]]
+    usual = [*climbs_of({"cheap": 1, "mid": 3}, {"cheap": 10, "mid": 100}, 200)]
+    assert planned(hopeless * 4 + usual[:40])[-1] == "top"
+    assert planned(hopeless * 8 + usual[:40])[-1] == "mid"
+    assert planned(usual + hopeless * 8)[-1] == "top"
 
 
 def test_a_rung_that_is_known_to_cost_more_than_the_budget_is_left_out():

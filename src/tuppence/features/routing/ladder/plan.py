@@ -1,4 +1,4 @@
-"""Choosing a task's ladder: the least expected cost for a task done, among those that end on the strongest rung."""
+"""Choosing a ladder: the least expected cost for a task done, among those that do as many as the strongest rung."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,6 +20,10 @@ RETRY_TASKS = 20
 """A cheap rung that is being skipped is tried again after this many tasks, since models change."""
 KNOWN_OUTCOMES = 3
 """With fewer, a rung's cost is too much of a guess to rule it out."""
+KNOWN_LAST_OUTCOMES = 5
+"""The last rung needs more, since nothing follows it."""
+MAX_LOSS = 0.01
+"""A ladder may do so much fewer of all tasks than the strongest rung alone."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +44,12 @@ def plan_ladder(
     ] or [min(options, key=lambda each: each.cost_nanousd)]
     chosen = _cheapest(affordable)
     remarks = []
+    if shorter := _without_last(chosen, affordable):
+        last = _rungs([*shorter, chosen[-1]])[-1]
+        remarks.append(
+            f"{last.name} is skipped, since it passes about {last.chance:.0%} of what the others fail"
+        )
+        chosen = shorter
     if TIERS.index(chosen[0].tier) > TIERS.index(first_at_most) and (
         allowed := [each for each in affordable if TIERS.index(each.tier) <= TIERS.index(first_at_most)]
     ):
@@ -98,6 +108,17 @@ def _cheapest(options: Sequence[Estimate]) -> list[Estimate]:
             break
         chosen = best
     return chosen
+
+
+def _without_last(ladder: Sequence[Estimate], options: Sequence[Estimate]) -> list[Estimate] | None:
+    """If the frontier model rarely does what a standard one could not. It comes back as its outcomes age."""
+    last, others = ladder[-1], [each for each in options if each.tier != "frontier"]
+    is_known = last.tier == "frontier" and last.outcomes >= KNOWN_LAST_OUTCOMES
+    if not (is_known and any(each.tier == "standard" for each in others)):
+        return None
+    *rungs, after = _rungs([*(shorter := _cheapest(others)), last])
+    does_as_many = _walk(rungs)[1] >= _rungs([last])[0].chance - MAX_LOSS
+    return shorter if after.chance < MIN_CHANCE and does_as_many else None
 
 
 def _worth(ladder: Sequence[Estimate]) -> float:
