@@ -35,7 +35,9 @@ def test_commits_and_receipts_cross_between_actors_unchanged():
         Asked("approval", "k", "c", "refund", {"order": 10**30, "usd": 0.1, "note": None}),
     )
     settlements = (Settlement("0", "settled", 5, Usage(output=1)),)
-    commit = Commit("t", 1, 2, settlements, events, HoldRequest("1", "main", "m", 2**70), (("kind", "text"),))
+    commit = Commit(
+        "t", 1, 2, settlements, events, HoldRequest("1", "main", "m", 2**70), (("kind", "text", "cause"),)
+    )
     assert COMMIT.unpack(COMMIT.pack(commit)) == commit
     for hold in (None, Granted(1, 2), Refused("day", 1, 2, 3), Blocked(shared=True)):
         assert RECEIPT.unpack(RECEIPT.pack(Receipt(hold))) == Receipt(hold)

@@ -89,6 +89,16 @@ async def test_every_route_that_is_not_listed_for_keys_is_closed_to_them(http):
         ),
         *("GET /v1/memories", "POST /v1/memories", "POST /v1/memories/{memory_id}/accept"),
         *("PATCH /v1/memories/{memory_id}", "DELETE /v1/memories/{memory_id}"),
+        *(f"GET /v1/tasks/{{task_id}}/{part}" for part in ("diff", "files", "files/{path}")),
+        *("POST /v1/tasks/{task_id}/answer", "POST /v1/tasks/{task_id}/undo"),
+        *(
+            "GET /v1/schedules",
+            "POST /v1/schedules",
+            "GET /v1/schedules/{name}",
+            "DELETE /v1/schedules/{name}",
+        ),
+        "GET /v1/schedules/{name}/runs",
+        *(f"POST /v1/schedules/{{name}}/{verb}" for verb in ("pause", "resume", "run")),
     }
 
 
