@@ -22,6 +22,11 @@ dialects:
 
 in_turn: [ollama]                    # by default these answer one request at a time
 
+# The slow routes of a server on this machine that has no dialect. One that lacks them says so, and is asked at once.
+loopback_routes:
+  anthropic: {batch: {api: anthropic-batch}}
+  openai-responses: {batch: {api: openai-batch}}
+
 # For every provider, in any letter case. A reply that ends for another reason is a fault, and is asked for again.
 finish_reasons:
   end: [stop, tool_calls, function_call, end_turn, tool_use, stop_sequence, eos, eos_token, complete]

@@ -184,6 +184,8 @@ def resolve_model(name: str, config: Config, keys: Mapping[str, str]) -> Model:
         implied |= {"price_tables": table_at(base_url), "reports_cost": False}
     if not is_seller:
         implied.pop("slow_routes", None)
+    elif dialect is None and is_loopback(base_url):
+        implied["slow_routes"] = packaged("traits")["loopback_routes"].get(provider.api, {})
     traits = Traits(**implied | own)
 
     listing = look_up(model_id, traits.price_tables)

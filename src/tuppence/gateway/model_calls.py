@@ -118,7 +118,9 @@ def settlement_of(
     model, surcharges = bound.model, bound.surcharges
     if outcome and (bill := outcome.bill):
         cache = cache_use(bill, bound.expected_cache, model, at.timestamp())
-        cost = ceil(surcharges.cost_nanousd(bill, model, hold.nanousd, at) * bound.price_factor)
+        cost = surcharges.cost_nanousd(bill, model, hold.nanousd, at)
+        if bill.reported_nanousd is None or not model.traits.reports_cost:
+            cost = ceil(cost * bound.price_factor)
         return Settlement(attempt_id, "settled", cost, bill.usage, cache)
     if model.price.is_free or (isinstance(outcome, Failure) and not outcome.maybe_billed):
         return Settlement(attempt_id, "settled" if isinstance(outcome, Reply) else "released")

@@ -38,3 +38,9 @@ def post(db: sqlite3.Connection, accounts: Sequence[Account], change: Balance) -
         " WHERE owner = ? AND period = ?",
         [(change.spent, change.presumed, change.held, change.parked, *name) for name in names],
     )
+
+
+def discount(db: sqlite3.Connection, task_id: str, since: float = 0) -> int:
+    """What a task has saved by slow routes. Costs are learned without it, since the next task may not wait."""
+    query = "SELECT total(cost / price_factor - cost) FROM attempts WHERE task_id = ? AND held_at >= ?"
+    return round(float(db.execute(query, (task_id, since)).fetchone()[0]))

@@ -7,13 +7,17 @@ from functools import cache
 
 from pydantic import TypeAdapter
 
-from tuppence.core.holds import HoldRequest
+from tuppence.core.holds import Caps, HoldRequest
 from tuppence.core.journal import events as ev
 from tuppence.core.parking import CallEnd, Wave
 from tuppence.core.views import UNFINISHED
 
 WANTED = f"(is_wanted AND (SELECT status FROM tasks WHERE id = task_id) IN {UNFINISHED})"
 """Of a parked call: its task still waits for it."""
+_MAY_BE_WANTED = (
+    f"(is_wanted AND (SELECT status FROM tasks WHERE id = task_id) IN {(*UNFINISHED, 'needs_human')})"
+)
+"""A restore hands every waiting task to a person, who may resume it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,13 +116,18 @@ def wave(db: sqlite3.Connection, wave_id: str) -> Wave | None:
     return next(iter(_waves(db, "id = ?", wave_id)), None)
 
 
-def to_cancel(db: sqlite3.Connection, now: float) -> dict[str, bool]:
-    """The waves in which a call's time is up, or most calls are no longer wanted, and whether it is the former."""
+def to_cancel(db: sqlite3.Connection, caps: Caps, now: float) -> dict[str, bool]:
+    """The waves that are late, mostly unwanted or over a cap that has been lowered, and whether each is late."""
+    query = (
+        "SELECT 1 FROM accounts WHERE owner = 'all' AND parked"
+        " AND spent + held > CASE WHEN period LIKE '%-%-%' THEN ? ELSE ? END"
+    )
+    is_over = db.execute(query, (caps.daily_nanousd, caps.monthly_nanousd)).fetchone() is not None
     query = (
         f"SELECT wave_id, max(give_up_at <= ? AND {WANTED}) AS is_late FROM parked_calls WHERE state = 'sent'"
-        f" GROUP BY wave_id HAVING is_late OR 2 * sum({WANTED}) < count(*)"
+        f" GROUP BY wave_id HAVING is_late OR ? OR 2 * sum({_MAY_BE_WANTED}) < count(*)"
     )
-    return {wave_id: bool(is_late) for wave_id, is_late in db.execute(query, (now,))}
+    return {wave_id: bool(is_late) for wave_id, is_late in db.execute(query, (now, is_over))}
 
 
 def sent_calls(db: sqlite3.Connection, wave_id: str) -> list[SentCall]:

@@ -8,7 +8,7 @@ from tuppence.core.journal import events as ev
 from tuppence.core.journal.ladder import Climbed, RungFailed
 from tuppence.core.money import to_usd
 from tuppence.core.views import UNFINISHED, TriedRung
-from tuppence.store.accounts import balance
+from tuppence.store.accounts import balance, discount
 
 _LAST = "task_id = :task AND number = (SELECT max(number) FROM rungs WHERE task_id = :task)"
 
@@ -48,10 +48,13 @@ def tried_rungs(db: sqlite3.Connection, task_id: str) -> list[TriedRung]:
 
 
 def _end(db: sqlite3.Connection, task_id: str, outcome: str, reason: str | None) -> None:
+    if not (rung := db.execute(f"SELECT at FROM rungs WHERE {_LAST}", {"task": task_id}).fetchone()):
+        return
+    spent = _spent(db, task_id) + discount(db, task_id, since=rung[0])
     db.execute(
         "UPDATE rungs SET outcome = :outcome, reason = :reason, cost = max(0, :spent - spent_before)"
         f" WHERE {_LAST}",
-        {"task": task_id, "outcome": outcome, "reason": reason, "spent": _spent(db, task_id)},
+        {"task": task_id, "outcome": outcome, "reason": reason, "spent": spent},
     )
 
 

@@ -207,7 +207,9 @@ class SimulatedProvider:
         prompt, _ = Cache(self._clock).read(request, plan if self.caching else Plan())
         answer = generate(_said(reply, request), prompt, request.max_output_tokens)
         _charge(request, answer, price)
-        request.status, request.cost_usd = 200, request.cost_usd * factor
+        request.status = 200
+        if answer.reported_cost_usd is None:
+            request.cost_usd *= factor
         return 200, wire.render(request, answer, int(self._clock())).body
 
     def _admit(self, wire: Wire, request: Request, raw: bytes) -> Price:

@@ -86,6 +86,15 @@ async def test_a_long_loop_that_says_little_waits_for_its_first_step_alone(rig, 
     assert costs[1] < costs[0] * Decimal("1.2")
 
 
+async def test_a_loop_like_those_that_said_little_does_not_wait(rig, sim, clock):
+    start(rig, clock)
+    sim.respond = keeps_working
+    for _ in range(3):
+        await rig.run(kind="tool", max_steps=8, budget_usd=1)
+    await rig.finish(await rig.submit(kind="tool", deadline_s=DAY_S, max_steps=8, budget_usd=1))
+    assert {request.route for request in sim.requests} == {"ordinary"}
+
+
 async def test_tasks_that_have_proved_short_wait_at_every_step(rig, sim, clock):
     start(rig, clock)
     sim.respond = calls_then("Seven.", Call("stock", {"sku": "A"}))

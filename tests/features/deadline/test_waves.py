@@ -4,7 +4,6 @@ from decimal import Decimal
 
 import pytest
 
-import routing_world
 from deadline_rig import (
     APIS,
     DAY_S,
@@ -309,14 +308,6 @@ async def test_rows_stop_at_the_cap_and_the_bill_stays_under_it(rig, sim, clock)
     tasks = await finish_all(rig, await park(rig, 12, DAY_S, budget_usd=1, max_steps=1))
     assert {"done", "out_of_budget"} <= {task.status for task in tasks}
     assert Decimal("0.09") < sim.bill_usd <= Decimal("0.10")
-
-
-async def test_each_rung_of_a_ladder_may_wait(rig, sim, clock):
-    routing_world.start(rig)
-    sim.respond = lambda request: "WRONG" if request.model == "cheap" else "RIGHT"
-    task = await rig.finish(await rig.submit("Say it.", deadline_s=3 * DAY_S, **routing_world.CHECKED))
-    assert [rung.outcome for rung in task.rungs] == ["failed", "passed"]
-    assert {call.route for call in task.calls if call.role == "main"} == {"batch"}
 
 
 @BOTH

@@ -104,7 +104,7 @@ class Courier:
         for wave in parking.open_waves(self.db):
             if wave.id not in self._runs:
                 self._start(wave, is_new=False)
-        for wave_id, is_late in parking.to_cancel(self.db, now).items():
+        for wave_id, is_late in parking.to_cancel(self.db, self.settings.config.budget.caps, now).items():
             self._runs[wave_id][0].cancel(is_late)
         if parking.unsendable(self.db, now):
             await self.ledger.return_unsendable()

@@ -21,9 +21,10 @@ WITH similar AS (
 
 @dataclass(frozen=True, slots=True)
 class FirstCall:
-    """Means, in tokens, of those that went by the ordinary route."""
+    """Means, in tokens."""
 
     cached: int
+    """Of those that went by the ordinary route; 0 if there are too few."""
     output: int
 
 
@@ -35,9 +36,12 @@ def usual_steps(db: sqlite3.Connection, kind: str, profile: str | None) -> int:
 
 def usual_first_call(db: sqlite3.Connection, kind: str, profile: str | None, model: str) -> FirstCall | None:
     query = (
-        f"{_LATEST} SELECT count(output), avg(cache_read), avg(output) FROM similar JOIN attempts"
+        f"{_LATEST} SELECT count(output), avg(output), count(output) FILTER (WHERE NOT parked),"
+        " avg(cache_read) FILTER (WHERE NOT parked) FROM similar JOIN attempts"
         " ON number = (SELECT min(number) FROM attempts WHERE task_id = similar.id AND role = 'main')"
-        " WHERE model = ? AND NOT parked"
+        " WHERE model = ?"
     )
-    calls, cached, output = db.execute(query, (kind, profile, model)).fetchone()
-    return FirstCall(round(cached), round(output)) if calls >= MIN_TASKS else None
+    calls, output, at_once, cached = db.execute(query, (kind, profile, model)).fetchone()
+    if calls < MIN_TASKS:
+        return None
+    return FirstCall(round(cached) if at_once >= MIN_TASKS else 0, round(output))

@@ -105,12 +105,14 @@ def _work(task: Context, request: ModelRequest) -> Work:
         to_come = max(usual_steps(task.db, state.plan.kind, state.request.profile) - len(steps), len(steps))
     to_come = max(1, min(to_come, state.steps_left))
     work = Work(request.size.estimate, output, to_come, max(0, growth), prompt.cache, _cached(task, request))
+    first = not steps and usual_first_call(
+        task.db, state.plan.kind, state.request.profile, request.model.name
+    )
+    if not first:
+        return work
     # A batch's other rows would keep the part that they share in the cache, as far as similar tasks have shown.
-    if _shares_a_prefix(task, request) and (
-        first := usual_first_call(task.db, state.plan.kind, state.request.profile, request.model.name)
-    ):
-        return replace(work, cached=first.cached, output=first.output)
-    return work
+    cached = first.cached if _shares_a_prefix(task, request) else work.cached
+    return replace(work, cached=cached, output=first.output)
 
 
 def _shares_a_prefix(task: Context, request: ModelRequest) -> bool:

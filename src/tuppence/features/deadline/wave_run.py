@@ -31,8 +31,6 @@ SEEK_S, SEEK_AFTER_ERROR_S = 30.0, 5.0
 """How long a wave may take to appear at its provider, after silence and after an error, before it counts as unsent."""
 TURNED_AWAY = (503, 529)
 """Statuses that are believed to mean that nothing was taken, where that cannot be checked."""
-NEAR_S = 600
-"""A batch that may be the wave is cancelled as if it were, if it is the only one and was made within this time."""
 GONE_S, GIVE_UP_S = 600, 3 * 86_400
 """A wave is presumed spent when its provider has denied having it, or could not be asked, for this long."""
 ALERT_AFTER_S = 900
@@ -144,48 +142,49 @@ class WaveRun:
                 await self._note(trouble_since=None)
 
     async def _look(self) -> None:
-        (api, _), wave = await self._connect(), self.wave
-        if not (wave.remote_ids or api.is_findable):
-            await self._end_all(
-                "lost", f"{wave.provider} never said whether it took the call", results.presumed
-            )
-            return
-        has_sought_enough = time.monotonic() >= self._seek_until
-        pending = []
-        for remote in await self._remotes(api):
-            if not remote.has_ended:
-                pending.append(remote)
-            elif await self._collect(remote):
-                return
-            else:
-                self._ruled_out.add(remote.id)
-        if not self.wave.remote_ids and not has_sought_enough:
-            return
-        if not pending:
-            if self._refusal:
-                await self._end_all("refused", self._refusal, results.refused)
-            else:
-                await self._end_all("unsent", f"it never reached {wave.provider}", results.unbilled)
-            return
-        if (remote_ids := tuple(remote.id for remote in pending)) != self.wave.remote_ids:
-            await self._note(remote_ids=remote_ids)
-        is_own = self.wave.is_sure or (
-            len(pending) == 1 and abs(pending[0].created_at - wave.made_at) < NEAR_S
-        )
-        if self._is_late is not None and is_own and not pending[0].is_cancelling:
-            with suppress(ProviderError):  # It may just have ended. If not, the next poll asks again.
-                await api.cancel(pending[0])
+        api, _ = await self._connect()
+        if self.wave.is_sure:
+            await self._look_at(api, await api.get(self.wave.remote_ids[0]))
+        elif api.is_findable:
+            await self._seek(api)
+        else:
+            reason = f"{self.wave.provider} never said whether it took the call"
+            await self._end_all("lost", reason, results.presumed)
 
-    async def _remotes(self, api: SlowApi) -> list[Remote]:
-        """The wave at its provider or, until its results show which it is, the batches that it may be."""
-        wave = self.wave
-        if wave.remote_ids:
-            return [await api.get(each) for each in wave.remote_ids if each not in self._ruled_out]
-        others = self._ruled_out | parking.known_remote_ids(self._services.db, wave.provider)
-        found = [remote for remote in await api.find(wave.mark or "", wave.size) if remote.id not in others]
+    async def _look_at(self, api: SlowApi, remote: Remote) -> None:
+        if remote.has_ended:
+            await self._collect(remote)
+        elif self._is_late is not None and not remote.is_cancelling:
+            with suppress(ProviderError):  # It may just have ended. If not, the next poll asks again.
+                await api.cancel(remote)
+
+    async def _seek(self, api: SlowApi) -> None:
+        """For a wave whose id was lost. A batch that only may be the wave is never cancelled."""
+        wave, has_sought_enough = self.wave, time.monotonic() >= self._seek_until
+        self._ruled_out |= parking.known_remote_ids(self._services.db, wave.provider)
+        found = [
+            each for each in await api.find(wave.mark or "", wave.size) if each.id not in self._ruled_out
+        ]
         if found and api.finds_by_name:
             await self._note(remote_ids=(found[0].id,), is_sure=True)
-        return found
+            await self._look_at(api, found[0])
+            return
+        for remote in (each for each in found if each.has_ended):
+            if await self._collect(remote):
+                return
+            self._ruled_out.add(remote.id)
+        listed = {remote.id for remote in found} - self._ruled_out
+        possible = tuple(sorted(listed | set(wave.remote_ids) - self._ruled_out))
+        if possible != wave.remote_ids:
+            await self._note(remote_ids=possible)
+        if possible and not listed:
+            raise ProviderError(Failure("bad_request", "a batch that may have been it is gone", status=404))
+        if possible or not has_sought_enough:
+            return
+        if self._refusal:
+            await self._end_all("refused", self._refusal, results.refused)
+        else:
+            await self._end_all("unsent", f"it never reached {wave.provider}", results.unbilled)
 
     async def _collect(self, remote: Remote) -> bool:
         """Settle the wave from a batch that has ended. False if that turns out to be someone else's."""
@@ -204,7 +203,8 @@ class WaveRun:
         if rows and not self.wave.is_sure:
             await self._note(remote_ids=(remote.id,), is_sure=True)
         replies = sum(row.body is not None for row in rows.values())
-        is_whole = len(rows) == len(calls) or (self.wave.is_sure and replies == remote.succeeded)
+        has_all_replies = self.wave.is_sure and remote.succeeded is not None and replies >= remote.succeeded
+        is_whole = len(rows) == len(calls) or has_all_replies
         self._reads += 1
         if not is_whole and self._reads < MAX_READS:
             raise ProviderError(

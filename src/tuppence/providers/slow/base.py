@@ -1,7 +1,7 @@
 """The interface of a slow route, and what its adapters share."""
 
 import json
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -19,9 +19,8 @@ class Remote:
     id: str
     has_ended: bool
     is_cancelling: bool
-    created_at: float
     succeeded: int | None = None
-    """How many replies its results hold, where the provider says."""
+    """The fewest replies that its results hold, where the provider says."""
     refusal: str | None = None
     """Why the provider took it and then ran none of it."""
     is_discounted: bool = True
@@ -82,14 +81,18 @@ async def delete(provider: HttpProvider, path: str) -> None:
             raise
 
 
-async def pages(
-    provider: HttpProvider, path: str, cursor: str, **query: object
-) -> AsyncGenerator[Json, None]:
-    """The items of a list. `cursor` names the parameter that takes the id of the last one seen."""
+async def listed(
+    provider: HttpProvider,
+    path: str,
+    cursor: str,
+    is_old: Callable[[Json], bool] = lambda _: False,
+    **query: object,
+) -> list[Json]:
+    """A list's items, to the end of the first page that has an old one. `cursor` takes the last id seen."""
+    items: list[Json] = []
     while True:
         page = await provider.ask("GET", path, query={"limit": 100, **query})
-        for item in page["data"]:
-            yield item
-        if not (page.get("has_more") and page["data"]):
-            return
+        items += page["data"]
+        if not (page.get("has_more") and page["data"]) or any(map(is_old, page["data"])):
+            return items
         query[cursor] = page["data"][-1]["id"]

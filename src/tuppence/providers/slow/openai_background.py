@@ -60,4 +60,4 @@ def _path(response_id: str) -> str:
 
 def _remote(response: Json) -> Remote:
     has_ended = response["status"] not in ("queued", "in_progress")
-    return Remote(response["id"], has_ended, False, response.get("created_at") or 0, data=response)
+    return Remote(response["id"], has_ended, False, data=response)

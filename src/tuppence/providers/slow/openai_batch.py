@@ -9,7 +9,7 @@ from tuppence.config.settings import Model
 from tuppence.core.messages import Json
 from tuppence.providers.client import WIRES, HttpProvider
 from tuppence.providers.failures import status_failure, stream_failure
-from tuppence.providers.slow.base import Remote, Requests, Row, delete, encoded, pages
+from tuppence.providers.slow.base import Remote, Requests, Row, delete, encoded, listed
 
 ENDED = ("completed", "failed", "expired", "cancelled")
 NOT_RUN = ("batch_cancelled", "batch_expired")
@@ -46,13 +46,16 @@ class OpenAIBatch:
         return _remote(await self._provider.ask("POST", "/batches", encoded(body)))
 
     async def find(self, mark: str, size: int) -> list[Remote]:
-        async with aclosing(pages(self._provider, "/batches", "after")) as batches:
-            async for batch in batches:
-                if (batch.get("metadata") or {}).get(NAME) == self._wave_id:
-                    return [_remote(batch)]
-                if batch["created_at"] < float(mark.split()[1]) - CLOCK_SLACK_S:
-                    break
-        return []
+        file_id, uploaded_at = mark.split()
+        since = float(uploaded_at) - CLOCK_SLACK_S
+        return [
+            _remote(batch)
+            for batch in await listed(
+                self._provider, "/batches", "after", lambda it: it["created_at"] < since
+            )
+            if batch.get("input_file_id") == file_id
+            or (batch.get("metadata") or {}).get(NAME) == self._wave_id
+        ]
 
     async def get(self, remote_id: str) -> Remote:
         return _remote(await self._provider.ask("GET", f"/batches/{quote(remote_id, safe='')}"))
@@ -68,8 +71,8 @@ class OpenAIBatch:
 
     async def clear(self, mark: str | None, remote_id: str | None) -> None:
         if mark is None:  # An upload may have ended unseen.
-            files = pages(self._provider, "/files", "after", purpose="batch")
-            file_ids = [file["id"] async for file in files if file["filename"] == self._file_name]
+            files = await listed(self._provider, "/files", "after", purpose="batch")
+            file_ids = [file["id"] for file in files if file["filename"] == self._file_name]
         else:
             batch = (await self.get(remote_id)).data if remote_id else {}
             file_ids = [mark.split()[0], *filter(None, map(batch.get, RESULT_FILES))]
@@ -103,8 +106,7 @@ def _remote(batch: Json) -> Remote:
         batch["id"],
         has_ended=status in ENDED,
         is_cancelling=status == "cancelling",
-        created_at=batch["created_at"],
-        succeeded=counts.get("completed", None if status == "completed" else 0),
+        succeeded=counts.get("completed") or (None if status == "completed" else 0),
         refusal=refusal if status == "failed" and not has_results else None,
         data=batch,
     )

@@ -9,7 +9,7 @@ from tuppence.core.journal.events import EVENT, Rated
 from tuppence.core.views import UNFINISHED
 from tuppence.features.routing.config import LearningConfig
 from tuppence.features.routing.history.values import BEST, WORST, Outcome, RecentOutcomes
-from tuppence.store.accounts import balance
+from tuppence.store.accounts import balance, discount
 from tuppence.store.journal import Journal
 from tuppence.store.reader import task_row
 
@@ -42,7 +42,7 @@ class KeepOutcome:
         outcome, kind = self.outcome, task_row(db, self.task_id)["kind"]
         # A rating can arrive between a task's end and this.
         rating = _rating(db, self.task_id)
-        cost = balance(db, f"task:{self.task_id}").spent
+        cost = balance(db, f"task:{self.task_id}").spent + discount(db, self.task_id)
         db.execute(
             "INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
