@@ -91,7 +91,7 @@ def see_through(service, sim, task_id, clock):
 
 
 @contextmanager
-def tuppence(sim, player, folder, days, changes=None, checks=True, waits=True, unchecked_tier=None):
+def tuppence(sim, player, folder, days, changes=None, checks=True, waits=True, tier=None):
     with Service(folder, merge(config_for(days), changes or {}), TOOLS) as service:
         service.env |= {
             "PYTHONPATH": os.fspath(Path(__file__).parent.resolve() / "clock"),
@@ -104,7 +104,7 @@ def tuppence(sim, player, folder, days, changes=None, checks=True, waits=True, u
         unrated = cycle(range(RATED_EVERY))
 
         def run(job):
-            fields = {"checks": ["exact"]} if checks and job.is_checked else {"tier": unchecked_tier}
+            fields = {"checks": ["exact"]} if checks and job.is_checked else {"tier": tier}
             fields |= {"deadline_s": WAIT_S} if waits and job.can_wait else {}
             task_id = service.submit(job.prompt, profile=job.source if job.steps else None, **fields)
             task = see_through(service, sim, task_id, player.clock)
@@ -120,7 +120,6 @@ def tuppence(sim, player, folder, days, changes=None, checks=True, waits=True, u
         service.home.log.unlink()
 
 
-CAREFUL = partial(tuppence, unchecked_tier="standard")
 ARMS = {
     "Cached loop": partial(plain_loop, caches=True),
     "Cached loop, strongest model": partial(plain_loop, caches=True, model=STRONGEST),
@@ -128,8 +127,7 @@ ARMS = {
     "Tuppence": tuppence,
     "Neither": partial(tuppence, checks=False, waits=False),
     "Checks only": partial(tuppence, waits=False),
-    "Strong when unchecked": CAREFUL,
-    "Strong": partial(CAREFUL, checks=False, waits=False),
+    "Strong": partial(tuppence, checks=False, waits=False, tier="standard"),
 }
 WITHOUT = {
     "cache marks": {"providers": {"anthropic": {"traits": {"cache_mark": None}}}},

@@ -19,8 +19,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tuppence.config.loader import default_config
+from tuppence.core.journal.conversation import Step
 from tuppence.core.journal.events import ToolFinished, ToolStatus
-from tuppence.core.journal.state import Step
 from tuppence.core.messages import AssistantMessage, Json, ToolCall
 from tuppence.features.guards.calls import failing_steps, repeated_calls
 from tuppence.features.guards.config import GuardsConfig

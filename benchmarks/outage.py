@@ -14,7 +14,7 @@ from tuppence.testing import Say, SimulatedProvider, Status
 
 TASKS = 50
 OUTAGE_S = 10
-ROUNDS = 5
+ROUNDS = 3
 
 
 def weather(service, sim):
@@ -34,15 +34,17 @@ def weather(service, sim):
 
 
 def main():
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        SimulatedProvider() as sim,
-        Service(Path(folder), sim.config()) as service,
-    ):
-        service.up()
-        for _ in range(ROUNDS):
-            weather(service, sim)
-        service.home.log.unlink()
+    for mode in ("on", "off"):
+        print(f"Breakers {mode}:")
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            SimulatedProvider() as sim,
+            Service(Path(folder), sim.config() | {"policies": {"breakers": mode}}) as service,
+        ):
+            service.up()
+            for _ in range(ROUNDS):
+                weather(service, sim)
+            service.home.log.unlink()
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ def test_commits_and_receipts_cross_between_actors_unchanged():
     )
     settlements = (Settlement("0", "settled", 5, Usage(output=1)),)
     commit = Commit(
-        "t", 1, 2, settlements, events, HoldRequest("1", "main", "m", 2**70), (("kind", "text", "cause"),)
+        "t", 1, 2, settlements, events, HoldRequest("1", "main", "m", 2**70), (("kind", "text", ("surge",)),)
     )
     assert COMMIT.unpack(COMMIT.pack(commit)) == commit
     for hold in (None, Granted(1, 2), Refused("day", 1, 2, 3), Blocked(shared=True)):

@@ -10,8 +10,8 @@ from tuppence.agent.next_request import user_message
 from tuppence.agent.running_task import RunningTask
 from tuppence.config.settings import Model
 from tuppence.core import quiet
+from tuppence.core.journal.conversation import Opening
 from tuppence.core.journal.events import Briefed
-from tuppence.core.journal.state import Opening
 from tuppence.features.memory.hooks import relevant_facts, report_missing_tool
 from tuppence.features.tool_search.hooks import best_matches
 from tuppence.schedules.store import default_zone

@@ -6,7 +6,8 @@ from typing import Protocol
 from tuppence.agent import hooks
 from tuppence.config.settings import Model
 from tuppence.core.calls import GREEDY
-from tuppence.core.journal.state import Opening, TaskState
+from tuppence.core.journal.conversation import Opening
+from tuppence.core.journal.state import TaskState
 from tuppence.core.messages import Message, UserMessage, images_dropped, portable
 from tuppence.features.closing.hooks import closing_allowance_nanousd
 from tuppence.gateway import bounds

@@ -10,10 +10,9 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from tuppence.core.commits import Claim, Commit, NewAlert, Receipt
-from tuppence.core.errors import Conflict, InvalidRequest, LedgerUnusable
+from tuppence.core.errors import Conflict, LedgerUnusable
 from tuppence.core.holds import Blocked, Caps, Settlement
 from tuppence.core.journal import events as ev
-from tuppence.core.money import show_nanousd, to_nanousd
 from tuppence.core.origins import PERSON, Origin
 from tuppence.core.parking import CallResult, Wave, WaveOutcome
 from tuppence.core.requests import AnswerRequest, ApprovalRequest, OverrideRequest, ResumeRequest, TaskRequest
@@ -23,6 +22,7 @@ from tuppence.ledger.conversations import Conversations, in_flight
 from tuppence.ledger.exposure import Exposure
 from tuppence.ledger.holds import Holds, left_open
 from tuppence.ledger.invoices import reconcile
+from tuppence.ledger.replies import Replies, open_ask
 from tuppence.ledger.views import Invoice, Reconciled
 from tuppence.ledger.waves import Waves
 from tuppence.store import named_values, parking, threads
@@ -171,64 +171,17 @@ class Transactions:
 
     def resume(self, task_id: str, request: ResumeRequest, request_id: str) -> None:
         with self._transaction():
-            task = self._journal.row(task_id)
-            if task["last_request"] == request_id:
-                return
-            if task["status"] in (*ACTIVE, "done"):
-                raise Conflict(f"task {task_id} is {task['status']}, so there is nothing to resume")
-            if task["pruned"] or task["proxied"]:
-                why = "its transcript has been removed" if task["pruned"] else "its caller runs it"
-                raise Conflict(f"task {task_id} cannot be resumed, since {why}")
-            if task["status"] == "waiting":
-                raise Conflict(_what_it_waits_for(task))
-            _require_open_question(task, request)
-            if threads.has_moved_on(self._db, task):
-                raise Conflict(f"the thread of task {task_id} has moved on; send it a new turn instead")
-            budget = None if request.budget_usd is None else to_nanousd(request.budget_usd)
-            if budget is not None and budget < (spent := balance(self._db, f"task:{task_id}").spent):
-                raise InvalidRequest(
-                    f"budget_usd is the new total, and the task has spent {show_nanousd(spent)}"
-                )
-            if request.max_steps is not None and request.max_steps <= task["steps"]:
-                raise InvalidRequest(f"max_steps is the new total, and the task has taken {task['steps']}")
-            resumed = ev.Resumed(budget, request.max_steps, request.message, request.happened)
-            self._journal.append(task_id, [resumed], self._clock(), last_request=request_id)
+            Replies(self._db, self._clock()).resume(task_id, request, request_id)
 
     def answer(self, task_id: str, approved: bool, request: ApprovalRequest, request_id: str) -> None:
-        """Approve or deny the call that a task is waiting on."""
         with self._transaction():
-            task = self._journal.row(task_id)
-            if task["last_request"] == request_id:
-                return
-            if task["status"] != "waiting":
-                raise Conflict(f"task {task_id} is {task['status']}, not waiting for an approval")
-            if _open_ask(task):
-                raise Conflict(_what_it_waits_for(task))
-            key = json.loads(task["question"])["id"]
-            if request.approval_id not in (None, key):
-                raise Conflict(f"task {task_id} is waiting on another approval, {key}")
-            answered = ev.Answered(key, approved, request.message)
-            self._journal.append(task_id, [answered], self._clock(), last_request=request_id)
+            Replies(self._db, self._clock()).answer(task_id, approved, request, request_id)
 
     def respond(self, task_id: str, request: AnswerRequest, request_id: str, down: bool) -> TaskPlacement:
-        """Answer an Ask. A subagent's answer goes to the highest task that waits with it, which passes it `down`."""
         with self._transaction():
-            family = [task := self._journal.row(task_id)]
-            while not down and family[-1]["parent_id"]:
-                family.append(self._journal.row(family[-1]["parent_id"]))
-            if repeat := next((each for each in family if each["last_request"] == request_id), None):
-                return _placement(repeat)
-            if (key := _open_ask(task)) is None:
-                none_open = f"task {task_id} is {task['status']}, and has no question to answer"
-                raise Conflict(_what_it_waits_for(task) if task["status"] == "waiting" else none_open)
-            if request.question_id not in (None, key):
-                raise Conflict(f"task {task_id} is waiting on another question, {key}")
-            if any(self._journal.has_response(each["id"], key) for each in family[1:]):
-                raise Conflict(f"the question of task {task_id} has been answered")
-            highest = next(each["id"] for each in reversed(family) if _open_ask(each) == key)
-            responded = ev.Responded(key, request.text)
-            self._journal.append(highest, [responded], self._clock(), last_request=request_id)
-            return self.placement(highest)
+            return self.placement(
+                Replies(self._db, self._clock()).respond(task_id, request, request_id, down)
+            )
 
     def wake_due(self) -> list[TaskPlacement]:
         """Queue deferred tasks whose time has come, and deny approvals that nobody answered.
@@ -448,30 +401,10 @@ class Transactions:
 
 
 def _placement(task: sqlite3.Row) -> TaskPlacement:
-    return TaskPlacement(task["id"], task["status"], task["loop"], task["parent_id"], bool(_open_ask(task)))
-
-
-def _open_ask(task: sqlite3.Row) -> str | None:
-    """The id of the Ask that a task waits on."""
-    question = json.loads(task["question"]) if task["status"] == "waiting" and task["question"] else {}
-    return question["id"] if question.get("type") == "ask" else None
-
-
-def _what_it_waits_for(task: sqlite3.Row) -> str:
-    what = "an answer: answer or cancel it" if _open_ask(task) else "an approval: approve or deny it"
-    return f"task {task['id']} is waiting for {what}"
+    return TaskPlacement(task["id"], task["status"], task["loop"], task["parent_id"], bool(open_ask(task)))
 
 
 def _is_same(earlier: ev.Submitted, again: ev.Submitted) -> bool:
     """A deadline counts from its request, so one that is sent again may have less time left."""
     request = again.request.model_copy(update={"deadline_s": earlier.request.deadline_s})
     return as_sent(earlier) == as_sent(replace(again, request=request))
-
-
-def _require_open_question(task: sqlite3.Row, request: ResumeRequest) -> None:
-    """Refuse an answer to a question that is not the open one."""
-    asked = json.loads(task["question"] or "{}").get("id")
-    if asked is None and (request.question_id or request.happened is not None):
-        raise Conflict(f"task {task['id']} is {task['status']}, and has no question open")
-    if request.question_id not in (None, asked):
-        raise Conflict(f"task {task['id']} is waiting on another question, {asked}")

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from tuppence.config.schema import Config
+from tuppence.core.journal.conversation import Step
 from tuppence.core.journal.events import ToolFinished
-from tuppence.core.journal.state import Step
 from tuppence.core.messages import AssistantMessage, Message, ToolResult, UserMessage
 from tuppence.features.guards.calls import repeated_calls
 from tuppence.task.polled_calls import Polling

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from tuppence.core.journal.state import Step
+from tuppence.core.journal.conversation import Step
 from tuppence.core.messages import ToolCall
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeAlias
 
-from tuppence.core.journal.state import Step
+from tuppence.core.journal.conversation import Step
 from tuppence.core.messages import ToolCall
 from tuppence.core.text import shorten
 from tuppence.features.guards.config import GuardsConfig

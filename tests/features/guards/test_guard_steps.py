@@ -6,8 +6,8 @@ import pytest
 from pydantic import ValidationError
 
 from tuppence.config.loader import default_config, merge
+from tuppence.core.journal.conversation import Step
 from tuppence.core.journal.events import ToolFinished
-from tuppence.core.journal.state import Step
 from tuppence.core.messages import AssistantMessage, ToolCall
 from tuppence.features.guards.calls import call_limit, failing_steps, repeated_calls
 from tuppence.features.guards.config import GuardsConfig

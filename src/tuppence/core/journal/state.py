@@ -1,27 +1,22 @@
 """A task's state: a fold over its journal, so that starting and resuming are one path."""
 
-from collections import Counter
 from collections.abc import Iterable
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
-from tuppence.core.calls import Stop, Usage
 from tuppence.core.journal import events as ev
 from tuppence.core.journal.calibration import Calibrated
+from tuppence.core.journal.conversation import Anchor, Conversation, Opening, Step
 from tuppence.core.journal.evaluation import Baseline, Evaluated, GoalsSet
 from tuppence.core.journal.ladder import Climb, Climbed, RungFailed
 from tuppence.core.messages import (
-    AssistantMessage,
-    Message,
     ToolCall,
     ToolResult,
     UserMessage,
-    images_dropped,
-    portable,
     unwrapped,
 )
-from tuppence.core.requests import Attachment, TaskRequest
+from tuppence.core.requests import Attachment
 
 _CONVERSATION = (
     *("history", "all_steps", "said", "told", "skills", "visible", "known_files", "doubtful"),
@@ -30,88 +25,12 @@ _CONVERSATION = (
 """What a clean start puts back."""
 
 
-@dataclass(slots=True)
-class Step:
-    """One reply of the main model, and what came of its tool calls."""
-
-    message: AssistantMessage
-    """With deferred calls unwrapped. The history has it as it was written."""
-    stop: Stop
-    results: dict[str, ev.ToolFinished] = field(default_factory=dict)
-    started: set[str] = field(default_factory=set)
-    """Writes that have had their effect, or may have."""
-    restarted: set[str] = field(default_factory=set)
-    """Started writes that were begun again, so that withdrawing the last try leaves the first in doubt."""
-    starts: Counter[str] = field(default_factory=Counter)
-    """How often each write was begun."""
-    resumed: bool = False
-    """A person took the task up again after this step."""
-    reviewed: bool = False
-    """A message followed this step, so its reply is not the final answer."""
-    refined: bool = False
-    duplicates: dict[str, str] = field(default_factory=dict)
-    model: str | None = None
-    usage: Usage = field(default_factory=Usage)
-    at: float = 0
-    position: int = 0
-    """How many messages came before it in the history, counting those that compaction has dropped."""
-
-    @property
-    def pending(self) -> list[ToolCall]:
-        return [call for call in self.message.tool_calls if call.id not in self.results]
-
-
-@dataclass(frozen=True, slots=True)
-class Anchor:
-    """The provider's own count of the history up to and including a reply."""
-
-    usage: Usage
-    index: int
-    """Of that reply in `TaskState.history`."""
-
-
-@dataclass(frozen=True, slots=True)
-class Opening:
-    request: TaskRequest
-    plan: ev.Planned
-    brief: ev.Briefed | None
-    goals: GoalsSet | None
-    shows_images: bool = True
-
-
-class TaskState:
+class TaskState(Conversation):
     """In a thread, the conversation runs through all the turns. Everything else is of this turn alone."""
 
     def __init__(self, task_id: str, events: Iterable[ev.JournalEvent]) -> None:
+        super().__init__()
         self.id = task_id
-        self.first: Opening | None = None
-        """What the conversation's first message is made from, once that is fixed."""
-        self.history: list[Message] = []
-        """Everything after that message. Within a segment it only grows."""
-        self.all_steps: list[Step] = []
-        """Of the whole conversation. What is in view, and what is compacted, is numbered by these."""
-        self.segment: ev.SegmentOpened | None = None
-        self.segment_from = 0
-        """The number of the conversation's steps before this segment."""
-        self.anchor: Anchor | None = None
-        self.call_ids: set[str] = set()
-        self.doubtful: list[ToolCall] = []
-        """Writes that began and never reported how they ended."""
-        self.said: list[tuple[int, str]] = []
-        """What people said after the first message, each with the number of steps before it."""
-        self.told: list[tuple[int, ev.Briefed | ev.Nudged]] = []
-        """What Tuppence added to the history, likewise."""
-        self.skills: dict[str, tuple[int, str]] = {}
-        """The results that hold a skill's body, by their key in `visible`, each with its step's number."""
-        self.visible: dict[str, int] = {}
-        """What the model has in view, and the step that showed it. 0 is the first message."""
-        self.compacted: ev.Compacted | None = None
-        self.images = 0
-        """How many the first message and the history hold."""
-        self.image_limits: dict[str, int] = {}
-        self.images_limited: ev.ImagesLimited | None = None
-        self.degraded = 0
-        """Replies discarded since the last compaction."""
         self.last_turns_route: ev.Routed | None = None
         self.turns: list[str] = []
         """The ids of the thread's tasks, where there is more than this one."""
@@ -121,8 +40,6 @@ class TaskState:
         """Digests of the files that it has read or written, by real path."""
         self.baselines: dict[str, Baseline] = {}
         """By command. A later turn keeps the first, so that an earlier turn's change to a check still counts."""
-        self._dropped = 0
-        self._unsent: list[str] = []
         for event in events:
             self.apply(event)
 
@@ -142,7 +59,7 @@ class TaskState:
         self.steps_stated = plan.steps_stated
         self.budget_nanousd = plan.budget_nanousd
         self.ceiling_nanousd = plan.ceiling_nanousd
-        self.steps: list[Step] = []
+        self.steps = []
         self.route: ev.Routed | None = None
         self.routes: list[ev.Routed] = []
         self.brief: ev.Briefed | None = None
@@ -216,10 +133,6 @@ class TaskState:
         return self.all_steps[: len(self.all_steps) - len(self.steps)]
 
     @property
-    def pending(self) -> list[ToolCall]:
-        return self.steps[-1].pending if self.steps else []
-
-    @property
     def watched(self) -> list[Step]:
         return self.steps[self.watched_from :]
 
@@ -235,12 +148,6 @@ class TaskState:
             start -= 1
         return "".join(step.message.text for step in self.steps[start:]).strip()
 
-    def index_of(self, steps: int) -> int:
-        """Where in `history` the first `steps` steps end. They must include all that were compacted."""
-        if steps < len(self.all_steps):
-            return self.all_steps[steps].position - self._dropped
-        return len(self.history)
-
     def key_of(self, call: ToolCall) -> str:
         """The idempotency key of one of the last step's calls."""
         return f"{self.id}-{self.steps_taken}-{self.steps[-1].message.tool_calls.index(call) + 1}"
@@ -250,7 +157,7 @@ class TaskState:
             case ev.TurnBegan():
                 self._next_turn(event.task_id)
             case ev.Submitted():
-                self.request: TaskRequest = event.request
+                self.request = event.request
                 self.allowed_models = event.models
                 self.origin = event.origin
                 self.files[self.id] = event.request.files
@@ -434,9 +341,6 @@ class TaskState:
             self.history += map(UserMessage, self._unsent)
             self._unsent.clear()
 
-    def _show(self, keys: Iterable[str], step: int) -> None:
-        self.visible |= dict.fromkeys(keys, step)
-
     def _brief(self, event: ev.Briefed) -> None:
         resumed, self.unbriefed = self.unbriefed, None
         if self.brief is None:
@@ -459,71 +363,6 @@ class TaskState:
             self.told.append((len(self.all_steps), event))
             self._show(event.shows, max(1, len(self.all_steps)))
 
-    def _compact(self, event: ev.Compacted) -> None:
-        for rewrite in event.rewrites:
-            self._rewrite(*rewrite)
-        if event.steps:
-            cut = self.index_of(event.steps)
-            self.history = [UserMessage(event.text), *portable(self.history[cut:])]
-            self._dropped += cut - 1
-        self.compacted, self.degraded = event, 0
-        self._history_changed()
-        self.visible = {key: step for key, step in self.visible.items() if not 0 < step <= event.steps}
-        self._show(event.shows, event.steps)
-
-    def _limit_images(self, event: ev.ImagesLimited) -> None:
-        for rewrite in event.rewrites:
-            self._rewrite(*rewrite)
-        if event.earlier_turns and self.first and self.first.request is not self.request:
-            self.first = replace(self.first, shows_images=False)
-            attached = [
-                (at, each)
-                for at, each in enumerate(self.history)
-                if isinstance(each, UserMessage) and each.images
-            ]
-            for at, message in attached[:-1] if self.request.images else attached:
-                self.history[at] = images_dropped(message)
-        self.images_limited = event
-        self.image_limits |= event.limits
-        self._history_changed()
-
-    def _history_changed(self) -> None:
-        """The next request opens a segment."""
-        self.anchor = None
-        self.segment = self.segment and replace(self.segment, fingerprint="")
-        self.images = sum(len(each.images) for each in self.history if not isinstance(each, AssistantMessage))
-        self.images += len(self.first.request.images) if self.first and self.first.shows_images else 0
-
-    def _rewrite(self, number: int, call_number: int, text: str, images: int | None = None) -> None:
-        step, index = self.all_steps[number - 1], self.index_of(number - 1) + call_number
-        result, sent = step.results[step.message.tool_calls[call_number - 1].id], self.history[index]
-        assert isinstance(sent, ToolResult)
-        self.history[index] = replace(sent, content=text, images=sent.images[:images])
-        self._set_results(number, {result.call_id: replace(result, shown=text, shows=())})
-        for key in result.shows:
-            self.visible.pop(key, None)
-
-    def _set_results(self, number: int, results: dict[str, ev.ToolFinished]) -> None:
-        step = self.all_steps[number - 1]
-        step = self.all_steps[number - 1] = replace(step, results=step.results | results)
-        if (from_end := number - 1 - len(self.all_steps)) >= -len(self.steps):
-            self.steps[from_end] = step
-
-    def _add_human_message(self, text: str | None) -> None:
-        if text is not None:
-            self.said.append((len(self.all_steps), text))
-        self._add_message(text)
-
-    def _add_message(self, text: str | None) -> None:
-        if text is None:
-            return
-        if self.steps:
-            self.steps[-1].reviewed = True
-        if self.pending:
-            self._unsent.append(text)
-        else:
-            self.history.append(UserMessage(text))
-
     def _resume(self, event: ev.Resumed) -> None:
         self.route, self.flaws, self.outage = None, [], None
         if self.resumed is None or event.happened is not None:
@@ -542,8 +381,3 @@ class TaskState:
         self.unbriefed, self.evaluations = event, []
         self.resumes += 1
         self._add_human_message(event.message)
-
-    def _open_segment(self, event: ev.SegmentOpened) -> None:
-        self.segment, self.anchor, self.segment_from = event, None, len(self.all_steps)
-        self.history = portable(self.history)
-        self.call_ids = {message.call_id for message in self.history if isinstance(message, ToolResult)}

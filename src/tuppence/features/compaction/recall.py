@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from tuppence.core.journal.state import Step
+from tuppence.core.journal.conversation import Step
 from tuppence.core.messages import Image
 from tuppence.core.text import shorten
 from tuppence.features.compaction.results import first_bytes

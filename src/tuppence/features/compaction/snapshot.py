@@ -5,8 +5,9 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from tuppence.core.journal.compaction import Snapshot
+from tuppence.core.journal.conversation import Step
 from tuppence.core.journal.events import Briefed, ToolFinished
-from tuppence.core.journal.state import Step, TaskState
+from tuppence.core.journal.state import TaskState
 from tuppence.core.messages import AssistantMessage, ToolResult
 from tuppence.core.text import count, shorten
 from tuppence.features.compaction import snapshot_names

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from tuppence.core.journal.compaction import LogEntry
-from tuppence.core.journal.state import Step
+from tuppence.core.journal.conversation import Step
 from tuppence.core.messages import ToolCall
 from tuppence.core.text import shorten
 from tuppence.providers.fields import arguments_object

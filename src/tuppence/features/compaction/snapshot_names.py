@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from tuppence.core.journal.state import Step
+from tuppence.core.journal.conversation import Step
 from tuppence.providers.fields import arguments_object
 
 MAX_NAMES = 600

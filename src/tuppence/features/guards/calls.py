@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
-from tuppence.core.journal.state import Step, TaskState
+from tuppence.core.journal.conversation import Step
+from tuppence.core.journal.state import TaskState
 from tuppence.core.text import count
 from tuppence.features.guards.config import GuardsConfig
 from tuppence.features.guards.ladder import WAY_OUT, nudge, verdict_for

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tuppence.core.journal.state import Step
+from tuppence.core.journal.conversation import Step
 from tuppence.core.text import shorten
 from tuppence.features.guards.config import GuardsConfig, Ladder
 from tuppence.task.progress import CANNOT, is_fruitless, recent

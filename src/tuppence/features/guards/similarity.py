@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from tuppence.core.journal.state import Step
+from tuppence.core.journal.conversation import Step
 from tuppence.features.guards.config import GuardsConfig
 from tuppence.features.guards.ladder import verdict_for
 from tuppence.task.polled_calls import Polling

@@ -8,8 +8,8 @@ from difflib import SequenceMatcher
 from fnmatch import fnmatchcase
 from json import dumps
 
+from tuppence.core.journal.conversation import Step
 from tuppence.core.journal.events import ToolFinished
-from tuppence.core.journal.state import Step
 from tuppence.core.messages import Json
 from tuppence.core.text import shorten
 from tuppence.features.lessons.config import LessonsConfig

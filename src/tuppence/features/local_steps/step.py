@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeAlias
 
-from tuppence.core.journal.state import Step
+from tuppence.core.journal.conversation import Step
 from tuppence.core.messages import Json, ToolCall
 from tuppence.providers.fields import arguments_object
 from tuppence.task.evidence.actions import (

@@ -7,8 +7,9 @@ from fnmatch import fnmatchcase
 from tuppence.config.schema import Config
 from tuppence.config.settings import Model, Settings
 from tuppence.core.calls import Usage
+from tuppence.core.journal.conversation import Step
 from tuppence.core.journal.events import Routed
-from tuppence.core.journal.state import Step, TaskState
+from tuppence.core.journal.state import TaskState
 from tuppence.core.money import show_nanousd
 from tuppence.core.requests import TIERS, Tier
 from tuppence.core.text import count, shorten

@@ -7,9 +7,9 @@ from typing import Protocol
 
 from tuppence.config.modes import applies
 from tuppence.config.settings import Model
+from tuppence.core.journal.conversation import Step
 from tuppence.core.journal.events import Decided, Ended, Routed
 from tuppence.core.journal.routing import Alternative
-from tuppence.core.journal.state import Step
 from tuppence.core.money import show_nanousd, to_nanousd
 from tuppence.features.routing import escalation
 from tuppence.features.routing.history.demand import KeepDemand

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from tuppence.core.journal.state import Step
+from tuppence.core.journal.conversation import Step
 from tuppence.core.messages import Json
 from tuppence.core.money import show_usd
 from tuppence.core.text import shorten

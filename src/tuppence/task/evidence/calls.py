@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from tuppence.core.goals import Goal
-from tuppence.core.journal.state import Step
+from tuppence.core.journal.conversation import Step
 from tuppence.core.messages import ToolCall
 from tuppence.features.verification.config import EvaluatorConfig
 from tuppence.task.evidence.actions import changes_things

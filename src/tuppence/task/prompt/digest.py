@@ -1,7 +1,8 @@
 """Summarising a task's steps from its journal alone, for a partial answer or a closing summary."""
 
 from tuppence.core.calls import Prompt
-from tuppence.core.journal.state import Step, TaskState
+from tuppence.core.journal.conversation import Step
+from tuppence.core.journal.state import TaskState
 from tuppence.core.messages import UserMessage
 from tuppence.core.text import count, shorten
 
