@@ -1,4 +1,4 @@
-"""Simulations of learned choice and of pacing: the whole service in one process, with made-up models and users.
+"""Simulations of learned choice, pacing and moving down, in one process, with made-up models and users.
 
 They show that the mechanisms work. What they save you depends on your own models and work.
 """
@@ -12,8 +12,8 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
 from rig import Rig
-from routing_world import mixed_work, start, working_days
-from tuppence.testing import SimulatedProvider
+from routing_world import finished, mixed_work, start, working_days
+from tuppence.testing import Call, Say, SimulatedProvider, Tokens
 
 SEEDS = (1, 2, 3)
 TASKS = 300
@@ -30,6 +30,7 @@ ARMS = {
     "default tiers": (RULES_ONLY, {}),
     "learned choice": ({"policies": {"ladder": "off"}}, {}),
 }
+LENGTHS = range(2, 16)
 DAYS, MORNING, EVENING = 7, 20, 80
 
 
@@ -63,6 +64,23 @@ async def pacing():
         print(f"  pacing {mode:3}: evening tasks done, by day: {served}", flush=True)
 
 
+async def downgrading():
+    print(
+        f"Simulation: tasks of {LENGTHS.start} to {LENGTHS.stop - 1} steps on the standard tier, with $0.50 each"
+    )
+    for mode in ("off", "on"):
+        async with service({"policies": {"downgrade": mode}, "budget": {"daily_usd": 100}}) as rig:
+            done = 0
+            for steps in LENGTHS:
+                rig.sim.respond = lambda request, steps=steps: Say(
+                    "Seven of each.",
+                    [Call("stock", {"sku": f"SKU-{request.step}"})] * (request.step + 1 < steps),
+                    tokens=Tokens(input=6000, output=2000),
+                )
+                done += (await finished(rig, kind="medium")).status == "done"
+        print(f"  moving down {mode:3}: {done} of {len(LENGTHS)} done", flush=True)
+
+
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("learning", "pacing"):
-        asyncio.run({"learning": learning, "pacing": pacing}[part]())
+    for part in sys.argv[1:] or ("learning", "pacing", "downgrading"):
+        asyncio.run({"learning": learning, "pacing": pacing, "downgrading": downgrading}[part]())
