@@ -1,5 +1,5 @@
 # A head and GPU workers, by address, for Ray's launcher. From the root of the clone: `ray up cluster.yaml`.
-# docs/cluster.md has the steps, the ports and the firewall rules.
+# docs/local.md#more-boxes has the steps, the ports and the firewall rules.
 
 cluster_name: tuppence
 

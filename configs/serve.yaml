@@ -1,5 +1,5 @@
 # The GPU engine alone, for `serve deploy configs/serve.yaml`. Without this the service deploys it by itself.
-# Deployed this way it stays loaded when the service stops. See docs/cluster.md.
+# Deployed this way it stays loaded when the service stops. See docs/local.md#more-boxes.
 
 proxy_location: Disabled  # only the service's own actors call it
 logging_config:

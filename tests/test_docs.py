@@ -1,27 +1,35 @@
 """The manual's examples and links are real."""
 
 import re
+import shlex
 from decimal import Decimal
 from pathlib import Path
 from typing import get_args, get_origin
 
 import pytest
+import typer
 import yaml
 
+from api_rig import app_for
 from rig import KEY
 from tuppence.agent.hooks import BEFORE_TOOL
+from tuppence.cli.main import app
 from tuppence.config import schema
 from tuppence.config.keys import walk
 from tuppence.config.loader import load_config, merge, packaged
 from tuppence.config.reference import all_keys
 from tuppence.config.resolver import _MAKERS
 from tuppence.config.values import Api
+from tuppence.core.requests import TaskRequest
+from tuppence.core.views import Task
 from tuppence.providers.client import WIRES
 from tuppence.proxy.request import PATHS
 from tuppence.testing import Call, Say, script
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LINKING = [*PAGES, ROOT / "CHANGELOG.md", *sorted((ROOT / "examples").rglob("README.md"))]
+COMMAND = typer.main.get_command(app)
 KEYS = {*walk(), *all_keys()}
 
 
@@ -53,7 +61,7 @@ def test_each_config_example_loads(tmp_path, text):
     assert load_config(path, {}).model_fields_set >= yaml.safe_load(text).keys()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", LINKING, ids=lambda page: page.stem)
 def test_each_link_leads_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
@@ -71,6 +79,67 @@ def test_each_dotted_key_is_in_the_schema(page):
     named = re.findall(rf"`((?:{sections})(?:\.[\w-]+)+)[`:]", page.read_text())
     files = (".json", ".log", ".md", ".py", ".yaml")
     assert [name for name in named if not (is_key(name) or name.endswith(files))] == []
+
+
+def unknown_words(line):
+    """The commands and options in a line such as `run --file a.txt` that `tuppence` does not have."""
+    command, unknown = COMMAND, []
+    for word in shlex.split(line, comments=True):
+        if word in ("--", "|", "&&"):
+            break
+        if word.startswith("--"):
+            options = {name for each in command.params for name in (*each.opts, *each.secondary_opts)}
+            unknown += [] if word in {*options, "--help"} else [word]
+        elif hasattr(command, "commands") and word.islower():
+            if word not in command.commands:
+                return [*unknown, word]
+            command = command.commands[word]
+    return unknown
+
+
+def options_of(command):
+    own = {name for each in command.params for name in (*each.opts, *each.secondary_opts)}
+    return own.union(*map(options_of, getattr(command, "commands", {}).values()))
+
+
+def test_a_wrong_command_or_option_is_noticed():
+    lines = ("schedules resume NAME --monthly 5", "exec --day 1 -- claude --any", "keys burn")
+    assert [*map(unknown_words, lines)] == [[], ["--day"], ["burn"]]
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in LINKING if page.stem != "CHANGELOG"], ids=lambda page: page.stem
+)
+def test_each_command_and_option_exists(page):
+    text = page.read_text().replace("\\\n", "")
+    lines = re.findall(r"(?m)(?:^ *|`|-- |bin/)tuppence ([^`\n]+)", text)
+    assert [word for line in lines for word in unknown_words(line)] == []
+    if page.stem not in ("architecture", "benchmarks"):  # These name the options of scripts too.
+        vllms_own = {"--enable-auto-tool-choice", "--tool-call-parser"}
+        assert {*re.findall(r"`(--[a-z][a-z-]*)", text)} - options_of(COMMAND) - vllms_own <= {"--help"}
+
+
+def test_the_commands_page_names_each_command_and_each_option_of_run():
+    named = re.findall(r"`([a-z-]+)", (ROOT / "docs" / "cli.md").read_text())
+    options = [each.opts[0] for each in COMMAND.commands["run"].params if each.opts[0].startswith("--")]
+    assert {*COMMAND.commands, *options} - {*named} == set()
+
+
+async def test_the_api_page_names_each_route_and_field(rig):
+    text = re.sub(r"\{\w+\}", "{}", (ROOT / "docs" / "api.md").read_text())
+    rows = [re.findall(r"`(?:[A-Z]+ )?(/[^`?]*)", row) for row in text.splitlines()]
+    # A row may give a route by its end alone, after one that begins alike.
+    named = {
+        "/".join(first.split("/")[:depth]) + path
+        for row in rows
+        for first in row
+        for path in row
+        for depth in range(1, 6)
+    }
+    routes = {re.sub(r"\{\w+\}", "{}", path) for path in app_for(rig.start()).openapi()["paths"]}
+    assert routes - named == set()
+    fields = {*TaskRequest.model_fields, *Task.model_fields, *Task.model_computed_fields}
+    assert fields - {*re.findall(r"`(\w+)`", text)} == set()
 
 
 def test_the_config_page_names_each_policy_and_predefined_provider():

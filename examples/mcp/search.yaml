@@ -1,6 +1,6 @@
 # Brave's search server, which needs Node.js, and WebFetch to read what it finds. Export BRAVE_API_KEY, then:
 #   tuppence run --config examples/mcp/search.yaml --profile research "Who makes two-person tents under 1 kg?"
-# Set cost_usd to your plan's price for one search. docs/search.md has a way that needs no server.
+# Set cost_usd to your plan's price for one search. docs/mcp.md#search-the-web has a way that needs no server.
 # This has not been run against the live service: `tuppence doctor` checks the connection and the tools' names.
 mcp_servers:
   brave:

@@ -1,4 +1,4 @@
-"""The recipes of docs/search.md, against servers on loopback."""
+"""The recipes of docs/mcp.md for searching the web, against servers on loopback."""
 
 import re
 from decimal import Decimal
@@ -16,7 +16,7 @@ from tuppence.features.memory.store import AddMemory
 from tuppence.service.ports import free_port
 from tuppence.testing import Call, Say, script
 
-PAGE = (Path(__file__).parents[2] / "docs" / "search.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs" / "mcp.md").read_text().split("## Search the web")[1]
 SEARCH_KEY = "search-key-0123456789"
 HIT = {"title": "Light tents", "url": "https://tents.example/light"}
 EXCERPT = "The <strong>Featherlite</strong> weighs 900 g &amp; sleeps two."

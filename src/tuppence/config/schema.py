@@ -147,7 +147,7 @@ class Config(Strict):
     mcp_servers: McpServers = Field(default_factory=dict)
     """MCP servers by name, or the path of a JSON file with an mcpServers object; `disabled: true` skips one."""
     hooks: dict[HookName, HookConfig] = Field(default_factory=dict)
-    """[Hooks](hooks.md) by name: a signed POST to /v1/hooks/NAME starts a task."""
+    """[Hooks](schedules.md#hooks) by name: a signed POST to /v1/hooks/NAME starts a task."""
     policies: dict[str, ModeName] = Field(default_factory=dict)
     """The mode of each policy by its name: on (the default), shadow or off."""
 

@@ -43,7 +43,7 @@ class ProfileConfig(Strict):
     split: bool = False
     """Whether a task is split into parts when it falls back to a cheaper model."""
     goals: tuple[Goal, ...] = ()
-    """Its tasks' [goals](evaluator.md#goals). Each has a `text`, and may have a `tool` and a `pattern`."""
+    """Its tasks' [goals](checks.md#goals). Each has a `text`, and may have a `tool` and a `pattern`."""
 
 
 def lay_profiles(packaged: Json, written: Json) -> Json:

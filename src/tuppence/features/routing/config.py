@@ -102,7 +102,7 @@ class RouterConfig(Strict):
     pacing: PacingConfig
     """Holding money back for the rest of the day."""
     candidate: CandidateConfig | None = None
-    """Changes to try in shadow mode; see docs/shadow.md."""
+    """Changes to try in shadow mode; see docs/config.md#policies."""
 
 
 class RolesConfig(Strict):
@@ -136,7 +136,7 @@ class KindConfig(Strict):
     max_steps: StepLimit
     """The step limit of a task whose caller or profile names this kind, and sets no other."""
     budget_usd: Amount
-    """The most that such a task may cost. For a guessed kind, a packaged figure is [where it starts](routing.md)."""
+    """The most that such a task may cost. For a guessed kind, a packaged figure is [where it starts](saving.md#choose-the-tier)."""
     default_tier: TierName = "budget"
     """Where its tasks start, until outcomes move them. Packaged keywords never raise a task above `budget`."""
     tier: TierName | None = None
