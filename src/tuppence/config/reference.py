@@ -12,7 +12,7 @@ from tuppence.config.mcp_servers import ServerEntry
 
 HEAD = """\
 <!-- Written by `python -m tuppence.config.reference > docs/reference.md`, from docstrings. -->
-# Config reference
+# Look up a config key
 
 The keys of a [config](config.md) that you are likely to want.
 `NAME` stands for a name of your choice, and keys that end in `_s` are seconds.

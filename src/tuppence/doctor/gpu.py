@@ -22,7 +22,9 @@ def gpu(config: Config, path: Path | None, is_asked_for: bool = False) -> Iterat
     if cards:
         yield Diagnosis("gpu", "ok", ", ".join(f"{card.name} ({card.memory_gib:.0f} GiB)" for card in cards))
     else:
-        fix = "install NVIDIA's driver if there is a card; for another box's, set vllm.card_gb (docs/local.md#more-boxes)"
+        fix = (
+            "install NVIDIA's driver if there is a card; for another box's, set vllm.card_gb (docs/local.md)"
+        )
         state: State = "problem" if needs_card and not engine.card_gb else "note"
         yield Diagnosis("gpu", state, "nvidia-smi shows no card on this machine", fix)
         if not (has_vllm() or is_asked_for):

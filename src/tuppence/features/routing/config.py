@@ -136,7 +136,7 @@ class KindConfig(Strict):
     max_steps: StepLimit
     """The step limit of a task whose caller or profile names this kind, and sets no other."""
     budget_usd: Amount
-    """The most that such a task may cost. For a guessed kind, a packaged figure is [where it starts](saving.md#choose-the-tier)."""
+    """The most that such a task may cost. For a guessed kind, a packaged figure is [where it starts](saving.md)."""
     default_tier: TierName = "budget"
     """Where its tasks start, until outcomes move them. Packaged keywords never raise a task above `budget`."""
     tier: TierName | None = None

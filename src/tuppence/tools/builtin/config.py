@@ -31,7 +31,7 @@ def _are_hosts(entries: tuple[str, ...]) -> tuple[str, ...]:
 
 class WebSearchConfig(Strict):
     api: Annotated[Literal["brave", "tavily", "searxng"], BeforeValidator(lower_case)] | None = None
-    """The [search API](mcp.md#search-the-web) that WebSearch asks: brave, tavily or searxng. With null there is no such tool."""
+    """The [search API](mcp.md) that WebSearch asks: brave, tavily or searxng. With null there is no such tool."""
     cost_usd: Amount | None = None
     """What one search costs on your plan. It is held and charged. Only searxng may leave it out."""
     api_key_env: Variable | None = None
