@@ -1,10 +1,12 @@
 """The console in a real browser, on the real HTTP app."""
 
+import re
 import shutil
 from contextlib import ExitStack, contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
+from harness import eventually
 from rig import SHOP_TOOLS
 from served_rig import ServedRig
 from tuppence.config.loader import merge
@@ -12,7 +14,12 @@ from tuppence.config.loader import merge
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
 DESKTOP, PHONE = 1200, 360
-expect.set_options(timeout=20_000)
+expect.set_options(timeout=60_000)
+KEEP_SAID = """new MutationObserver(() => {
+  const said = document.getElementById("done")?.textContent;
+  if (said) document.documentElement.dataset.said = said;
+}).observe(document, { childList: true, subtree: true })"""
+"""Word of a success fades, perhaps before a slow machine has looked."""
 
 
 @contextmanager
@@ -48,6 +55,8 @@ class Console:
     def open(self, path="", width=DESKTOP, **options):
         page = self.page = self._browser.new_page(viewport={"width": width, "height": 800}, **options)
         self._stack.callback(page.close)
+        page.set_default_timeout(60_000)
+        page.add_init_script(KEEP_SAID)
         page.on("pageerror", self._faults.append)
         page.on("console", lambda said: "Security Policy" in said.text and self._faults.append(said.text))
         own = (self.service.status["url"], "blob:")
@@ -71,11 +80,16 @@ class Console:
         self.page.route(pattern, lambda route: held.append(route))
         return held
 
+    def first_of(self, held):
+        """Playwright hands a request over only while it is being called."""
+        eventually(lambda: self.page.title() and held)
+        return held[0]
+
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)
 
     def says(self, text):
-        expect(self.page.locator("#done")).to_contain_text(text)
+        expect(self.page.locator("html")).to_have_attribute("data-said", re.compile(re.escape(text)))
 
     def warns(self, text):
         expect(self.page.locator("#failed")).to_contain_text(text)

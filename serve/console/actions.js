@@ -81,7 +81,7 @@ function explain(error, group) {
 
 /** An error that begins with a field's name, as the service's do, with that field's label in its place. */
 export function inPlainWords({ message }, form) {
-  const [, name, cause] = message.match(/^([a-z_]+)(?:\.\S+)?: (.*)$/s) ?? [];
+  const [, name, cause] = message.match(/^([a-z_]+)(?:\.\S+)?: (?:[A-Z][a-z]+ (?:input )?(?=should ))?(.*)$/s) ?? [];
   const control = name && form.elements?.namedItem(name);
   const label = control?.labels?.[0]?.firstChild.textContent;
   const text = label ? `“${label}”${/^(is|should|must|needs) /.test(cause) ? "" : ":"} ${cause}` : sentence(message);

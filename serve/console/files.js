@@ -3,7 +3,7 @@
 import { action, confirmed } from "./actions.js";
 import { Refused, get, getFile, post } from "./api.js";
 import { card, h, list, region } from "./dom.js";
-import { UNFINISHED, bytes, count, dotted, sentence, tag } from "./format.js";
+import { UNFINISHED, bytes, count, dotted, plainly, sentence, tag } from "./format.js";
 import { requireAsShown } from "./steering.js";
 
 const SHOWN_FILES = 200;
@@ -73,11 +73,11 @@ function drawFile(file, route) {
     const link = h("a", { href: URL.createObjectURL(await getFile(`${route}/files/${encodeURIComponent(file.path)}`)), download: name });
     link.click();
     setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
-    return `Downloaded ${name}.`;
+    return `Downloaded ${plainly(name)}.`;
   };
   const note = dotted(sentence(file.change) + (file.renamed_from ? ` from ${file.renamed_from}` : ""), file.type !== "file" && file.type, file.size != null && bytes(file.size), file.doubt);
   return h("div.item",
-    h("div", h("code", file.path), " ", file.undone && tag("Undone"), h("small.line", note)),
+    h("div", h("code", plainly(file.path)), " ", file.undone && tag("Undone"), h("small.line", plainly(note))),
     file.size != null && action("Download", download, "button", { "aria-label": `Download ${file.path}` }));
 }
 
@@ -86,7 +86,7 @@ function drawDiff(text) {
   const lines = text.replace(/\n$/, "").split("\n");
   const tone = (line) => (/^(diff |--- |\+\+\+ )/.test(line) ? "heading" : { "+": "added", "-": "removed", "@": "soft" }[line[0]] ?? "");
   return [
-    h("pre.diff", { tabindex: 0 }, lines.slice(0, SHOWN_LINES).map((line) => h(`span.line.${tone(line)}`, line || " "))),
+    h("pre.diff", { tabindex: 0 }, lines.slice(0, SHOWN_LINES).map((line) => h(`span.line.${tone(line)}`, plainly(line) || " "))),
     lines.length > SHOWN_LINES && h("small", `The first ${SHOWN_LINES.toLocaleString()} lines of ${lines.length.toLocaleString()}. All of it: tuppence diff ID`),
   ];
 }

@@ -17,6 +17,7 @@ export const day = (date) => new Date(`${date}T12:00`).toLocaleDateString([], { 
 export const sentence = (text) => (/^\S*[:_]\S/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1));
 export const fullStop = (text) => (/[.?!]$/.test(text) ? text : `${text}.`);
 export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
+export const originOf = ({ origin }) => origin.name && `from the ${origin.type} ${origin.name}`;
 export const rungName = ({ model, effort }) => (effort ? `${model} at ${effort} effort` : model);
 export const TIERS = ["local", "budget", "standard", "frontier"].map((tier) => [tier, sentence(tier)]);
 
@@ -33,9 +34,11 @@ export function goesOn({ goes_on, wakes_at }) {
   return { when_unpaused: "Goes on when the pause is lifted", after_earlier_turn: "Goes on when the turn before it has ended" }[goes_on];
 }
 
-/** As JSON, with whatever would not show, or would reorder the text, spelt out. */
-export const exactly = (value) =>
-  JSON.stringify(value, null, 2).replace(/(?![\n ])[\p{C}\p{Z}]/gu, (c) => `\\u{${c.codePointAt(0).toString(16)}}`);
+const spelt = (character) => `\\u{${character.codePointAt(0).toString(16)}}`;
+/** For text that a person vouches for: what would hide in it, or reorder it, is spelt out. Joiners are part of ordinary writing. */
+export const plainly = (text) => text.replace(/(?![\t\n\r\u200c\u200d\ufe0f])[\p{Cc}\p{DI}]/gu, spelt);
+/** As JSON, with whatever would not show spelt out, even an unusual space. */
+export const exactly = (value) => JSON.stringify(value, null, 2).replace(/(?![\n ])[\p{C}\p{Z}\p{DI}]/gu, spelt);
 
 export const UNFINISHED = ["queued", "running", "deferred", "waiting"];
 export const STATUSES = {

@@ -9,7 +9,7 @@ const STILL_PX = 8;
 const CONTROL = "[data-acts]";
 
 const holds = new WeakMap();
-let pressedEarly = null, clickedAt = -Infinity;
+let pressedEarly = null, pressedAt = [-1, -1], clickedAt = -Infinity;
 
 export const controlsIn = (node) => (node.matches(CONTROL) ? [node] : [...node.querySelectorAll(CONTROL)]);
 
@@ -23,20 +23,33 @@ export function hold(control) {
   return () => count(-1);
 }
 
-/** Makes a change to the page, and holds each control that it put in a new place. */
-export function guarded(change) {
-  const before = new Map(controlsIn(document.body).map((control) => [control, control.getBoundingClientRect()]));
-  change();
-  const moved = controlsIn(document.body).filter((control) => {
-    const [was, is] = [before.get(control), control.getBoundingClientRect()];
-    return !was || Math.abs(was.x - is.x) > STILL_PX || Math.abs(was.y - is.y) > STILL_PX;
-  });
-  for (const control of moved) setTimeout(hold(control), SETTLE_MS);
+const controlAt = (node) => node?.closest(CONTROL) ?? node?.closest("label")?.querySelector(CONTROL);
+const controlOf = ({ target }) => controlAt(target);
+
+function look(control) {
+  const { x, y } = control.getBoundingClientRect();
+  return { x, y, checked: control.checked };
 }
 
-const controlOf = ({ target }) => target.closest(CONTROL) ?? target.closest("label")?.querySelector(CONTROL);
+/**
+ * Makes a change to the page, and holds each control that it put in a new place, or switched.
+ * On a page that `wasBlank` there was nothing else to aim at, so only one under the last click is held.
+ */
+export function guarded(change, { wasBlank = false } = {}) {
+  const before = new Map(controlsIn(document.body).map((control) => [control, look(control)]));
+  change();
+  const atRisk = wasBlank ? [controlAt(document.elementFromPoint(...pressedAt))].filter(Boolean) : controlsIn(document.body);
+  const changed = atRisk.filter((control) => {
+    const [was, is] = [before.get(control), look(control)];
+    return !was || was.checked !== is.checked || Math.abs(was.x - is.x) > STILL_PX || Math.abs(was.y - is.y) > STILL_PX;
+  });
+  for (const control of changed) setTimeout(hold(control), SETTLE_MS);
+}
 
-addEventListener("pointerdown", (event) => (pressedEarly = holds.get(controlOf(event)) ? controlOf(event) : null), true);
+addEventListener("pointerdown", (event) => {
+  pressedAt = [event.clientX, event.clientY];
+  pressedEarly = holds.get(controlOf(event)) ? controlOf(event) : null;
+}, true);
 
 // `detail` counts the clicks in one place, and is 0 for a key, whose focus stays with the control that it was on.
 addEventListener("click", (event) => {
@@ -47,8 +60,14 @@ addEventListener("click", (event) => {
   event.preventDefault();
   event.stopPropagation();
   if (event.detail === 1 && !isEcho && !document.querySelector("[data-acts][aria-busy]")) {
-    sayFailed("Not done, since that had only just appeared or moved. Look, and press it again.");
+    sayFailed("Not done, since that had only just appeared or changed. Look, and press it again.");
   }
 }, true);
 
-addEventListener("keydown", (event) => event.repeat && ["Enter", " "].includes(event.key) && controlOf(event) && event.preventDefault(), true);
+// A key that is held down acts once. It only goes on typing.
+addEventListener("keydown", (event) => {
+  const isNewLine = event.target.matches("textarea") && !event.ctrlKey && !event.metaKey;
+  if (!event.repeat || !(event.key === "Enter" ? !isNewLine : event.key === " " && controlOf(event))) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, true);

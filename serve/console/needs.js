@@ -3,7 +3,7 @@
 import { action } from "./actions.js";
 import { Refused, get, patch, path, post } from "./api.js";
 import { card, empty, h, list, region } from "./dom.js";
-import { count, dotted, sentence, tag, taskHref, when } from "./format.js";
+import { count, dotted, originOf, plainly, sentence, tag, taskHref, when } from "./format.js";
 import { proposal } from "./memories.js";
 import { page, pager } from "./place.js";
 import { cancellation, outcomes, stage, steering } from "./steering.js";
@@ -44,7 +44,7 @@ function draw({ cards, total, task_count, tasks, number, next, undelivered }) {
   return [
     cards.map(({ key, title, kind, content, closedAt }) =>
       h(`section.card.question.${closedAt ? "closed" : ""}`, { key },
-        h("div.spread", h("h2", title()), closedAt ? tag(outcomes.get(key) ?? "Settled elsewhere") : tag(kind, "warn")),
+        h("div.spread", h("h2", title()), closedAt ? tag(outcomes.get(key) ?? "No longer waiting") : tag(kind, "warn")),
         content())),
     !total && card(null, empty("Nothing needs you. Approvals, doubts, questions and proposals will show here.")),
     pager(number, next, ["Previous", "Next"]),
@@ -59,6 +59,7 @@ const taskCard = (task) => ({
   kind: KINDS[task.question?.type] ?? "Stuck",
   title: () => h("a", { href: taskHref(task.id) }, task.title),
   content: () => [
+    h("small", dotted(`Started at ${when(task.created_at)}`, originOf(task), task.workspace && `in ${task.workspace}`)),
     task.question?.type !== "ask" && h("p.soft", sentence(task.reason ?? "it needs a person")),
     steering(task),
     !task.question && h("div.choices", cancellation(task, "Give it up")),
@@ -84,7 +85,7 @@ function lessonCard(lesson) {
     kind: "Lesson",
     title: () => `A proposed lesson about ${lesson.domain}`,
     content: () => [
-      h("p.prose", lesson.text),
+      h("p.prose", plainly(lesson.text)),
       h("small", `Seen in ${count(lesson.count, "task")}. Its words come from a tool’s output, and agents will take them as advice.`),
       h("div.row.choices", action("Accept", decide("accepted"), "button.primary"), action("Reject", decide("rejected"))),
     ],

@@ -44,7 +44,7 @@ async function load(isLatest) {
     Object.assign(needs, { textContent: total.toLocaleString(), hidden: !total });
     page.show(data);
     if (!shownAt) onShown?.();
-  });
+  }, { wasBlank: !shownAt });
   shownAt = Date.now();
   sayTrouble();
 }

@@ -3,7 +3,7 @@
 import { action, confirmed } from "./actions.js";
 import { get, path, post, remove } from "./api.js";
 import { card, empty, h, list, region } from "./dom.js";
-import { count, dotted, pill, sentence, tag, taskHref, usd, when } from "./format.js";
+import { count, dotted, pill, plainly, sentence, tag, taskHref, usd, when } from "./format.js";
 import { address } from "./place.js";
 import { refresh } from "./refresh.js";
 import { scheduleForm } from "./schedule-form.js";
@@ -51,7 +51,7 @@ function drawSchedule(schedule, ontoggle) {
   return h("section.card", { key: id },
     h("div.spread", h("h3", name), tag(...STATES[status])),
     h("div",
-      h("p.clamp", schedule.message ?? schedule.task.prompt),
+      h("p.clamp", plainly(schedule.message ?? schedule.task.prompt)),
       h("small", dotted(sentence(schedule.when), watch && `when ${watch.tool} changes`, schedule.kind === "reminder" && "a reminder", schedule.key && `for the key ${schedule.key}`),
         " · ", SOURCES[schedule.source] ?? h("a", { href: taskHref(schedule.made_by) }, "made by an agent"))),
     figures(

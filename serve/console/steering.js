@@ -3,7 +3,7 @@
 import { action, form, submit } from "./actions.js";
 import { Refused, get, path, post } from "./api.js";
 import { field, h } from "./dom.js";
-import { STATUSES, count, exactly, usd, when } from "./format.js";
+import { STATUSES, count, exactly, plainly, usd, when } from "./format.js";
 import { dollars, wholeNumber, words } from "./values.js";
 
 export const RESUMABLE = ["needs_human", "out_of_budget", "stopped", "failed", "cancelled", "deferred"];
@@ -68,9 +68,9 @@ function ask(task, { id, text, options }) {
     return "Sent your answer.";
   };
   return [
-    h("p.prose", text),
+    h("p.prose", plainly(text)),
     form("form.fields.choices", { work: (values) => answer(words(values, "text")) },
-      options.length > 0 && h("div.row.whole", options.map((option) => action(option, () => answer(option)))),
+      options.length > 0 && h("div.row.whole", options.map((option) => action(plainly(option), () => answer(option), "button.option"))),
       field("Your answer", h("input", { name: "text", autocomplete: "off" }), "label.grow"),
       submit("Answer")),
   ];

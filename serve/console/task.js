@@ -5,7 +5,7 @@ import { get, path, post } from "./api.js";
 import { composer } from "./composer.js";
 import { card, h, list, region } from "./dom.js";
 import { files } from "./files.js";
-import { UNFINISHED, count, dotted, fullStop, goesOn, pill, rungName, sentence, tag, taskHref, taskRow, usd, when } from "./format.js";
+import { UNFINISHED, count, dotted, fullStop, goesOn, originOf, pill, rungName, sentence, tag, taskHref, taskRow, usd, when } from "./format.js";
 import { lastAddress } from "./place.js";
 import { RESUMABLE, cancellation, requireAsShown, stage, steering } from "./steering.js";
 import { timeline } from "./timeline.js";
@@ -48,7 +48,6 @@ const isOurs = (task) => task.kind !== "proxy" && !task.parent_id;
 
 function drawTop({ task, details }) {
   const presumed = task.calls.filter((call) => call.presumed).reduce((sum, call) => sum + Number(call.cost_usd), 0);
-  const origin = task.origin.name && `from the ${task.origin.type} ${task.origin.name}`;
   const canSteer = isOurs(task) && (task.question || (RESUMABLE.includes(task.status) && details.may_resume));
   return [
     h("div.spread.toolbar",
@@ -57,7 +56,7 @@ function drawTop({ task, details }) {
     h("h1", task.title),
     h("div.row", pill(task), task.status === "done" && !task.verified && tag("Unverified"),
       h("span", h("b.number", { id: "cost", title: `$${task.cost_usd}` }, usd(task.cost_usd)), ` of ${usd(task.budget_usd)}`, presumed > 0 && ` (${usd(presumed)} presumed)`),
-      h("span.soft", dotted(`${task.steps} of ${count(task.max_steps, "step")}`, task.model, task.profile ?? task.kind, origin, when(task.created_at), task.deadline_at && `due by ${when(task.deadline_at)}`, task.id))),
+      h("span.soft", dotted(`${task.steps} of ${count(task.max_steps, "step")}`, task.model, task.profile ?? task.kind, originOf(task), when(task.created_at), task.deadline_at && `due by ${when(task.deadline_at)}`, task.id))),
     task.reason && task.question?.type !== "ask" && h("p.notice", fullStop(sentence(task.reason)), task.goes_on && h("b.line", `${goesOn(task)}.`)),
     canSteer && h("section.card", { key: stage(task) }, steering(task)),
     (details.prompt !== task.title || details.attachments.length > 0) &&

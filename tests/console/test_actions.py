@@ -81,14 +81,14 @@ def test_a_button_that_has_just_taken_another_s_place_takes_no_click(console, si
     page = console.open(f"tasks/{task['id']}")
     place = centre(console.button("Approve"))
     page.clock.install()
-    page.clock.pause_at(page.evaluate("Date.now() / 1000") + 1)
+    page.clock.pause_at(page.evaluate("Date.now() / 1000") + 3600)
     service.http.post(f"/v1/tasks/{task['id']}/approve")
     service.wait(task["id"])
     console.refresh()
     expect(page.locator("section > pre")).to_contain_text("two")
     assert page.evaluate("([x, y]) => document.elementFromPoint(x, y).textContent", place) == "Approve"
     page.mouse.click(*place)
-    console.warns("had only just appeared or moved")
+    console.warns("had only just appeared or changed")
     page.clock.resume()
     page.get_by_label("Reason for denying").fill("That one is in use.")
     tables.append("three")
@@ -115,8 +115,7 @@ def test_cancel_outlasts_a_redraw_shows_that_it_is_busy_and_rates_nothing(consol
     page.mouse.up()
     expect(console.button("Cancel")).to_have_attribute("aria-busy", "true")
     page.mouse.click(*place)
-    [request] = held
-    request.continue_()
+    console.first_of(held).continue_()
     console.says("Cancelled the task")
     ended = True
     expect(console.button("Bad")).to_be_enabled()
@@ -134,7 +133,7 @@ def test_an_answer_that_comes_too_late_is_not_shown_as_a_success(console, sim):
     expect(console.button("Approve")).to_be_disabled()
     service.http.post(f"/v1/tasks/{task['id']}/approve")
     service.wait(task["id"])
-    held[0].continue_()
+    console.first_of(held).continue_()
     console.warns("Not done. This question had already been answered, or withdrawn. The task is now done.")
     expect(page.locator("main")).not_to_contain_text("Denied")
 

@@ -13,10 +13,10 @@ import time
 from tuppence import tool
 
 
-@tool(timeout_s=0.05)
+@tool(timeout_s=0.5)
 def refund(order: str) -> str:
     '''Refund an order.'''
-    time.sleep(0.5)
+    time.sleep(30)
     return "refunded"
 """
 NOTE = [{"name": "note.txt", "content": "From a stranger."}]

@@ -50,6 +50,10 @@ def test_today_says_when_work_has_stopped_and_alerts_end_with_their_causes(conso
     expect(page.locator("output")).to_contain_text("It could not start now")
     page.get_by_role("textbox", name="Budget").fill("a bit")
     expect(page.locator("output")).to_have_text("“Budget” should be an amount in dollars, such as 0.50.")
+    page.get_by_role("textbox", name="Budget").fill("")
+    page.get_by_text("More", exact=True).click()
+    page.get_by_label("Thread").fill("long" * 60)
+    expect(page.locator("output")).to_have_text("“Thread” should have at most 200 characters.")
 
 
 def test_every_item_can_be_reached_and_back_keeps_the_filter_and_the_place(console, sim):

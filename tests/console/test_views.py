@@ -150,3 +150,16 @@ def test_markdown_gives_no_html_image_script_or_inward_link(text):
     found = [*elements(render(text))]
     assert {node.tag for node, _ in found} <= {"p", "span", "blockquote", "em", "strong"}
     assert max(depth for _, depth in found) <= MAX_DEPTH and not any(node.attributes for node, _ in found)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ("|a" * 250 + "\n" + "|-" * 250 + "\n" + "b\n" * 250 + "\n") * 60,
+        f"[a]: https://a.example/{'x' * 20_000}\n\n" + "[a] " * 2000,
+    ],
+    ids=["short rows", "one address"],
+)
+def test_markdown_that_would_swell_is_shown_as_it_is(text):
+    [whole] = render(text)
+    assert (whole.tag, whole.children) == ("pre", [text])
