@@ -25,7 +25,7 @@ from days_world import STRONG, STRONGEST, TOOLS, WAIT_S, Player, workload
 from harness import Service, eventually
 from rig import KEY
 from tuppence.config.loader import merge
-from tuppence.core.views import UNFINISHED
+from tuppence.core.views import ACTIVE
 from tuppence.testing import SimulatedProvider
 
 CAP_USD, RATED_EVERY, BATCH_S = 2, 5, 600
@@ -77,15 +77,15 @@ def config_for(days):
 
 def see_through(service, sim, task_id, clock):
     """Move the clock on whenever the task waits for it. Nobody answers a question."""
-    while (task := service.wait(task_id))["status"] == "deferred" and task["wakes_at"]:
-        if task["wakes_at"] == task["deadline_at"]:
+    while (task := service.wait(task_id))["status"] in (*ACTIVE, "deferred"):
+        if task["wakes_at"] in (None, task["deadline_at"]):
             is_sent = any(job.ended_at is None for job in sim.slow.jobs[-1:])
             clock.go_to(clock() + (BATCH_S if is_sent else 2))
             time.sleep(0.1)
         else:
             clock.go_to(datetime.fromisoformat(task["wakes_at"]).timestamp() + 1)
             eventually(lambda: service.wait(task_id)["wakes_at"] != task["wakes_at"])
-    if task["status"] in UNFINISHED:
+    if task["status"] == "waiting":
         service.http.post(f"/v1/tasks/{task_id}/cancel").raise_for_status()
     return task
 
