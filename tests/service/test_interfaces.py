@@ -54,7 +54,7 @@ def test_a_task_over_http(service, sim):
         >= {"status": "done", "answer": "Seven are in stock.", "verified": False, "steps": 2}.items()
     )
     promised = {"role", "model", "usage", "cost_usd", "presumed"}
-    assert set(task["calls"][0]) == promised | {"task_id", "cache_hit_rate", "cache_miss"}
+    assert set(task["calls"][0]) == promised | {"task_id", "cache_hit_rate", "cache_miss", "route"}
     assert set(task["calls"][0]["usage"]) == {"input", "cache_write", "cache_read", "output"}
     assert Decimal(task["cost_usd"]) == sim.bill_usd == Decimal(service.budget()["spent_usd"]) - before
     assert (service.budget()["cap_usd"], service.budget()["month"]["cap_usd"]) == ("2.00", "62.00")

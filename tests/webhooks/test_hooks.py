@@ -162,7 +162,7 @@ async def test_a_payload_cannot_end_its_attachment_or_choose_an_address(rig, sim
 
 async def test_nothing_else_is_open_under_a_public_name(rig):
     start(rig)
-    assert (await post(rig, ORDER, path="/v1/hooks/other")).status_code == 404
+    assert (await post(rig, ORDER, path="/v1/hooks/other")).status_code == 401
     for method, path in (("GET", "/v1/hooks"), ("GET", "/v1/hooks/orders"), ("POST", "/v1/hooks/..%2Ftasks")):
         assert (await post(rig, ORDER, path=path, method=method)).status_code == 403
 

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from fastapi import APIRouter, Request
 from starlette.requests import ClientDisconnect
 
-from tuppence.core.errors import InvalidRequest, NotFound, TooLarge, TuppenceError, Unauthorized
+from tuppence.core.errors import InvalidRequest, TooLarge, TuppenceError, Unauthorized
 from tuppence.core.origins import Origin
 from tuppence.core.requests import Attachment, TaskRequest
 from tuppence.core.text import redact
@@ -36,7 +36,7 @@ async def get_hooks(service: Service) -> Hooks:
 async def deliver(service: Service, name: str, request: Request) -> Accepted:
     """Start a task with the body as its attachment. It takes a signature, and no token."""
     if (hook := service.settings.config.hooks.get(name)) is None:
-        raise NotFound("there is no such hook")
+        raise Unauthorized("there is no such hook, so no signature is right")
     try:
         return await _start_task(service, name, hook, await _signed_body(service, hook, request))
     except TuppenceError as error:
