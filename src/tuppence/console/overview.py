@@ -29,10 +29,10 @@ def overview(db: sqlite3.Connection, settings: Settings, days: int, now: float) 
     began = Calendar(zone).this_day(now)
     today = began.date()
     since = today - timedelta(days=days - 1)
-    by = {name: reports.report(db, name, since, today) for name in GROUPINGS}
-    charted = [today - timedelta(days=back) for back in reversed(range(CHART_DAYS))]
-    lines = {line.name: line for line in reports.report(db, "day", charted[0], today).lines}
     used = [*reports.model_usage(db, since, today)]
+    by = {name: reports.with_saving(db, reports.spending(db, name, since, today), used) for name in GROUPINGS}
+    charted = [today - timedelta(days=back) for back in reversed(range(CHART_DAYS))]
+    lines = {line.name: line for line in reports.spending(db, "day", charted[0], today).lines}
     calls = sum(use.calls for use in used)
     done, verified = reports.done_since(db, datetime.combine(since, time(), zone).timestamp())
     return Overview(

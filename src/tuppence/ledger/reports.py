@@ -1,7 +1,7 @@
 """Spending reports. They read the ledger's running totals, and never its entries."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date
 from typing import NamedTuple
 
@@ -33,6 +33,16 @@ class ModelUse(NamedTuple):
 
 
 def report(db: sqlite3.Connection, by: Grouping, since: date, until: date) -> Report:
+    return with_saving(db, spending(db, by, since, until), model_usage(db, since, until))
+
+
+def with_saving(db: sqlite3.Connection, found: Report, used: Iterable[ModelUse]) -> Report:
+    chats = ((use.usage, use.settled_nanousd) for use in used)
+    saving = estimate_saving(db, chats, to_nanousd(found.total.cost_usd))
+    return found.model_copy(update={"estimated_saving": saving})
+
+
+def spending(db: sqlite3.Connection, by: Grouping, since: date, until: date) -> Report:
     if since > until:
         raise InvalidRequest(f"since: {since} is after {until}")
     sums = ", ".join(f"sum({name})" for name in _SUMS)
@@ -40,10 +50,7 @@ def report(db: sqlite3.Connection, by: Grouping, since: date, until: date) -> Re
     query = f"SELECT {_NAMES[by]}, {sums} {_PERIOD} GROUP BY 1 ORDER BY {order}"
     rows = db.execute(query, (str(since), str(until))).fetchall()
     total = line("Total", *(sum(row[at + 1] for row in rows) for at in range(len(_SUMS))))
-    chats = ((use.usage, use.settled_nanousd) for use in model_usage(db, since, until))
-    saving = estimate_saving(db, chats, to_nanousd(total.cost_usd))
-    lines = [line(*row) for row in rows]
-    return Report(by=by, since=since, until=until, lines=lines, total=total, estimated_saving=saving)
+    return Report(by=by, since=since, until=until, lines=[line(*row) for row in rows], total=total)
 
 
 def line(name: str, *sums: int) -> Line:

@@ -44,12 +44,11 @@ def plan_ladder(
     ] or [min(options, key=lambda each: each.cost_nanousd)]
     chosen = _cheapest(affordable)
     remarks = []
-    if shorter := _without_last(chosen, affordable):
-        last = _rungs([*shorter, chosen[-1]])[-1]
+    if found := _without_last(chosen[-1], affordable):
+        chosen, last = found
         remarks.append(
             f"{last.name} is skipped, since it passes about {last.chance:.0%} of what the others fail"
         )
-        chosen = shorter
     if TIERS.index(chosen[0].tier) > TIERS.index(first_at_most) and (
         allowed := [each for each in affordable if TIERS.index(each.tier) <= TIERS.index(first_at_most)]
     ):
@@ -110,15 +109,15 @@ def _cheapest(options: Sequence[Estimate]) -> list[Estimate]:
     return chosen
 
 
-def _without_last(ladder: Sequence[Estimate], options: Sequence[Estimate]) -> list[Estimate] | None:
-    """If the frontier model rarely does what a standard one could not. It comes back as its outcomes age."""
-    last, others = ladder[-1], [each for each in options if each.tier != "frontier"]
+def _without_last(last: Estimate, options: Sequence[Estimate]) -> tuple[list[Estimate], Rung] | None:
+    """A ladder without a frontier rung that rarely adds anything, and that rung. It comes back as outcomes age."""
+    others = [each for each in options if each.tier != "frontier"]
     is_known = last.tier == "frontier" and last.outcomes >= KNOWN_LAST_OUTCOMES
     if not (is_known and any(each.tier == "standard" for each in others)):
         return None
     *rungs, after = _rungs([*(shorter := _cheapest(others)), last])
     does_as_many = _walk(rungs)[1] >= _rungs([last])[0].chance - MAX_LOSS
-    return shorter if after.chance < MIN_CHANCE and does_as_many else None
+    return (shorter, after) if after.chance < MIN_CHANCE and does_as_many else None
 
 
 def _worth(ladder: Sequence[Estimate]) -> float:
