@@ -26,7 +26,7 @@ async def sleep(task: Requester, wait_s: float) -> None:
         await asyncio.sleep(wait_s)
 
 
-def _targets(model: Model) -> tuple[str, ...]:
+def breakers_of(model: Model) -> tuple[str, ...]:
     """The breakers of a call: its provider's, which counts only failures to connect, and its model's.
 
     Providers limit rates, and lose capacity, one model at a time. A free model has neither: trying it costs nothing.
@@ -37,7 +37,7 @@ def _targets(model: Model) -> tuple[str, ...]:
 
 
 def permit_for(task: Requester, model: Model) -> BreakerPermit:
-    return BreakerPermit(task, _targets(model), 2 * model.endpoint.timeout_s if model.endpoint else 0)
+    return BreakerPermit(task, breakers_of(model), 2 * model.endpoint.timeout_s if model.endpoint else 0)
 
 
 async def attempt_when_allowed(
@@ -49,7 +49,7 @@ async def attempt_when_allowed(
     call: Callable[[], Awaitable[Reply | Failure | Refused]],
 ) -> Reply | Failure | Refused:
     """Make a call when the back-off, the breakers and the probes allow, and tell them how it went."""
-    provider, gate = _targets(model) or ("", "")
+    provider, gate = breakers_of(model) or ("", "")
     deadline = time.monotonic() + wait_s
     while True:
         async with retry_lease(task, gate or None, is_retry, max(0, deadline - time.monotonic())) as lease:

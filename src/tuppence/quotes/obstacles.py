@@ -11,6 +11,7 @@ from tuppence.core.keys import Key
 from tuppence.core.money import show_nanousd, to_nanousd
 from tuppence.core.requests import TaskRequest
 from tuppence.gateway import bounds
+from tuppence.gateway.attempts import breakers_of
 from tuppence.store.reader import Reader
 from tuppence.task.prompt import layout
 
@@ -33,14 +34,10 @@ def obstacle(
             return f"It could not start now: its profile is paused, because {each.reason}."
     barred = {breaker.target: breaker.cause for breaker in conditions.breakers if breaker.probe_at > utc}
     routed = [settings.models[name] for name in models]
-    if not (usable := [model for model in routed if not barred.keys() & _targets(model)]):
+    if not (usable := [model for model in routed if not barred.keys() & breakers_of(model)]):
         return "It could not start now: its models are not answering. It would wait until one does."
     needed = min(_first_call_nanousd(request, model, settings, utc) for model in usable)
     return _lack_of_money(request, plan, needed, reader, settings, key) if needed else None
-
-
-def _targets(model: Model) -> set[str]:
-    return {f"model:{model.name}", *([f"provider:{model.endpoint.name}"] if model.endpoint else [])}
 
 
 def _first_call_nanousd(request: TaskRequest, model: Model, settings: Settings, utc: datetime) -> int:
