@@ -20,7 +20,7 @@ from tuppence.replay.player import Player, ReplaySetup
 from tuppence.replay.reader import NOT_RECORDED, Recording
 from tuppence.replay.report import BASELINE, STAGES, ReplayReport, ReplayStage, RunReport
 from tuppence.task.prompt.reveal import likely_count
-from tuppence.tools.agent_tools import ASK, ask_tool
+from tuppence.tools.agent_tools import ask_tool
 from tuppence.tools.base import Tool
 from tuppence.tools.search.index import ToolIndex
 from tuppence.tools.toolset import pack
@@ -104,7 +104,7 @@ class Comparison:
         tools = {spec.name: Tool(spec, None) for spec in specs}
         toolset = pack(tools, [*tools], prompt.resident_tools)
         if tools:
-            toolset = replace(toolset, resident={ASK: ask_tool(), **toolset.resident})
+            toolset = toolset.with_resident(ask_tool())
         likely = [name for name in toolset.deferred if name in tools]
         most = likely_count(toolset, prompt.revealed_tools)
         if len(likely) > most:

@@ -21,9 +21,10 @@ def describe_tools(
     if not config.subagents.max_depth:
         tools.pop(TASK, None)
     tools.pop(ASK, None)
-    resident = {*pack(tools, profile.tools or (), config.prompt.resident_tools).resident, ASK}
+    toolset = pack(tools, profile.tools or (), config.prompt.resident_tools)
     if tools or ASK in (profile.tools or ()):
         tools[ASK] = registry.tools[ASK]
+        toolset = toolset.with_resident(tools[ASK])
     own_names = {tool.spec.name: tool.own_name for tool in listing.tools}
     custom = set(registry.custom) - ({WEB_SEARCH} if config.web.search.api else set())
     return [
@@ -32,7 +33,7 @@ def describe_tools(
             description=tool.spec.description,
             parameters=tool.spec.parameters,
             effect=tool.effect,
-            resident=name in resident,
+            resident=name in toolset.resident,
             source="mcp" if tool.server else "python" if name in custom else "built-in",
             server=tool.server or None,
             own_name=own_names.get(name, name),

@@ -37,6 +37,10 @@ class Toolset:
     def specs(self) -> tuple[ToolSpec, ...]:
         return tuple(self.resident[name].spec for name in sorted(self.resident))
 
+    def with_resident(self, tool: Tool) -> "Toolset":
+        """It comes in full, and takes none of the others' room."""
+        return replace(self, resident={**self.resident, tool.spec.name: tool})
+
 
 def permitted(registry: Registry, patterns: Sequence[str] | None) -> dict[str, Tool]:
     """A profile's tools, in order of priority for being sent in full: those that it names come first."""
