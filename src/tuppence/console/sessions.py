@@ -9,10 +9,11 @@ import time
 from typing import Literal
 
 from tuppence.console.revoked import Revoke, secret_id
+from tuppence.core.durations import DAY_S
 from tuppence.ledger.service import LedgerService
 
 Purpose = Literal["ticket", "session"]
-LIFE_S: dict[Purpose, int] = {"ticket": 300, "session": 30 * 86_400}
+LIFE_S: dict[Purpose, int] = {"ticket": 300, "session": 30 * DAY_S}
 
 
 async def revoke(given: str, purpose: Purpose, token: str, ledger: LedgerService) -> bool:

@@ -15,6 +15,7 @@ from pydantic import (
 from pydantic.json_schema import SkipJsonSchema
 
 from tuppence.core.checks import Checks, OutputSchema
+from tuppence.core.durations import DAY_S
 from tuppence.core.goals import Goal
 from tuppence.core.messages import Image
 from tuppence.core.money import MAX_USD
@@ -34,7 +35,7 @@ MAX_GOALS = 50
 MAX_PLACES = 20
 MAX_COMMAND_CHARS = 10_000
 MAX_ANSWER_CHARS = 100_000
-MAX_DEADLINE_S = 366 * 86_400
+MAX_DEADLINE_S = 366 * DAY_S
 
 
 def _is_text(value: str) -> str:

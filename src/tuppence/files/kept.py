@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tuppence.config.home import Home
+from tuppence.core.durations import DAY_S
 from tuppence.core.errors import Conflict
 from tuppence.files.entries import open_folder, split
 from tuppence.files.history import FileChange
 
-KEPT_S = 14 * 86_400
+KEPT_S = 14 * DAY_S
 
 
 def kept_folder(home: Home, task_id: str) -> Path:

@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from tuppence.config.home import Home
+from tuppence.core.durations import DAY_S
 from tuppence.files.calls import open_calls, with_death
 from tuppence.files.entries import folders_above, is_within
 from tuppence.files.kept import KEPT_S, kept_folders
@@ -17,7 +18,7 @@ from tuppence.files.recorder import USE_NOTED_S, Recorder
 from tuppence.files.store import MAX_STORE_BYTES, SCHEMA, Store, bounds, connect, open_store
 from tuppence.store.database import open_for_reading
 
-IDLE_S = 3 * 86_400
+IDLE_S = 3 * DAY_S
 """A workspace that is unused for so long is forgotten. Its next command copies it afresh."""
 
 _OF_CHANGES = " UNION ".join(

@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from tuppence.core.durations import DAY_S
 from tuppence.core.holds import Granted, HoldRequest, Refused
 from tuppence.core.journal.events import Decided
 from tuppence.core.parking import CallEnd, CallResult, ParkedCall, Wave, WaveOutcome
@@ -24,7 +25,7 @@ TRIM_AFTER, TRIM_FACTOR, TRIM_FLOOR_TOKENS = 5, 4, 1024
 
 More of them then fit in a wave. One that meets this limit is sent again without it.
 """
-KEPT_S = 7 * 86_400
+KEPT_S = 7 * DAY_S
 """How long a closed wave is remembered."""
 
 

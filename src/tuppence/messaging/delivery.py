@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeAlias
 
 from tuppence.config.settings import Settings
+from tuppence.core.durations import DAY_S
 from tuppence.core.text import redact, shorten
 from tuppence.ledger.alerts import RaiseAlert
 from tuppence.ledger.service import LedgerService
@@ -17,7 +18,7 @@ from tuppence.store.changes import Change
 
 Send: TypeAlias = Callable[[OutboxMessage], Awaitable[None]]
 PROBLEM_CHARS = 300
-TRIED_FOR_S = 24 * 3600
+TRIED_FOR_S = DAY_S
 MAX_WAIT_S = 600
 
 

@@ -4,14 +4,13 @@ import sqlite3
 import time
 
 from tuppence.config.settings import Settings
+from tuppence.core.durations import DAY_S
 from tuppence.core.journal.events import Planned
 from tuppence.core.money import to_nanousd, to_usd
 from tuppence.core.requests import TaskRequest
 from tuppence.features.deadline.history import usual_steps
 from tuppence.features.deadline.policy import Prospect, Work, choose
 from tuppence.quotes.views import Quote, QuotedWait
-
-DAY_S = 86_400
 
 
 def with_waiting(

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from statistics import mean
 from typing import Literal
 
+from tuppence.core.durations import DAY_S
 from tuppence.core.holds import Caps
 from tuppence.core.messages import Json
 from tuppence.core.money import show_usd, to_nanousd, to_usd
@@ -22,7 +23,6 @@ from tuppence.store.database import transaction
 from tuppence.store.keys import find_key
 
 MEASURED_RUNS = 20
-DAY_S = 86_400
 
 
 def list_schedules(db: sqlite3.Connection, key_id: str | None, caps: Caps, now: float) -> Schedules:

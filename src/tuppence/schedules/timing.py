@@ -10,9 +10,9 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
-from tuppence.core.durations import parse_duration_s, show_duration
+from tuppence.core.durations import DAY_S, parse_duration_s, show_duration
 
-MONTH_S = 365 * 86_400 / 12
+MONTH_S = 365 * DAY_S / 12
 _NICKNAMES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",

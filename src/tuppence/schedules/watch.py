@@ -12,6 +12,7 @@ from pathlib import Path
 
 from tuppence.config.settings import Settings
 from tuppence.core.conversations import Proxied
+from tuppence.core.durations import DAY_S
 from tuppence.core.errors import InvalidRequest
 from tuppence.core.holds import Refused
 from tuppence.core.journal.events import Ended
@@ -110,7 +111,7 @@ class Watcher:
         self, schedule: Stored, tool: Tool, call: Callable[[], Awaitable[ToolOutcome]]
     ) -> ToolOutcome | NotSeen:
         """Every charge belongs to a task, so a day's checks share one."""
-        task_id = make_id(schedule.id, "checks", time.time() // 86_400)
+        task_id = make_id(schedule.id, "checks", time.time() // DAY_S)
         proxied = Proxied(
             f"The checks of the schedule {schedule.name}", schedule.key_id, origin=schedule.origin
         )

@@ -7,10 +7,11 @@ from contextlib import closing
 from datetime import UTC, datetime
 from itertools import islice
 
+from tuppence.core.durations import DAY_S
 from tuppence.core.money import to_nanousd
 from tuppence.core.views import Alert, Budget, Conditions
 
-WINDOW_S = 24 * 3600
+WINDOW_S = DAY_S
 MAX_ALERTS = 20
 QUIET_S = 3600
 """The same alert is not raised again within this long."""

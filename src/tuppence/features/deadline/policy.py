@@ -7,7 +7,7 @@ from functools import partial
 
 from tuppence.config.settings import Model
 from tuppence.core.calls import Usage
-from tuppence.core.durations import show_duration
+from tuppence.core.durations import DAY_S, show_duration
 from tuppence.core.holds import OFF_PEAK, ORDINARY
 from tuppence.core.money import show_nanousd
 from tuppence.core.prices import Rates
@@ -131,7 +131,7 @@ def _price_changes(model: Model, now: float) -> list[float]:
     today = datetime.fromtimestamp(now, UTC).date()
     hours = {hour for tariff in model.price.tariffs for hour in tariff.utc_hours or ()}
     times = (datetime.combine(today + timedelta(days), hour, UTC) for hour in hours for days in (0, 1))
-    return [at.timestamp() + PAST_THE_HOUR_S for at in times if now < at.timestamp() <= now + 86_400]
+    return [at.timestamp() + PAST_THE_HOUR_S for at in times if now < at.timestamp() <= now + DAY_S]
 
 
 def _ordinary(model: Model, work: Work, rates: Rates, first_step: int, cached: int) -> int:

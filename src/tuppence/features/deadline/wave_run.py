@@ -12,6 +12,7 @@ from typing import Any, Protocol
 
 from tuppence.config.settings import Model, Settings
 from tuppence.core.calls import Failure
+from tuppence.core.durations import DAY_S
 from tuppence.core.parking import CallResult, Wave, WaveOutcome
 from tuppence.core.text import redact
 from tuppence.features.deadline import results
@@ -31,7 +32,7 @@ SEEK_S, SEEK_AFTER_ERROR_S = 30.0, 5.0
 """How long a wave may take to appear at its provider, after silence and after an error, before it counts as unsent."""
 TURNED_AWAY = (503, 529)
 """Statuses that are believed to mean that nothing was taken, where that cannot be checked."""
-GONE_S, GIVE_UP_S = 600, 3 * 86_400
+GONE_S, GIVE_UP_S = 600, 3 * DAY_S
 """A wave is presumed spent when its provider has denied having it, or could not be asked, for this long."""
 ALERT_AFTER_S = 900
 MAX_READS = 8

@@ -4,6 +4,7 @@ import sqlite3
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from tuppence.core.durations import DAY_S
 from tuppence.core.errors import Conflict, NotFound
 from tuppence.features.memory.facts import gist_of
 from tuppence.features.memory.views import Memory, MemoryStatus
@@ -11,7 +12,7 @@ from tuppence.ledger.alerts import alert
 
 LIMITS: dict[MemoryStatus, int] = {"accepted": 1000, "proposed": 100}
 """For each owner."""
-FORGOTTEN_S = 30 * 86_400
+FORGOTTEN_S = 30 * DAY_S
 
 _SELECT = (
     "SELECT memories.*, name FROM memories LEFT JOIN keys ON keys.id = key_id WHERE status != 'forgotten'"

@@ -11,9 +11,10 @@ from functools import lru_cache
 
 from openpyxl.utils.datetime import WINDOWS_EPOCH, to_excel
 
+from tuppence.core.durations import DAY_S
+
 MAX_NUMBER = 1e100
 MAX_CODE_CHARS = 255
-DAY_S = 86_400
 
 _TOKEN = re.compile(
     r'"[^"]*"?|[\\_*].|\[[^\]]*\]|general|am/pm|a/p|e[+-]|y+|m+|d+|h+|s+|.', re.IGNORECASE | re.DOTALL

@@ -11,9 +11,10 @@ from mcp.client.oauth import FileOAuthStore, OAuthApp, RegisteredClient, ServerS
 from tuppence.config.home import Home, stored_secret
 from tuppence.config.mcp_servers import McpServer
 from tuppence.config.network import client_options
+from tuppence.core.durations import DAY_S
 
 TOKENS_MASKED = 16
-REMIND_S = 24 * 3600
+REMIND_S = DAY_S
 
 SignInAlert = Callable[[str, str | None], None]
 """Takes a server's name, and what is wrong with its sign-in, or None once it works."""

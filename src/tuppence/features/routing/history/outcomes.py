@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from tuppence.core.durations import DAY_S
 from tuppence.core.errors import Conflict
 from tuppence.core.journal.events import EVENT, Rated
 from tuppence.core.views import UNFINISHED
@@ -12,8 +13,6 @@ from tuppence.features.routing.history.values import BEST, WORST, Outcome, Recen
 from tuppence.store.accounts import balance, discount
 from tuppence.store.journal import Journal
 from tuppence.store.reader import task_row
-
-DAY_S = 24 * 3600
 
 _RECORD = """
 SELECT count(*), coalesce(sum(accepted), 0), coalesce(sum(accepted AND NOT escalated), 0),

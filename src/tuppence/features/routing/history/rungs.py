@@ -4,8 +4,8 @@ import sqlite3
 from dataclasses import dataclass
 from itertools import groupby
 
+from tuppence.core.durations import DAY_S
 from tuppence.features.routing.config import LearningConfig
-from tuppence.features.routing.history.outcomes import DAY_S
 from tuppence.features.routing.history.values import PastRung
 
 HALF_LIVES = 4
