@@ -17,7 +17,7 @@ export const day = (date) => new Date(`${date}T12:00`).toLocaleDateString([], { 
 export const sentence = (text) => (/^\S*[:_]\S/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1));
 export const fullStop = (text) => (/[.?!]$/.test(text) ? text : `${text}.`);
 export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
-export const originOf = ({ origin }) => origin.name && `from the ${origin.type} ${origin.name}`;
+export const originOf = ({ origin, key }) => dotted(origin.name && `from the ${origin.type} ${origin.name}`, key && `under the key ${plainly(key)}`);
 export const rungName = ({ model, effort }) => (effort ? `${model} at ${effort} effort` : model);
 export const TIERS = ["local", "budget", "standard", "frontier"].map((tier) => [tier, sentence(tier)]);
 

@@ -4,7 +4,7 @@ import { action } from "./actions.js";
 import { get } from "./api.js";
 import { daysChart, meter, paceChart, shares } from "./charts.js";
 import { card, empty, h, list, region, select } from "./dom.js";
-import { clock, count, percent, sentence, tag, taskHref, usd, when } from "./format.js";
+import { STATUSES, clock, count, percent, sentence, tag, taskHref, usd, when } from "./format.js";
 import { pause } from "./health.js";
 import { filter, filters } from "./place.js";
 
@@ -39,11 +39,17 @@ function drawStandstill({ paused, used_up, cap_usd, resets_at, month }) {
   ];
 }
 
+/** With a task's status as the other pages show it, and commands set apart. */
+function worded(message) {
+  const [, status, reason] = message.match(/^task \S+ is (\w+): (.*)/s) ?? [];
+  const words = sentence(reason ?? message).split(/`(tuppence [^`]*)`/).map((part, place) => (place % 2 ? h("code", part) : part));
+  return status ? [tag(...STATUSES[status]), " ", words] : words;
+}
+
 function drawAlerts({ alerts }) {
   const rows = (some) => list(some, (alert) => alert.message, ({ kind, message, task_id, at }) => {
     const href = task_id ? taskHref(task_id) : ALERT_PAGES[kind];
-    const words = sentence(message).split(/`(tuppence [^`]*)`/).map((part, place) => (place % 2 ? h("code", part) : part));
-    return h("div.spread", h(href ? "a.plain" : "span", { href }, words), h("time.soft", when(at)));
+    return h("div.spread", h(href ? "a.plain" : "span", { href }, worded(message)), h("time.soft", when(at)));
   });
   const rest = alerts.slice(SHOWN_ALERTS);
   return alerts.length > 0 && card("Alerts", rows(alerts.slice(0, SHOWN_ALERTS)), rest.length > 0 && h("details", h("summary", `${rest.length} more`), rows(rest)));

@@ -119,3 +119,19 @@ def test_a_schedule_is_made_run_paused_and_deleted(console, sim):
     console.button("Delete").click()
     page.get_by_role("dialog").get_by_role("button", name="Delete").press("Enter")
     expect(page.get_by_text("There are no schedules")).to_be_visible()
+
+
+def test_an_approval_names_the_key_that_asks_for_it(console, sim):
+    service = console.start()
+    secret = service.http.post("/v1/keys", json={"name": "ann", "daily_usd": 1}).json()["secret"]
+    sim.respond = calls_then("Wiped.", Call("wipe", {"table": "old"}))
+    hers = service.http.post(
+        "/v1/tasks", json={"prompt": "Wipe it"}, headers={"Authorization": f"Bearer {secret}"}
+    )
+    service.wait(hers.json()["id"])
+    console.run()
+    page = console.open("needs-you")
+    expect(page.locator(".question")).to_have_count(2)
+    expect(page.locator(".question", has_text="under the key ann").locator("h2")).to_have_text(["Wipe it"])
+    page.get_by_role("link", name="Today").click()
+    expect(page.locator("a.plain .pill")).to_have_text(["Waiting for you"] * 2)

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import pytest
 
+from api_rig import http_for
 from bot_api import NINETY_SECONDS, TOKEN, USER, sent
 from rig import calls_then, keeps_working, until
 from tuppence.config.loader import merge
@@ -77,6 +78,16 @@ async def test_a_task_from_elsewhere_can_be_approved_from_its_alert(rig, sim, ou
     await rig.run("Wipe it")
     outside.press(await sent(outside, 1), "Approve")
     await until(lambda: any(text.startswith("Wiped.") for text in outside.texts))
+
+
+async def test_an_approval_for_a_key_s_task_names_the_key(rig, sim, outside):
+    sim.respond = calls_then("Wiped.", WIPE)
+    await outside.start(outside.telegram)
+    http = http_for(rig)
+    secret = (await http.post("/v1/keys", json={"name": "ann", "daily_usd": 1})).json()["secret"]
+    await http.post("/v1/tasks", json={"prompt": "Wipe it"}, headers={"Authorization": f"Bearer {secret}"})
+    await sent(outside, 1)
+    assert 'under the key "ann"' in outside.texts[0]
 
 
 async def test_a_long_answer_is_split_and_loses_nothing(sim, outside):

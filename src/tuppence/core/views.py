@@ -119,6 +119,8 @@ class Task(View):
     thread: str | None
     parent_id: str | None
     origin: Origin = PERSON
+    key: str | None = None
+    """The name of the key that made it. The operator's tasks have none."""
     subagents: list[Subagent]
     notices: list[str]
     question: Question | None

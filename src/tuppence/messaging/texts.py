@@ -86,8 +86,9 @@ def _with_next_step(message: OutboxMessage, task: Task | None) -> list[OutboxMes
     if task is None or task.status == "done" or (task.question and task.question.type == "ask"):
         return split_message(message)
     call = f"{task.question.tool} {exactly(task.question.arguments)}" if task.question else None
+    whose = f"This task is under the key {exactly(task.key)}." if task.key and task.question else None
     how = () if is_chat(message.channel) else advice(task)[1:][-1:]
-    text = "\n\n".join(filter(None, (message.text, call, *how)))
+    text = "\n\n".join(filter(None, (message.text, call, whose, *how)))
     return split_message(replace(message, text=text, buttons=_buttons(task) if task.question else ()))
 
 

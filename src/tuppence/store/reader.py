@@ -209,6 +209,7 @@ class Reader:
             thread=row["thread"],
             parent_id=row["parent_id"],
             origin=Origin.of(row["origin"]),
+            key=row["key_id"] and self._key_name(row["key_id"]),
             subagents=self._subagents(row["id"]),
             checked=json.loads(row["checked"]),
             notices=json.loads(row["notices"]),
@@ -219,6 +220,10 @@ class Reader:
             created_at=_time(row["created_at"]),
             updated_at=_time(row["updated_at"]),
         )
+
+    def _key_name(self, key_id: str) -> str:
+        [name] = self._db.execute("SELECT name FROM keys WHERE id = ?", (key_id,)).fetchone()
+        return str(name)
 
     def _goes_on(self, deferred: sqlite3.Row) -> Wait:
         if deferred["wake_at"] is None and deferred["epoch"] == 0:
