@@ -7,9 +7,9 @@ from tuppence.config.settings import Settings
 from tuppence.core.commits import CLAIM, COMMIT, COMMITS, RECEIPT, RECEIPTS, Claim, Commit, Receipt
 from tuppence.ledger.commit_batcher import CommitBatcher
 from tuppence.ledger.service import LedgerService
+from tuppence.ledger.settings import take_in
 from tuppence.ledger.transactions import Transactions
 from tuppence.store.database import open_database
-from tuppence.store.saving import keep_strong_model
 
 
 class Ledger(LedgerService):
@@ -21,11 +21,11 @@ class Ledger(LedgerService):
     def __init__(self, settings: Settings) -> None:
         self._db = open_database(settings.home.database)
         super().__init__(Transactions(self._db, settings.config.budget.caps))
-        keep_strong_model(self._db, settings)
+        take_in(self._db, settings)
 
     async def reload(self, settings: Settings) -> None:
         await self.set_caps(settings.config.budget.caps)
-        keep_strong_model(self._db, settings)
+        take_in(self._db, settings)
 
     async def commit_packed(self, commit: bytes) -> bytes:
         return RECEIPT.pack(await self.commit(COMMIT.unpack(commit)))

@@ -25,12 +25,12 @@ from tuppence.gateway.breakers import BreakersService
 from tuppence.gateway.health_cache import HealthCache
 from tuppence.gateway.retry_semaphore import RetrySemaphoreService
 from tuppence.ledger.service import LedgerService
+from tuppence.ledger.settings import take_in
 from tuppence.ledger.transactions import Transactions
 from tuppence.local.refine import refine
 from tuppence.proxy.host import Proxy
 from tuppence.store.database import open_database, open_for_reading
 from tuppence.store.reader import Reader
-from tuppence.store.saving import keep_strong_model
 from tuppence.supervisor.dispatcher import Dispatcher
 from tuppence.testing import Call, Say
 from tuppence.toolbox.service import ToolboxService
@@ -245,7 +245,7 @@ class Rig:
         self.db = open_database(self.home.database)
         transactions = Transactions(self.db, settings.config.budget.caps, **self._transactions)
         transactions.recover()
-        keep_strong_model(self.db, settings)
+        take_in(self.db, settings)
         self.ledger_service = LedgerService(transactions)
         self.line = Line(self.ledger_service)
         self.reader = Reader(open_for_reading(self.home.database), **self._transactions)

@@ -11,7 +11,7 @@ from rig import calls_then, keeps_working, until
 from tuppence.console.markdown import MAX_DEPTH, render
 from tuppence.ledger.alerts import ClearAlerts, RaiseAlert
 from tuppence.service.descriptions import advice
-from tuppence.testing import Call, Say, Status
+from tuppence.testing import Call, Price, Say, Status, Tokens
 
 SMALL_DAY = {"budget": {"daily_usd": "0.10", "monthly_usd": 9}}
 
@@ -98,6 +98,37 @@ async def test_an_alert_can_be_cleared_and_raised_again(rig):
         assert kinds(rig) == expected
 
 
+async def test_an_alert_that_asks_for_a_change_to_the_config_ends_with_that_change(rig, sim):
+    http = http_for(rig.start(api="anthropic"))
+    sim.respond = Say("Yes.", tokens=Tokens(input=50_000, cache_write=0, cache_read=0, output=2))
+    await rig.run()
+    sim.respond = "Yes."
+    body = {"model": "small", "max_tokens": 50, "messages": [{"role": "user", "content": "Hello"}]}
+    await http.post("/v1/messages", json=body, headers={"anthropic-beta": "novel"})
+    priced = {"proxy": {"worst_case_usd": {"novel": 0}}}
+    dearer = priced | {"models": {"small": {"usd_per_mtok": {"input": 9, "output": 9}}}}
+    for config, expected in (
+        ({"budget": {"daily_usd": 3}}, ["dropped_beta", "overrun"]),
+        (priced, ["overrun"]),
+        (dearer, []),
+    ):
+        await rig.stop()
+        rig.start(config, api="anthropic")
+        assert kinds(rig) == expected
+
+
+async def test_an_open_breaker_is_an_obstacle_only_to_models_that_it_would_stop(rig, sim):
+    rig.start()
+    sim.respond = Status(503)
+    await rig.submit()
+    await until(lambda: "breaker" in kinds(rig))
+    await rig.stop()
+    assert "its models are not answering" in await obstacle(rig.start())
+    await rig.stop()
+    sim.price = Price(0, 0)
+    assert await obstacle(rig.start()) is None
+
+
 async def test_a_deferred_task_says_what_it_waits_for(rig, sim):
     rig.start()
     sim.respond = calls_then("Wiped.", Call("wipe", {"table": "old"}))
@@ -126,6 +157,7 @@ async def test_a_task_with_no_thread_can_be_followed(rig, sim):
     hers = await http.post(
         "/v1/tasks?wait=20", json={"prompt": "Hi"}, headers={"x-api-key": secret, "Authorization": ""}
     )
+    assert (hers.json()["key"], first.key) == ("ann", None)
     assert (await http.post(f"/v1/tasks/{hers.json()['id']}/thread")).status_code == 409
 
 

@@ -94,6 +94,12 @@ class Settings:
             return self
         return self._with({name: model for name, model in self.models.items() if allows(patterns, name)})
 
+    @cached_property
+    def bases(self) -> dict[str, str]:
+        """A digest of each part of the config that an alert may ask the operator to change."""
+        proxy = hashlib.sha256(self.config.proxy.model_dump_json().encode()).hexdigest()[:16]
+        return {"proxy": proxy} | {f"model:{name}": model.basis for name, model in self.models.items()}
+
     def is_local(self, model: Model) -> bool:
         """Free, and on this machine or on one that the operator has put in the local tier."""
         if model.endpoint is None:

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tuppence.core.money import show_nanousd
@@ -46,6 +47,15 @@ class ClearAlerts:
     def apply(self, db: sqlite3.Connection, now: float) -> None:
         query = "UPDATE alerts SET cleared = 1 WHERE at > ? AND cause = ? AND NOT cleared"
         db.execute(query, (now - WINDOW_S, json.dumps(self.cause)))
+
+
+def clear_mended(db: sqlite3.Connection, bases: Mapping[str, str]) -> None:
+    """End the alerts that asked for a change to a part of the config, if that part has changed."""
+    db.executemany(
+        "UPDATE alerts SET cleared = 1 WHERE NOT cleared AND json_extract(cause, '$[0]') = 'config'"
+        " AND json_extract(cause, '$[1]') = ? AND json_extract(cause, '$[2]') != ?",
+        bases.items(),
+    )
 
 
 def alert_spending(db: sqlite3.Connection, account: Account, before: int, spent: int, now: float) -> None:

@@ -312,7 +312,8 @@ class Holds:
         if cost <= hold:
             return
         message = f"{model} billed {show_nanousd(cost)} for a call held at {show_nanousd(hold)}"
-        alert(self._db, "overrun", f"{message}; check its price, and that it honours the output limit", now)
+        message += "; check its price, and that it honours the output limit"
+        alert(self._db, "overrun", message, now, ("config", f"model:{model}", attempt["basis"]))
         if hold:
             # Holds taken before an earlier widening do not include it, so they must not compound it.
             factor = attempt["widening"] * cost / hold * WIDENING_MARGIN
