@@ -36,11 +36,16 @@ async def run(http, key, prompt="Is it there?", **fields):
     return (await http.get(f"/v1/tasks/{response.json()['id']}?wait=30", headers=key)).json()
 
 
+async def test_a_refusal_for_a_key_s_month_says_so(http):
+    task = await run(http, await new_key(http, daily_usd="0.000001"))
+    assert task["reason"].endswith("its key's budget of $0.000031 a month")
+
+
 async def test_a_key_is_stored_hashed_and_spends_under_its_own_cap(http, rig, sim):
     sim.respond = keeps_working
     key = await new_key(http, daily_usd="0.05")
     task = await run(http, key, max_steps=100)
-    assert task["status"] == "out_of_budget" and "its key's budget" in task["reason"]
+    assert task["status"] == "out_of_budget" and "its key's budget of $0.05 a day" in task["reason"]
     budget = (await http.get("/v1/budget", headers=key)).json()
     assert (budget["cap_usd"], budget["month"]["cap_usd"]) == ("0.05", "1.55")
     [listed] = (await http.get("/v1/keys")).json()["keys"]

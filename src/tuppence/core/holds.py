@@ -80,6 +80,8 @@ class Refused:
     """When the limit next makes room by itself, if it ever does."""
     for_waves: bool = False
     """The attempt would fit but for what waves hold, which may take hours to be settled."""
+    period: Literal["day", "month"] | None = field(default=None, compare=False)
+    """What the limit is for, unless it is for good."""
     type: Literal["refused"] = "refused"
 
 

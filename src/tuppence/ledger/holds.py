@@ -1,7 +1,7 @@
 """Granting and settling holds, against the caps above a task. Every method runs in its caller's transaction."""
 
 import sqlite3
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from math import ceil
 from zoneinfo import ZoneInfo
 
@@ -58,7 +58,7 @@ class Holds:
         holding = {account: each.held - each.parked for account, each in balances.items()}
         needed = request.worst_nanousd(request.min_output_tokens)
         if short := next((account for account in accounts if needed > rooms[account]), None):
-            return Refused(short.limit, short.cap_nanousd, rooms[short], needed, for_waves=True)
+            return replace(self._refused(short, rooms[short], needed, now), resets_at=None, for_waves=True)
 
         at_stake = self._exposure.output_limit(request)
         output_tokens = _fitted(at_stake, request, min(rooms.values()))
@@ -199,7 +199,7 @@ class Holds:
                 note_refusal(self._db, short.limit, self._calendar.day(now), needed)
             elif short.limit == "hook":
                 alert_hook_limit(self._db, short, now)
-            return Refused(short.limit, short.cap_nanousd, rooms[short], needed, self._reset_of(short, now))
+            return self._refused(short, rooms[short], needed, now)
         today = self._calendar.this_day(now).timestamp()
         if needed and self._paid_calls_reach(self._caps.daily_calls, today):
             note_refusal(self._db, "calls", self._calendar.day(now), self._caps.daily_calls or 0)
@@ -266,11 +266,13 @@ class Holds:
         accounts.append(Account("month", "all", month_of(day), self._caps.monthly_nanousd))
         return accounts[::-1]
 
-    def _reset_of(self, account: Account, now: float) -> float | None:
+    def _refused(self, account: Account, room: int, needed: int, now: float) -> Refused:
+        refused = Refused(account.limit, account.cap_nanousd, room, needed)
         if not account.period:
-            return None
-        is_day = account.period == self._calendar.day(now)
-        return (self._calendar.next_day(now) if is_day else self._calendar.next_month(now)).timestamp()
+            return refused
+        if account.period == self._calendar.day(now):
+            return replace(refused, period="day", resets_at=self._calendar.next_day(now).timestamp())
+        return replace(refused, period="month", resets_at=self._calendar.next_month(now).timestamp())
 
     def _paid_calls_reach(self, limit: int | None, since: float, batches: bool = True) -> bool:
         """Whether `limit` paid calls were made since then. It reads no older rows, however long the ledger is."""

@@ -67,6 +67,8 @@ def out_of_budget(refusal: Refused, may_wait: bool) -> Halt:
             show_nanousd, (refusal.needed_nanousd, refusal.room_nanousd, refusal.cap_nanousd)
         )
         budget = f"{_WHOSE[refusal.limit]} budget of {cap}"
+        if refusal.period not in (None, refusal.limit):
+            budget += f" a {refusal.period}"
         reason = f"the next call could cost {needed}, and {room} can still be spent of {budget}"
     if refusal.for_waves:
         reason += " until a provider's batch has ended"
