@@ -153,6 +153,16 @@ def test_merged_cells_fill_their_rows_and_hidden_rows_are_not_run(tmp_path):
     assert "1 hidden row left out" in told[0]
 
 
+def test_a_cost_is_a_number_in_a_workbook_and_has_no_exponent_in_text(tmp_path):
+    for name in ("out.xlsx", "out.csv"):
+        with writer(tmp_path / name, []) as write:
+            write("a", Row(1), {"status": "done", "cost_usd": "0.000000222"})
+    assert (
+        dict(zip(*load_workbook(tmp_path / "out.xlsx").active.values, strict=True))["cost_usd"] == 0.000000222
+    )
+    assert '"0.000000222"' in (tmp_path / "out.csv").read_text()
+
+
 @pytest.mark.parametrize("name", ["out.csv", "out.tsv", "out.xlsx", "out.jsonl"])
 def test_no_cell_that_is_written_is_a_formula(tmp_path, name):
     with writer(path := tmp_path / name, ["id", "=status", "status"]) as write:

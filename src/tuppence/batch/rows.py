@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from decimal import Decimal
 from pathlib import Path
 from typing import TypeAlias
 
@@ -71,4 +72,6 @@ def plain(heading: str) -> str:
 
 
 def as_text(value: object) -> str:
+    if isinstance(value, Decimal):
+        return f"{value:f}"
     return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)

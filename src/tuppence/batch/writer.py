@@ -4,6 +4,7 @@ import csv
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from decimal import Decimal
 from pathlib import Path
 from typing import TypeAlias
 
@@ -18,6 +19,7 @@ RESULTS = ("status", "answer", "verified", "cost_usd", "steps", "model", "reason
 MAX_CELL_CHARS = 32_767
 MAX_CELL_NUMBER = 1e11
 """A spreadsheet shows a larger one with an exponent, and may drop its last digits, so that stays text."""
+MONEY_FORMAT = "0.00#######"
 _CUT = " [cut: too long for a cell]"
 
 Write: TypeAlias = Callable[[object, Row, Json], None]
@@ -57,7 +59,7 @@ def writer(
                     in_order(
                         [row_id, *map(row.cells.get, kept)],
                         _found(result, fields),
-                        [*map(result.get, RESULTS)],
+                        _results(result),
                     )
                 )
         draft.replace(path)
@@ -67,6 +69,12 @@ def writer(
         ) from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _results(result: Json) -> list[object]:
+    """The cost is a number, so that a spreadsheet can add it up."""
+    cost = result.get("cost_usd")
+    return [Decimal(cost) if name == "cost_usd" and cost else result.get(name) for name in RESULTS]
 
 
 def _found(result: Json, fields: Sequence[str]) -> list[object]:
@@ -99,6 +107,10 @@ def _workbook(path: Path, _: str) -> Iterator[Callable[[list[object]], None]]:
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
     def cell(value: object) -> object:
+        if isinstance(value, Decimal):
+            money = WriteOnlyCell(sheet, float(value))
+            money.number_format = MONEY_FORMAT
+            return money
         if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < MAX_CELL_NUMBER:
             return value
         text = ILLEGAL_CHARACTERS_RE.sub("\N{REPLACEMENT CHARACTER}", well_formed(as_text(value)))
