@@ -121,13 +121,19 @@ def test_a_shop_runs_itself(service):
     assert (service.wait(refund["id"])["status"], refunds.read_text()) == ("done", "1042\n")
     assert reader.blocks == []
 
+    service.cli("down")
+    assert f"last ran with {reader.folder / 'config.yaml'}" in service.cli("up").stderr
+    again = service.run("sh", "-ec", ". ./shop.env && tuppence up && tuppence schedules", cwd=reader.folder)
+    assert "digest" in again.stdout and "warning" not in again.stderr
+
 
 def test_a_coding_agent_is_capped(service, provider):
     reader = Reader(service, "coding-agent.md")
     assert re.search(r"Hello\.\n.*Cost: \$0\.\d+ for 1 call", reader.type_next(), re.DOTALL)
     assert re.search(r"exec .*\$1\.00.*\$2\.00", reader.type_next(), re.DOTALL)
     sent = len(provider.requests)
-    assert "resets" in reader.type_next(code=1) and len(provider.requests) == sent
+    refusal = reader.type_next(code=1)
+    assert "$0.0031 a month" in refusal and "resets" in refusal and len(provider.requests) == sent
     assert reader.blocks == []
 
 

@@ -10,7 +10,7 @@ from tuppence.client import Client
 from tuppence.config.home import Home
 from tuppence.core.errors import ConfigError, Conflict
 from tuppence.service import operations
-from tuppence.service.control import POLL_S, ensure_service, job_cluster, reload_service
+from tuppence.service.control import POLL_S, config_left_out, ensure_service, job_cluster, reload_service
 from tuppence.service.record import Record, ServedElsewhere
 
 if TYPE_CHECKING:
@@ -75,6 +75,11 @@ def waiting(message: str) -> AbstractContextManager[object]:
 def _ready(home: Home, address: str | None) -> Record:
     if (record := Record.read(home)) and record.ready:
         return record
+    if not record and (left_out := config_left_out(home)):
+        say(
+            f"warning: the service last ran with {left_out}, and now starts without that config's caps, "
+            "schedules and hooks; to have them, export TUPPENCE_CONFIG and run `tuppence up`"
+        )
     with waiting("Starting Ray and the service…"):
         return ensure_service(home, address=address)
 

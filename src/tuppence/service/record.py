@@ -51,12 +51,17 @@ class Record:
     @classmethod
     def read(cls, home: Home) -> "Record | None":
         """The record of a service that is alive, though perhaps still starting or already stopping."""
+        record = cls.last(home)
+        return record if record and record.process() else None
+
+    @classmethod
+    def last(cls, home: Home) -> "Record | None":
+        """Of the service that was started last, whether or not it is alive."""
         try:
             data = json.loads(home.record.read_text())
         except (OSError, ValueError):
             return None
-        record = cls(**{item.name: data[item.name] for item in fields(cls) if item.name in data})
-        return record if record.process() else None
+        return cls(**{item.name: data[item.name] for item in fields(cls) if item.name in data})
 
     def write(self, home: Home) -> None:
         draft = home.record.with_suffix(".draft")

@@ -20,6 +20,7 @@ def backup(
     config: Config = None,
 ) -> None:
     """Copy the home into one archive. The service may be running."""
+    from tuppence.service.variables import config_in_use
     from tuppence.upkeep.backups import back_up
 
     home = Home.default()
@@ -30,7 +31,7 @@ def backup(
         put_json({"path": str(file.resolve()), "bytes": file.stat().st_size})
     else:
         put(str(file))
-    if (path := home.config_path()) and not path.resolve().is_relative_to(home.path):
+    if (path := config_in_use(home)) and not path.resolve().is_relative_to(home.path):
         say(f"{path} is outside the home, so it is not in the backup.")
 
 
