@@ -135,7 +135,7 @@ def _keys(config: Config, env: Mapping[str, str]) -> dict[str, str]:
                 keys[f"notify.{name}.password"] = password[1]
     if config.telegram.users and find_spec("telegram") is None:
         raise ValueError(
-            'telegram: it needs the extra; run `pip install ".[telegram,voice]"` in the checkout'
+            'telegram: it needs the extra; run `pip install "PATH[telegram,voice]"` on the clone or wheel'
         )
     return keys
 

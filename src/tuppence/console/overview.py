@@ -85,7 +85,10 @@ def _savings(used: Sequence[reports.ModelUse], settings: Settings, utc: datetime
             uncached = Usage(input=usage.prompt, output=usage.output)
             cached += rates.cost_nanousd(uncached) - rates.cost_nanousd(usage)
     if cached:
-        yield Saving(name="Caching", usd=to_usd(cached), baseline="the same tokens at the uncached price")
+        why = "; a prompt costs more to cache, and saves only when it is used again" * (cached < 0)
+        yield Saving(
+            name="Caching", usd=to_usd(cached), baseline=f"the same tokens at the uncached price{why}"
+        )
     paid = [settings.models[name] for names in settings.tiers.values() for name in names]
     if cheapest := min(
         (model for model in paid if not model.price.is_free),

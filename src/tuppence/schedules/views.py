@@ -14,7 +14,7 @@ Source: TypeAlias = Literal["config", "person", "agent"]
 
 REBOOT = (
     "Schedules and hooks keep the service up, but a reboot stops it. To have it start by itself, "
-    "install examples/tuppence.service, which runs `tuppence up --foreground` under systemd."
+    "have systemd or launchd run `tuppence up --foreground`; a clone has a unit, examples/tuppence.service."
 )
 
 
