@@ -240,6 +240,33 @@ async def test_a_file_is_read_and_edited_and_not_overwritten(rig, tmp_path):
     assert (folder / "app.ini").read_text() == "port = 80\ntheme = dark\n"
 
 
+async def test_the_text_to_replace_is_read_and_not_guessed(rig, sim, tmp_path):
+    (folder := tmp_path / "work").mkdir()
+    (folder / "app.ini").write_text("port = 8080\nworkers = 80\n")
+    guess = made("Edit", file_path="app.ini", old_string="= 80\n", new_string="= 90\n")
+    right = made("Edit", file_path="app.ini", old_string="8080", new_string="90")
+    replies = guess, written("Read", file_path="app.ini"), right, "Done."
+    await run(rig, "In app.ini, change the port to 90.", *replies, workspace=str(folder))
+    assert (folder / "app.ini").read_text() == "port = 90\nworkers = 80\n"
+    assert choices(sim.requests[1]) == {"Read"}
+
+
+@pytest.mark.parametrize(
+    ("request_", "miss"),
+    [
+        ("Which port is set in app.ini?", made("Grep", pattern="the port in app.ini")),
+        ("In app.ini, change 81 to 90.", made("Edit", file_path="app.ini", old_string="81", new_string="90")),
+    ],
+)
+async def test_a_call_that_only_names_a_file_has_not_read_it(rig, tmp_path, request_, miss):
+    (folder := tmp_path / "work").mkdir()
+    (folder / "app.ini").write_text("port = 80\n")
+    found = "I could not find that. The port is 80."
+    replies = miss, "Nothing was found.", written("Read", file_path="app.ini"), found
+    task = await run(rig, request_, *replies, workspace=str(folder))
+    assert (task.answer, task.steps) == (found, 3)
+
+
 async def test_a_file_is_not_written_before_its_text_is_looked_up(rig, sim, tmp_path):
     (folder := tmp_path / "work").mkdir()
     guess, right = (made("Write", file_path="city.txt", content=text) for text in ("4", "Bergen"))

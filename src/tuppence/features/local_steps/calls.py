@@ -88,6 +88,10 @@ def _faults_in_write(call: ToolCall, step: LocalStep) -> Iterator[Fault | Doubt]
     if name in ("Write", "Edit") and (sources := _unread_sources(file, step)):
         advice = f"First look up what goes in {file}. Take the arguments from the request."
         yield Fault("unchecked", f"it would write {file} before looking up what goes in it", advice, sources)
+    is_blind = name == "Edit" and "Read" in step.offered and step.has_not_seen(file)
+    if is_blind and not step.has_seen(str(arguments_object(call.arguments).get("old_string"))):
+        advice = f"Read {file} first, to learn the exact text to replace."
+        yield Fault("unchecked", f"it guessed at the text of {file}", advice, [step.offered["Read"]])
     if name == "Write" and {"Read", "Edit"} <= step.offered.keys() and step.exists(file):
         if not step.has_touched(file):
             advice = f"{file} exists. Read it before you change it."

@@ -38,6 +38,8 @@ Kind: TypeAlias = Literal[
     "undone",
 ]
 
+_OPENERS = {"Read": "file_path", "Edit": "file_path", "Write": "file_path", "Grep": "path", "Bash": "command"}
+"""The tools that open a file, each with the argument that names it."""
 _CONDITION = re.compile(
     r"(?<!see )(?<!me )\bif\b|\b(?:unless|provided|as long as|only when|in case|si|wenn|falls|sofern|caso|если)\b"
     r"|(?:^|[.,] |solo |só )se\b|如果|若|除非|なら|場合",
@@ -197,10 +199,14 @@ class LocalStep:
         return tool is not None and name != "Bash" and changes_things(name, tool.effect == "read")
 
     def has_not_seen(self, file: str) -> bool:
-        """It exists, is not attached, and no call has tried it."""
-        openers = ("Read", "Edit", "Write", "Grep", "Bash")
-        tried = any(file in call.arguments for call, _ in self.made if call.name in openers)
-        return self.exists(file) and not tried and f'<file name="{file}">' not in self.given
+        """It exists and is not attached, and no call has tried to read it or has worked on it."""
+        places = (
+            str(arguments_object(call.arguments).get(_OPENERS[call.name], ""))
+            for call, worked in self.made
+            if call.name in _OPENERS and (worked or call.name in ("Read", "Bash"))
+        )
+        is_attached = f'<file name="{file}">' in self.given
+        return self.exists(file) and not is_attached and not any(file in place for place in places)
 
     def has_touched(self, file: str) -> bool:
         return any(file.lower() in call.arguments.lower() for call in self.worked)
