@@ -270,3 +270,12 @@ def test_a_provider_that_says_nothing_of_its_cache_gives_no_hit_rate():
 async def test_tools_are_deferred_only_where_that_saves_something(rig, sim, tools, is_deferring):
     await rig.start(tools=many_tools(tools)).run()
     assert ("CallDeferredTool" in everything(sim.requests[0])) == is_deferring
+
+
+@pytest.mark.parametrize("name", ["Bash", "WebFetch"])
+async def test_only_its_own_name_gives_a_profile_the_shell_or_the_web(rig, sim, name):
+    rig.start({"profiles": {"by_pattern": {"tools": ["*", f"{name[:3]}*"]}, "by_name": {"tools": [name]}}})
+    await rig.run(profile="by_pattern")
+    assert name not in str(sim.requests[-1].body)
+    await rig.run(profile="by_name")
+    assert name in str(sim.requests[-1].body)

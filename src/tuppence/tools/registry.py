@@ -15,7 +15,7 @@ from tuppence.tools.memory import MEMORY_TOOLS
 from tuppence.tools.python.functions import load_functions
 from tuppence.tools.python.modules import Importer
 
-OPT_IN = frozenset({"Bash"})
+OPT_IN = frozenset({"Bash", "WebFetch"})
 """Selected only by their exact names, never by a pattern."""
 CONFIGURED, CONFIGURED_READS = "configured/all", "configured/read"
 """Patterns for the operator's own tools, whatever their names."""
