@@ -41,8 +41,8 @@ function drawStandstill({ paused, used_up, cap_usd, resets_at, month }) {
 
 /** With a task's status as the other pages show it, and commands set apart. */
 function worded(message) {
-  const [, status, reason] = message.match(/^task \S+ is (\w+): (.*)/s) ?? [];
-  const words = sentence(reason ?? message).split(/`(tuppence [^`]*)`/).map((part, place) => (place % 2 ? h("code", part) : part));
+  const [, task, status, reason] = message.match(/^(task \S+) is (\w+): (.*)/s) ?? [];
+  const words = sentence(status ? `${task}: ${reason}` : message).split(/`(tuppence [^`]*)`/).map((part, place) => (place % 2 ? h("code", part) : part));
   return status ? [tag(...STATUSES[status]), " ", words] : words;
 }
 

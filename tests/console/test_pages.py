@@ -26,7 +26,7 @@ def test_today_says_when_work_has_stopped_and_alerts_end_with_their_causes(conso
     service = console.start({"budget": {"daily_usd": "0.10", "monthly_usd": 9}})
     task = console.run()
     page = console.open()
-    expect(page.locator("section", has_text="Alerts")).to_contain_text(f"Task {task['id']} is waiting")
+    expect(page.locator("section", has_text="Alerts")).to_contain_text(f"Waiting for you Task {task['id']}")
     service.http.post("/v1/overrides", json={"paused": True})
     service.http.post(f"/v1/tasks/{task['id']}/approve")
     service.wait(task["id"])
