@@ -150,7 +150,7 @@ def test_real_speech_becomes_a_finished_task_and_a_minutes_outage_loses_no_alert
     outside.down = True
     stopped = service.wait(service.submit(budget_usd=0))
     time.sleep(60)
-    assert service.cli_json("alerts")["undelivered"][0]["tries"] >= 10
+    assert service.cli_json("alerts")["undelivered"][0]["tries"] >= 3  # The waits double.
     outside.down = False
     eventually(lambda: not service.cli_json("alerts")["undelivered"])
     assert sum(stopped["id"] in text for text in outside.texts) == 1

@@ -133,7 +133,7 @@ def test_a_coding_agent_is_capped(service, provider):
     assert re.search(r"exec .*\$1\.00.*\$2\.00", reader.type_next(), re.DOTALL)
     sent = len(provider.requests)
     refusal = reader.type_next(code=1)
-    assert "$0.0031 a month" in refusal and "resets" in refusal and len(provider.requests) == sent
+    assert "$0.0001 a day" in refusal and "resets" in refusal and len(provider.requests) == sent
     assert reader.blocks == []
 
 
