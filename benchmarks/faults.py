@@ -20,7 +20,7 @@ from unittest.mock import patch
 from tuppence.core.holds import Settlement
 from tuppence.core.journal.events import Ended
 from tuppence.core.journal.writes import identify
-from tuppence.gateway import model_calls
+from tuppence.gateway.model_calls import settlement_of
 from tuppence.gateway.surcharges import Surcharges
 from tuppence.ledger.holds import Holds
 
@@ -30,12 +30,7 @@ from hostile_world import Broken, play
 MAX_SEEDS = 40
 """For one safeguard to be missed in."""
 
-_accounts, _resolve, _settlement, _cost = (
-    Holds._accounts,
-    Holds.resolve,
-    model_calls._settlement,
-    Surcharges.cost_nanousd,
-)
+_accounts, _resolve, _cost = Holds._accounts, Holds.resolve, Surcharges.cost_nanousd
 
 
 def _uncapped(ledger: Holds, *where: Any) -> Any:
@@ -48,7 +43,7 @@ def _forgiving(ledger: Holds, settlement: Settlement, now: float) -> Any:
 
 
 def _prompt_only(attempt_id: str, bound: Any, outcome: Any, meter: Any, hold: Any, at: Any) -> Settlement:
-    return _settlement(attempt_id, bound, outcome, meter, replace(hold, output_tokens=0), at)
+    return settlement_of(attempt_id, bound, outcome, meter, replace(hold, output_tokens=0), at)
 
 
 def _believing(terms: Surcharges, bill: Any, *more: Any) -> int:
@@ -62,7 +57,7 @@ def _nothing(*_: Any) -> None:
 WITHOUT: dict[str, tuple[str, Any]] = {
     "the cap on a hold": ("ledger.holds.Holds._accounts", _uncapped),
     "presuming an unknown outcome": ("ledger.holds.Holds.resolve", _forgiving),
-    "presuming a broken stream's output": ("gateway.model_calls._settlement", _prompt_only),
+    "presuming a broken stream's output": ("gateway.model_calls.settlement_of", _prompt_only),
     "doubting a reported cost": ("gateway.surcharges.Surcharges.cost_nanousd", _believing),
     "the allow-list": ("proxy.allow_list._fields", lambda *_: ()),
     "the rule on repeats": ("features.writes.hooks._repeat", _nothing),
@@ -70,7 +65,7 @@ WITHOUT: dict[str, tuple[str, Any]] = {
     "once_per": ("features.writes.hooks.identify", lambda arguments, schema, _: identify(arguments, schema)),
     "the second look at the record": ("agent.tool_call._is_overtaken", _nothing),
     "a write's stored intent": ("core.journal.state.TaskState._start_write", _nothing),
-    "refusing a stale answer": ("ledger.transactions._require_open_question", _nothing),
+    "refusing a stale answer": ("ledger.replies._require_open_question", _nothing),
     "taking tasks up after a crash": ("ledger.transactions.Transactions.unfinished", lambda _: []),
     "asking who controls a goal's result": ("features.verification.proof.is_proven", lambda *_: True),
     "noticing a changed check": ("features.verification.command.changes", lambda *_: []),
