@@ -240,6 +240,18 @@ async def test_a_file_is_read_and_edited_and_not_overwritten(rig, tmp_path):
     assert (folder / "app.ini").read_text() == "port = 80\ntheme = dark\n"
 
 
+@pytest.mark.parametrize("miss", [made("Grep", pattern="app.ini"), made("Read", file_path="myapp.ini")])
+async def test_a_file_that_was_only_named_is_not_overwritten(rig, sim, tmp_path, miss):
+    (folder := tmp_path / "work").mkdir()
+    (folder / "app.ini").write_text("port = 80\n")
+    (folder / "myapp.ini").write_text("Copied from app.ini\n")
+    overwrite = made("Write", file_path="app.ini", content="theme = dark")
+    replies = miss, overwrite, written("Read", file_path="app.ini"), "It has a port already."
+    await run(rig, "Write the dark theme to app.ini.", *replies, workspace=str(folder))
+    assert choices(sim.requests[2]) == {"Read"}
+    assert (folder / "app.ini").read_text() == "port = 80\n"
+
+
 async def test_the_text_to_replace_is_read_and_not_guessed(rig, sim, tmp_path):
     (folder := tmp_path / "work").mkdir()
     (folder / "app.ini").write_text("port = 8080\nworkers = 80\n")

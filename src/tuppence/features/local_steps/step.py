@@ -200,16 +200,19 @@ class LocalStep:
 
     def has_not_seen(self, file: str) -> bool:
         """It exists and is not attached, and no call has tried to read it or has worked on it."""
-        places = (
-            str(arguments_object(call.arguments).get(_OPENERS[call.name], ""))
-            for call, worked in self.made
-            if call.name in _OPENERS and (worked or call.name in ("Read", "Bash"))
-        )
+        tried = (call for call, worked in self.made if worked or call.name in ("Read", "Bash"))
         is_attached = f'<file name="{file}">' in self.given
-        return self.exists(file) and not is_attached and not any(file in place for place in places)
+        return self.exists(file) and not is_attached and not any(_opens(call, file) for call in tried)
 
     def has_touched(self, file: str) -> bool:
-        return any(file.lower() in call.arguments.lower() for call in self.worked)
+        return any(_opens(call, file) for call in self.worked)
+
+
+def _opens(call: ToolCall, file: str) -> bool:
+    if call.name not in _OPENERS:
+        return False
+    place = str(arguments_object(call.arguments).get(_OPENERS[call.name], ""))
+    return bool(re.search(rf"(?<![\w.-]){re.escape(file)}(?![\w.-])", place))
 
 
 def name_and_arguments(call: ToolCall) -> tuple[str, Json]:
