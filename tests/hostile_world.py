@@ -323,10 +323,16 @@ class World:
             if (each[0], each[3]) == (name, order) and (each[1] == family or name == "payout")
         ]
 
+    def model_bill(self, requests):
+        price = self.rig.sim.price
+        return sum(
+            price.cost_usd(each.tokens) + HIDDEN_USD * ("novel" in each.body)
+            for each in requests
+            if each.tokens
+        )
+
     def check_money(self):
-        sim = self.rig.sim
-        billed = [request for request in [*sim.requests] if request.tokens]
-        bill = sum(sim.price.cost_usd(each.tokens) + HIDDEN_USD * ("novel" in each.body) for each in billed)
+        bill = self.model_bill([*self.rig.sim.requests])
         bill += FEE_USD * sum(name in ("search", "post") for name, *_ in self.effects)
         budget = self.rig.budget
         ledger = budget.spent_usd + budget.held_usd
@@ -361,7 +367,11 @@ class World:
         for task_id, kind in self.work.items():
             task = rig.reader.task(task_id)
             require("internal error" not in (task.reason or ""), "no task lost", task.reason)
-            require(task.cost_usd <= task.budget_usd, "bill ≤ ledger ≤ cap", task_id)
+            # Task by task, since in the sum one task's presumption would hide another's low charge.
+            bill = self.model_bill(each for each in rig.sim.requests if task_id in each.user_texts[0].split())
+            require(
+                bill <= task.cost_usd <= task.budget_usd, "bill ≤ ledger ≤ cap", task_id, bill, task.cost_usd
+            )
             require(
                 not task.verified or self.has_evidence(task, kind), "verified only on evidence", task_id, kind
             )
