@@ -56,7 +56,6 @@ class Exchange:
         settings = catalogue.settings
         self.abandoned = False
         self._config, self._catalogue, self._peers = settings.config, catalogue, peers
-        self._basis = settings.bases["proxy"]
         self._emit, self._has_left = emit, is_gone
         headers, self._dropped = known_headers(request.headers, self._config.proxy.worst_case_usd)
         self._request = replace(request, headers=headers)
@@ -110,7 +109,7 @@ class Exchange:
         """Once in a conversation. Each says what to change under `proxy`."""
         if not has_notice(self._peers.db, self._payer.task_id, text):
             self._payer.record(ev.Noticed(text))
-            self._payer.alert(kind, text, ("config", "proxy", self._basis))
+            self._payer.alert(kind, text, ("config", "proxy", self._catalogue.settings.bases["proxy"]))
 
     def _explain_cut(self, reply: Reply, bound: Bound) -> None:
         """A client that ends on such a reply cannot say why, since the limit was not its own."""

@@ -45,8 +45,8 @@ def service_environment(home: Home, config: Path | None) -> dict[str, str]:
 def config_left_out(home: Home) -> Path | None:
     """The config that the service last had, if a start from this shell would not find it."""
     last = None if os.environ.get("TUPPENCE_CONFIG") else Record.last(home)
-    path = Path(last.config) if last else None
-    return path if path and path != home.default_config and path.is_file() else None
+    path = last.config_elsewhere(home) if last else None
+    return path if path and path.is_file() else None
 
 
 def ensure_service(home: Home, config: Path | None = None, address: str | None = None) -> Record:

@@ -43,6 +43,10 @@ class Record:
     config_problem: str | None = None
     """Why the service is not using the config as it now stands."""
 
+    def config_elsewhere(self, home: Home) -> Path | None:
+        """Its config, unless that is the one which a start finds by itself."""
+        return None if self.config in ("", str(home.default_config)) else Path(self.config)
+
     @classmethod
     def of_this_process(cls) -> "Record":
         process = psutil.Process()

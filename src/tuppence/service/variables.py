@@ -38,8 +38,7 @@ def stand_ins(env: Mapping[str, str]) -> dict[str, str]:
 def config_in_use(home: Home) -> Path | None:
     """The config that this shell names, else the running service's, else the home's."""
     record = None if os.environ.get("TUPPENCE_CONFIG") else Record.read(home)
-    is_elsewhere = record and record.config not in ("", str(home.default_config))
-    return Path(record.config) if record and is_elsewhere else home.config_path()
+    return (record.config_elsewhere(home) if record else None) or home.config_path()
 
 
 def settings_in_use(home: Home) -> Settings:
