@@ -24,15 +24,19 @@ export function files(route) {
     diff.show(text);
   }
 
+  /** It is forced only if the refusal is still the one that the person has `agreed` to overrule. */
+  const sendUndo = (agreed) => post(`${route}/undo`).catch(async (error) => {
+    if (!(error instanceof Refused && error.message.endsWith(FORCE))) throw error;
+    if (error.message === agreed) return post(`${route}/undo`, { force: true });
+    const cause = `${sentence(error.message.slice(0, -FORCE.length))}.`;
+    return (await confirmed("Overwrite those changes?", cause, "Overwrite")) && sendUndo(error.message);
+  });
+
   async function undo(task, { files, more }) {
     const number = files.filter((file) => !file.undone).length + more;
     if (!(await confirmed(`Undo its changes to ${count(number, "file")}?`, "What it made is deleted, and what it changed or deleted is put back.", "Undo"))) return;
     await requireAsShown(task);
-    const undone = await post(`${route}/undo`).catch(async (error) => {
-      if (!(error instanceof Refused && error.message.endsWith(FORCE))) throw error;
-      const cause = `${sentence(error.message.slice(0, -FORCE.length))}.`;
-      return (await confirmed("Overwrite those changes?", cause, "Overwrite")) && post(`${route}/undo`, { force: true });
-    }).finally(() => (known = { ...known, at: 0 }));
+    const undone = await sendUndo().finally(() => (known = { ...known, at: 0 }));
     return undone && [`Put back ${count(undone.reverted.length + undone.more + undone.protected, "file")}.`, ...(undone.kept_in ? [`What it removed or overwrote is kept in ${undone.kept_in}.`] : []), ...undone.notes.map((note) => `${sentence(note)}.`)].join(" ");
   }
 

@@ -279,6 +279,10 @@ async def test_what_a_long_command_does_not_name_is_in_doubt(world, monkeypatch)
     monkeypatch.setattr(calls, "LONG_CALL_S", 0)
     slow = await world.run(bash("sh gen.sh named.txt"))
     assert "someone else" in await hooks.roll_back(world.context(slow))
+    (named := world.folder / "named.txt").write_text("edited")
+    refusal = (await world.undo(slow)).json()["error"]["message"]
+    assert "named.txt" in refusal and "other.txt" in refusal
+    named.write_text("\n")
     assert (await world.undo(slow)).json()["reverted"] == ["named.txt"]
     assert (await world.undo(slow, force=True)).json()["reverted"] == ["other.txt"]
     half_named = await world.run(bash("sh sort.sh out"))

@@ -54,10 +54,11 @@ def plan_undo(
     contents = {each for entry in going if entry and entry.size for each in (entry.digest, entry.stamp)} - {
         ""
     }
+    spared = list[str]()
     for change in doubtful:
         # Half of a move must not be undone without the other.
         is_needed = (old := change.old) and (not store.has_copy(old) or contents & {old.digest, old.stamp})
-        (lost if is_needed else plan.left).append(
+        (lost if is_needed else spared).append(
             f"{change.label} may be someone else's work, so only a forced undo reverts it: {change.doubt}"
         )
 
@@ -80,10 +81,12 @@ def plan_undo(
             lost.append(f"{change.label} cannot be put back, since there is no copy of it")
         del chosen[change.path]
     plan.revert = [*chosen.values()]
-    plan.left += lost
+    plan.left += spared + lost
     # What the task made may be all that is left of what cannot be put back.
     if any(not change.is_opaque for change in plan.revert):
         plan.refusals += lost
+    if plan.refusals:  # Whoever forces it must have been told of all that this reverts.
+        plan.refusals += spared
     moved = {*plan.moves.values()}
     for change in plan.revert:
         if (current := now[change.path]) and current.kind == "file" and change.path not in moved:
