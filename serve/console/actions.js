@@ -2,7 +2,7 @@
 // Its `work` returns the words for success, or nothing if the person thought better of it.
 
 import { SignedOut, Unanswered } from "./api.js";
-import { h, select } from "./dom.js";
+import { h } from "./dom.js";
 import { fullStop, sentence } from "./format.js";
 import { controlsIn, guarded, hold } from "./guard.js";
 import { clearOutcome, sayDone, sayFailed } from "./messages.js";
@@ -27,18 +27,15 @@ export function form(selector, { work, ...attributes }, ...children) {
   return h(selector, { novalidate: true, onsubmit, ...attributes }, children);
 }
 
-/** A checkbox or a menu that shows one of the service's settings, and goes back to it unless a change is taken. */
-export const toggle = (checked, work) => h("input", { type: "checkbox", role: "switch", checked, ...setting((box) => work(box.checked)) });
-export const menu = (options, chosen, work) => select(setting((node) => work(node.value)), options, chosen);
-
-function setting(work) {
-  const onchange = async ({ currentTarget: node }) => {
-    if (node.ariaBusy) return;
-    await perform(node, () => work(node));
-    if (node.type === "checkbox") node.checked = node.defaultChecked;
-    else for (const option of node.options) option.selected = option.defaultSelected;
+/** A checkbox that shows one of the service's settings, and goes back to it unless a change is taken. */
+export function toggle(checked, work) {
+  const onchange = async ({ currentTarget: box }) => {
+    if (box.ariaBusy) return;
+    await perform(box, () => work(box.checked));
+    box.checked = box.defaultChecked;
   };
-  return { "data-acts": true, "data-setting": true, onchange, onclick: (event) => event.currentTarget.ariaBusy && event.preventDefault() };
+  const onclick = (event) => event.currentTarget.ariaBusy && event.preventDefault();
+  return h("input", { type: "checkbox", role: "switch", checked, "data-acts": true, "data-setting": true, onchange, onclick });
 }
 
 /** Resolves to whether the person agreed to something that cannot be taken back. */

@@ -53,7 +53,7 @@ export function composer({ label, placeholder, verb, fields = [], more, complete
       field("Budget", h("input", { name: "budget_usd", inputmode: "decimal", placeholder: "By its kind", autocomplete: "off" })),
       attached.button, h("span.grow"), submit(verb)),
     attached.chips, more, quoted);
-  return node;
+  return Object.assign(node, { quote });
 }
 
 function describe(quote, isWhole) {

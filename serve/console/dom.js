@@ -51,7 +51,7 @@ function patch(parent, wanted) {
 function update(node, wanted) {
   if (!node) return wanted;
   if (node instanceof Text) return node.data === wanted.data ? node : Object.assign(node, { data: wanted.data });
-  const { checked, value } = wanted;
+  const { checked } = wanted;
   for (const name of new Set([...node.getAttributeNames(), ...wanted.getAttributeNames()])) {
     if (LIVE.includes(name) || node.getAttribute(name) === wanted.getAttribute(name)) continue;
     if (name === "style") node.style.cssText = wanted.style.cssText;
@@ -61,7 +61,7 @@ function update(node, wanted) {
   node.handlers = {};
   for (const [type, handler] of Object.entries(wanted.handlers)) listen(node, type, handler);
   patch(node, wanted);
-  if (node.hasAttribute("data-setting") && !node.ariaBusy) Object.assign(node, node.type === "checkbox" ? { checked } : { value });
+  if (node.hasAttribute("data-setting") && !node.ariaBusy) node.checked = checked;
   return node;
 }
 

@@ -1,6 +1,6 @@
 // What is steering tasks from their usual course, and the switches.
 
-import { action, form, menu, submit, toggle } from "./actions.js";
+import { action, form, submit, toggle } from "./actions.js";
 import { get, post } from "./api.js";
 import { card, field, h, list, region } from "./dom.js";
 import { TIERS, dotted, goesOn, sentence, tag, taskRow, when } from "./format.js";
@@ -23,7 +23,10 @@ function drawSwitches(overrides) {
   return card("Overrides",
     row("Pause everything", "Running tasks rest after their current step.", toggle(overrides.paused, pause)),
     row("Ask before any retry", "A failed call goes to a person.", toggle(overrides.retries_to_human, askFirst)),
-    field("Force a tier", menu([["auto", "No, route each task"], ...TIERS], overrides.tier ?? "auto", force)),
+    // Buttons, since an arrow key in a menu would force each tier that it passed.
+    h("div", { role: "group", "aria-label": "Force a tier" }, h("small.line", "Force a tier"),
+      h("div.row.choices", [["auto", "None"], ...TIERS].map(([tier, label]) =>
+        action(label, () => force(tier), "button", { "aria-pressed": String(tier === (overrides.tier ?? "auto")) })))),
     form("form.fields", { work: (values) => disable(words(values, "disable_tools").trim()) },
       field("Disable a tool", h("input", { name: "disable_tools", placeholder: "Its name", maxlength: 200, autocomplete: "off" }), "label.grow"),
       submit("Disable", "button")),

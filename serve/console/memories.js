@@ -3,7 +3,7 @@
 import { action, confirmed, form, submit } from "./actions.js";
 import { Refused, get, patch, post, remove } from "./api.js";
 import { card, field, h, list, region } from "./dom.js";
-import { dotted, taskHref, when } from "./format.js";
+import { dotted, plainly, taskHref, when } from "./format.js";
 import { guarded } from "./guard.js";
 import { words } from "./values.js";
 
@@ -27,7 +27,7 @@ export function memoriesPage() {
     h("div.row", submit("Save"), h("button", { type: "button", onclick: () => edit(null) }, "Leave it")));
 
   const row = (memory) => h("div.item.roomy",
-    h("div", h("p.prose", memory.fact), source(memory)),
+    h("div", h("p.prose", plainly(memory.fact)), source(memory)),
     h("div.row.choices", h("button", { onclick: () => edit(memory) }, "Edit"), action("Delete", () => forget(memory))));
 
   const body = region(({ memories, pinned }) => {
@@ -60,7 +60,7 @@ async function save(memory, fact) {
 }
 
 async function forget(memory) {
-  if (!(await confirmed("Delete this fact?", memory.fact, "Delete"))) return;
+  if (!(await confirmed("Delete this fact?", plainly(memory.fact), "Delete"))) return;
   await requireAsShown(memory);
   await remove(`memories/${memory.id}`);
   return "Deleted the fact.";
@@ -75,7 +75,7 @@ export function proposal(memory, decided = () => {}) {
     return `${outcome} the proposal.`;
   };
   return [
-    h("p.prose", h("span.soft", memory.forgets ? "To forget: " : "To remember: "), memory.fact),
+    h("p.prose", h("span.soft", memory.forgets ? "To forget: " : "To remember: "), plainly(memory.fact)),
     h("div", memory.reason && h("small.line", `It is only proposed, because ${memory.reason}.`), source(memory)),
     h("div.row.choices",
       action("Accept", decide("Accepted", () => post(`memories/${memory.id}/accept`)), "button.primary"),

@@ -1,6 +1,6 @@
 // The inbox: every question, and all else that waits for a person.
 
-import { action } from "./actions.js";
+import { action, confirmed } from "./actions.js";
 import { Refused, get, patch, path, post } from "./api.js";
 import { card, empty, h, list, region } from "./dom.js";
 import { count, dotted, originOf, plainly, sentence, tag, taskHref, when } from "./format.js";
@@ -94,9 +94,14 @@ function lessonCard(lesson) {
 
 function drawUndelivered(messages) {
   const state = (each) => dotted(when(each.at), each.channel, each.given_up ? "given up" : "still being tried", each.problem ?? "it waits its turn");
-  const button = (label, route, outcome) => action(label, () => post(`outbox/${route}`).then(() => outcome));
+  const lost = messages.filter((each) => each.given_up);
+  const retry = () => post("outbox/retry").then(() => "They will be tried again.");
+  const dismiss = async () => {
+    if (!(await confirmed(`Drop ${count(lost.length, "message")}?`, "What was given up will never be delivered.", "Drop"))) return;
+    await post(`outbox/dismiss?${new URLSearchParams(lost.map((each) => ["number", each.number]))}`);
+    return `Dropped ${count(lost.length, "message")}.`;
+  };
   return card("Not delivered",
-    list(messages, (each) => each.at, (each) => h("div", h("span.title", each.text), h("small", state(each)))),
-    messages.some((each) => each.given_up) &&
-      h("div.row.choices", button("Try again", "retry", "They will be tried again."), button("Dismiss", "dismiss", "Dropped those that were given up.")));
+    list(messages, (each) => each.number, (each) => h("div", h("p.prose", plainly(each.text)), h("small", state(each)))),
+    lost.length > 0 && h("div.row.choices", action("Try again", retry), action("Dismiss", dismiss)));
 }

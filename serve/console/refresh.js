@@ -1,6 +1,6 @@
 // Keeping the page as the service has it. A page is its `nodes`, `load()` to fetch its data, and `show(data)`.
 
-import { SignedOut, Silent, get } from "./api.js";
+import { SignedOut, Silent, Unanswered, get } from "./api.js";
 import { clock, fullStop, sentence } from "./format.js";
 import { guarded } from "./guard.js";
 import { sayTrouble } from "./messages.js";
@@ -9,7 +9,7 @@ const REFRESH_MS = 1500;
 const SLOW_MS = 4000;
 const [main, needs] = ["main", "#needs"].map((each) => document.querySelector(each));
 
-let page, onShown, shownAt, timer, latest;
+let page, onShown, shownAt, timer, latest, checking, ailment;
 
 /** Follows another page, or with null none. `then` is called once it has been shown. */
 export function follow(next, then) {
@@ -27,7 +27,16 @@ export function refresh() {
   return (latest = mine);
 }
 
+/** Pages are read from the database, which goes on working when tasks cannot. No page waits for this. */
+function checkHealth() {
+  checking ??= get("../healthz").catch((error) => error).then((outcome) => {
+    ailment = outcome instanceof Unanswered && !(outcome instanceof Silent) ? `${outcome.message} Tasks cannot go on.` : "";
+    checking = null;
+  });
+}
+
 async function load(isLatest) {
+  checkHealth();
   const sayStale = (text) => sayTrouble(shownAt ? `${text} This page is from ${clock(shownAt, { second: "2-digit" })}.` : text);
   const slow = setTimeout(() => isLatest() && sayStale("The service is slow to answer."), SLOW_MS);
   const [loaded] = await Promise.allSettled([Promise.all([page.load(), get("attention", { limit: 0 })])]);
@@ -46,7 +55,7 @@ async function load(isLatest) {
     if (!shownAt) onShown?.();
   }, { wasBlank: !shownAt });
   shownAt = Date.now();
-  sayTrouble();
+  sayTrouble(ailment);
 }
 
 document.addEventListener("visibilitychange", refresh);

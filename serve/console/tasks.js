@@ -31,8 +31,10 @@ export function tasksPage() {
   if (asked.origin?.includes(":")) origins.push([asked.origin, `From ${asked.origin.replace(":", " ")}`]);
   const origin = select({ "aria-label": "Origin", onchange: refilter }, origins, asked.origin);
   const found = region(draw);
+  newTask ??= newTaskForm();
+  newTask.quote();
   return {
-    nodes: [h("h1", "Tasks"), (newTask ??= newTaskForm()), card(null, h("div.row", search, status, origin), found)],
+    nodes: [h("h1", "Tasks"), newTask, card(null, h("div.row", search, status, origin), found)],
     async load() {
       const { search, status, origin } = filters(), { cursor, number } = page();
       return { number, isFiltered: Boolean(search || status || origin), ...(await get("tasks", { limit: PAGE_SIZE, cursor, search, status, origin })) };

@@ -18,7 +18,7 @@ const USED_UP = { day: "Today’s budget is used up", month: "The month’s budg
 export function todayPage() {
   const periods = [["1", "Today"], ["7", "Last 7 days"], ["30", "Last 30 days"]];
   const period = select({ "aria-label": "Period", onchange: () => filter({ days: period.value }) }, periods, filters().days);
-  const [standing, breakdown] = [region((view) => [drawStandstill(view.budget), drawStanding(view), drawAlerts(view.budget)]), region(drawBreakdown)];
+  const [standing, breakdown] = [region((view) => [drawStandstill(view), drawStanding(view), drawAlerts(view.budget)]), region(drawBreakdown)];
   return {
     nodes: [h("h1", "Today"), standing, h("div.spread", h("h2", "Where it went"), period), breakdown],
     load: () => get("overview", { days: period.value }),
@@ -29,13 +29,14 @@ export function todayPage() {
   };
 }
 
-function drawStandstill({ paused, used_up, cap_usd, resets_at, month }) {
+function drawStandstill({ budget: { paused, used_up, cap_usd, resets_at, month }, failed_schedules: failed }) {
   const banner = (title, text, control) => h("section.card.banner", { key: title }, h("div", h("h2", title), h("p", text)), control);
   return [
     paused && banner("Everything is paused", "No task goes on, and none starts, until the pause is lifted.", action("Lift the pause", () => pause(false))),
     used_up && (cap_usd > 0 && month.cap_usd > 0
       ? banner(USED_UP[used_up], `Paid work stops until ${when(used_up === "month" ? month.resets_at : resets_at)}, or until you raise the limit in the config.`)
       : banner("The cap is $0", "Only free models are used, until you raise it in the config.")),
+    failed.length > 0 && banner(`${count(failed.length, "schedule")} stopped after failing`, failed.join(", "), h("a", { href: "#/schedules" }, "See why")),
   ];
 }
 
@@ -46,7 +47,8 @@ function worded(message) {
   return status ? [tag(...STATUSES[status]), " ", words] : words;
 }
 
-function drawAlerts({ alerts }) {
+function drawAlerts(budget) {
+  const alerts = budget.alerts.toSorted((a, b) => Boolean(a.task_id) - Boolean(b.task_id));
   const rows = (some) => list(some, (alert) => alert.message, ({ kind, message, task_id, at }) => {
     const href = task_id ? taskHref(task_id) : ALERT_PAGES[kind];
     return h("div.spread", h(href ? "a.plain" : "span", { href }, worded(message)), h("time.soft", when(at)));

@@ -1,7 +1,10 @@
 """In a browser: a click acts only on what was seen, and every action says how it went."""
 
 import json
+import sqlite3
 import threading
+import time
+from contextlib import closing
 from decimal import Decimal
 
 import pytest
@@ -9,6 +12,7 @@ from playwright.sync_api import expect
 
 from browser_rig import DESKTOP, PHONE
 from rig import calls_then, keeps_working, once_true
+from tuppence.messaging.outbox import Enqueue, Failed, OutboxMessage
 from tuppence.testing import Call, Say
 
 MARKUP = "<img src=x onerror=\"document.title='run'\"><script>document.title='run'</script>"
@@ -146,8 +150,10 @@ def test_a_setting_whose_change_fails_shows_the_service_s_state(console):
     page.get_by_label("Pause everything").click()
     console.warns("This may not have been done. The service failed: the ledger is restarting")
     expect(page.get_by_label("Pause everything")).not_to_be_checked()
-    page.get_by_label("Force a tier").select_option("budget")
-    expect(page.get_by_label("Force a tier")).to_have_value("auto")
+    forced = page.get_by_label("Force a tier").get_by_role("button", pressed=True)
+    console.button("Budget").click()
+    expect(page.locator("[aria-busy]")).to_have_count(0)
+    expect(forced).to_have_text("None")
 
     page.unroute("**/overrides")
     page.get_by_label("Pause everything").press("Space")
@@ -157,7 +163,11 @@ def test_a_setting_whose_change_fails_shows_the_service_s_state(console):
     service.http.post("/v1/overrides", json={"paused": False, "tier": "budget"})
     console.refresh()
     expect(page.get_by_label("Pause everything")).not_to_be_checked()
-    expect(page.get_by_label("Force a tier")).to_have_value("budget")
+    expect(forced).to_have_text("Budget")
+    expect(console.button("Frontier")).to_be_enabled()
+    console.button("Frontier").press("Enter")
+    expect(forced).to_have_text("Frontier")
+    assert console.fits()
     page.get_by_label("Disable a tool").fill("wype")
     page.keyboard.press("Enter")
     console.warns("“Disable a tool”: there is no tool 'wype'; did you mean 'wipe'?")
@@ -191,3 +201,39 @@ def test_each_top_up_adds_to_the_limit_that_the_task_has_now(console, sim):
     page.unroute_all()
     console.warns("The task had changed since it was shown")
     assert console.task(task)["budget_usd"] == "0.007"
+
+
+def test_a_forced_undo_asks_again_for_a_file_that_was_edited_meanwhile(console, sim, tmp_path_factory):
+    workspace = tmp_path_factory.mktemp("shop")
+    writes = [Call("Write", {"file_path": name, "content": "seven"}) for name in ("a.txt", "b.txt")]
+    sim.respond = calls_then("Done.", *writes)
+    console.start({"profiles": {"writer": {"tools": ["Write"]}}})
+    task = console.run("Take a note.", workspace=str(workspace), profile="writer")
+    (workspace / "a.txt").write_text("mine")
+    dialog = console.open(f"tasks/{task['id']}").get_by_role("dialog")
+    console.button("Undo").click()
+    dialog.get_by_role("button", name="Undo").click()
+    expect(dialog).to_contain_text("a.txt")
+    (workspace / "b.txt").write_text("mine too")
+    console.button("Overwrite").click()
+    expect(dialog).to_contain_text("b.txt")
+    assert (workspace / "b.txt").read_text() == "mine too"
+    console.button("Overwrite").click()
+    console.says("Put back 2 files")
+
+
+def test_dismiss_drops_only_the_messages_that_were_shown(console):
+    service = console.start()
+
+    def give_up(text):
+        with closing(sqlite3.connect(service.home.database)) as db, db:
+            Enqueue((OutboxMessage("webhook", text, text),)).apply(db, time.time())
+            Failed("webhook", text, 3, "it is down", None).apply(db, time.time())
+
+    give_up("Seen")
+    page = console.open("needs-you", PHONE)
+    console.button("Dismiss").click()
+    give_up("Not seen")
+    console.button("Drop").click()
+    console.says("Dropped 1 message")
+    expect(page.locator(".list .prose")).to_have_text(["Not seen"])

@@ -29,13 +29,14 @@ def test_one_inbox_has_questions_doubts_and_proposed_memories(console, sim):
         (Call("Ask", {"question": "Which tent?", "options": ["The red one", "The blue one"]}), {}),
         (Call("Ask", {"question": "How many?"}), {}),
         (Call("refund", {"order": "7"}), {}),
-        (Call("Remember", {"fact": "Paper comes from Hadley's."}), {"files": NOTE}),
+        (Call("Remember", {"fact": "Paper comes from Hadley's.\U000e0148"}), {"files": NOTE}),
     ):
         sim.respond = calls_then("That is all.", call)
         tasks.append(console.run(**fields))
     assert "memory" in [alert["kind"] for alert in service.budget()["alerts"]]
     page = console.open("needs-you", PHONE)
     expect(page.locator(".question .pill")).to_have_text(["Question", "Question", "Doubt", "Memory"])
+    expect(page.locator(".question").last).to_contain_text("Hadley's.\\u{e0148}")
     assert console.fits()
     page.get_by_label("Your answer").last.fill("A dozen")
     console.button("The blue one").press("Enter")

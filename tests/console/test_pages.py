@@ -1,12 +1,18 @@
 """In a browser: what each page shows, and what it does while the service is slow, failing or restarting."""
 
 import hmac
+import sqlite3
+from contextlib import closing
 from functools import partial
 
 from playwright.sync_api import expect
 
 from browser_rig import PHONE
 from rig import calls_then, keeps_working
+from tuppence.core.errors import Unavailable
+from tuppence.ledger.transactions import Transactions
+from tuppence.schedules.changes import update
+from tuppence.schedules.firings import MAX_FAILURES
 from tuppence.testing import Call, Say, Status, script
 
 ANSWER = """# Stock
@@ -214,3 +220,41 @@ def test_the_command_s_link_works_once_and_signing_out_ends_the_session(console)
     expect(page.get_by_text("This link has been used")).to_be_visible()
     page.goto(service.cli_json("console")["url"])
     expect(page.get_by_role("heading", name="Pace to midnight")).to_be_visible()
+
+
+def test_today_says_so_when_the_ledger_cannot_write(console, monkeypatch):
+    def is_full(_):
+        raise Unavailable("the disk is full")
+
+    console.start()
+    page = console.open()
+    with monkeypatch.context() as patched:
+        patched.setattr(Transactions, "check_writable", is_full)
+        expect(page.locator("#trouble")).to_contain_text("the disk is full. Tasks cannot go on.")
+    expect(page.locator("#trouble")).to_be_empty()
+
+
+def test_today_names_a_schedule_that_has_stopped_itself_until_it_is_resumed(console):
+    service = console.start()
+    daily = {"name": "digest", "cron": "0 7 * * *", "task": {"prompt": "What came in?"}}
+    made = service.http.post("/v1/schedules", json=daily).json()["id"]
+    route = f"/v1/schedules/{made}"
+    with closing(sqlite3.connect(service.home.database)) as db, db:
+        update(db, made, paused="its runs failed", failed_runs=MAX_FAILURES)
+    page = console.open()
+    expect(page.locator(".banner")).to_contain_text("1 schedule stopped after failingdigest")
+    service.http.post(f"{route}/resume").raise_for_status()
+    service.http.post(f"{route}/pause").raise_for_status()
+    expect(page.locator(".banner")).to_have_count(0)
+
+
+def test_a_draft_is_quoted_again_on_coming_back_to_it(console):
+    console.start()
+    page = console.open("tasks")
+    page.get_by_label("New task").fill("Is TENT-2 available?")
+    expect(page.locator("output")).to_contain_text("About")
+    console.go("health")
+    page.get_by_label("Pause everything").click()
+    console.says("Paused everything")
+    console.go("tasks")
+    expect(page.locator("output")).to_contain_text("paused")

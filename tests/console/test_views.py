@@ -11,6 +11,7 @@ from rig import calls_then, keeps_working, until
 from tuppence.console.markdown import MAX_DEPTH, render
 from tuppence.ledger.alerts import ClearAlerts, RaiseAlert
 from tuppence.service.descriptions import advice
+from tuppence.store.alerts import MAX_ALERTS
 from tuppence.testing import Call, Price, Say, Status, Tokens
 
 SMALL_DAY = {"budget": {"daily_usd": "0.10", "monthly_usd": 9}}
@@ -43,6 +44,15 @@ async def test_a_used_up_day_is_said_until_there_is_room_again(rig, sim):
     assert raised.used_up is None and "budget" not in [alert.kind for alert in raised.alerts]
     ahead[0] = rig.budget.resets_at.timestamp() - time.time() + 1
     assert rig.budget.used_up is None and "budget" not in kinds(rig)
+
+
+async def test_waiting_tasks_do_not_push_out_the_service_s_own_alert(rig, sim):
+    rig.start()
+    await rig.ledger_service.change(RaiseAlert("overrun", "a call cost more than was reserved"))
+    sim.respond = calls_then("Wiped.", Call("wipe", {"table": "old"}))
+    for _ in range(MAX_ALERTS):
+        await rig.run()
+    assert kinds(rig) == ["approval"] * (MAX_ALERTS - 1) + ["overrun"]
 
 
 async def test_one_call_that_is_too_large_does_not_use_up_the_day(rig):

@@ -150,6 +150,7 @@ async def test_repeated_failures_pause_it_with_an_alert_until_it_is_resumed(time
     await timed.wait(3600, times=5)
     assert [task.status for task in timed.tasks()] == ["failed"] * 3 and len(timed.rig.effects) == 3
     assert len(timed.alerts("schedule_paused")) == 2
+    assert (await timed.http.get("/v1/overview")).json()["failed_schedules"] == ["digest", "mail"]
     assert "FileNotFoundError" in (await timed.get("mail"))["reason"]
     sim.respond = "Mended."
     assert (await timed.http.post("/v1/schedules/digest/resume")).json()["status"] == "active"

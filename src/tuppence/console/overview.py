@@ -13,6 +13,7 @@ from tuppence.core.money import show_usd, to_nanousd, to_usd
 from tuppence.core.views import Budget, EstimatedSaving
 from tuppence.ledger import reports
 from tuppence.ledger.views import Grouping
+from tuppence.schedules.firings import paused_by_failures
 from tuppence.store.calendar import Calendar
 from tuppence.store.reader import Reader
 
@@ -48,6 +49,7 @@ def overview(db: sqlite3.Connection, settings: Settings, days: int, now: float) 
             *_against_strong(by["model"].estimated_saving),
             *_savings(used, settings, datetime.fromtimestamp(now, UTC)),
         ],
+        failed_schedules=paused_by_failures(db),
     )
 
 

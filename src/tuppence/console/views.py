@@ -40,6 +40,8 @@ class Overview(View):
     verified: int
     usd_per_verified: Dollars | None
     savings: list[Saving]
+    failed_schedules: list[str]
+    """The names of those that have paused themselves."""
 
 
 class Attention(Outbox):

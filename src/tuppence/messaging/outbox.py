@@ -102,13 +102,19 @@ class RetryOrDismiss:
     """Try again now the messages that have failed, or else drop those that were given up."""
 
     retry: bool
+    only: tuple[int, ...] | None = None
+    """The numbers of the messages to drop, if not all."""
 
     def apply(self, db: sqlite3.Connection, now: float) -> None:
         if self.retry:
             afresh = "state = 'pending', tries = 0, next_at = 0, failing_since = NULL"
             db.execute(f"UPDATE outbox SET {afresh} WHERE state != 'sent'")
         else:
-            db.execute("DELETE FROM outbox WHERE state != 'sent' AND state = 'failed'")
+            drop = "DELETE FROM outbox WHERE state != 'sent' AND state = 'failed'"
+            if self.only is None:
+                db.execute(drop)
+            else:
+                db.executemany(f"{drop} AND number = ?", zip(self.only))
 
 
 def new_alerts(db: sqlite3.Connection) -> list[sqlite3.Row]:
@@ -142,7 +148,7 @@ def next_message(db: sqlite3.Connection, channel: str, passing: str | None = Non
 
 def undelivered(db: sqlite3.Connection) -> list[Undelivered]:
     """The latest messages that have failed, or that wait behind one that has."""
-    columns = "channel, at, text, tries, state = 'failed' AS given_up, problem"
+    columns = "number, channel, at, text, tries, state = 'failed' AS given_up, problem"
     rows = db.execute(f"SELECT {columns} {_UNDELIVERED} ORDER BY number DESC LIMIT ?", (BATCH,))
     return [Undelivered.model_validate(dict(row)) for row in rows]
 

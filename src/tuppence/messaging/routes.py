@@ -3,20 +3,23 @@
 import secrets
 import time
 from contextlib import AsyncExitStack
+from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
+from pydantic import Field
 
 from tuppence.core.errors import NotFound
 from tuppence.core.text import redact
 from tuppence.core.views import PlaceList, PlaceTest
 from tuppence.messaging.delivery import NotDelivered
-from tuppence.messaging.outbox import OutboxMessage, RetryOrDismiss, undelivered
+from tuppence.messaging.outbox import BATCH, OutboxMessage, RetryOrDismiss, undelivered
 from tuppence.messaging.places import channels_of, describe_places
 from tuppence.messaging.senders import Senders
 from tuppence.messaging.views import Outbox
 from tuppence.serve.api.backend import Service
 
 v1 = APIRouter()
+Number = Annotated[int, Field(ge=0, lt=2**62)]
 
 TEST = "This is a test from Tuppence. Messages for this place will arrive here."
 
@@ -64,7 +67,9 @@ async def retry_undelivered(service: Service) -> Outbox:
 
 
 @v1.post("/outbox/dismiss")
-async def dismiss_undelivered(service: Service) -> Outbox:
-    """Drop those that were given up."""
-    await service.ledger.change(RetryOrDismiss(retry=False))
+async def dismiss_undelivered(
+    service: Service, number: Annotated[list[Number] | None, Query(max_length=BATCH)] = None
+) -> Outbox:
+    """Drop those that were given up: all, or those with these numbers."""
+    await service.ledger.change(RetryOrDismiss(retry=False, only=tuple(number) if number else None))
     return await get_outbox(service)

@@ -6,6 +6,7 @@ from tuppence.core.views import View
 
 
 class Undelivered(View):
+    number: int
     channel: str
     at: datetime
     text: str

@@ -228,6 +228,11 @@ def _count_failed_run(db: sqlite3.Connection, schedule: Stored, problem: str, no
     return pauses
 
 
+def paused_by_failures(db: sqlite3.Connection) -> list[str]:
+    query = "SELECT name FROM schedules WHERE paused IS NOT NULL AND max(failed_runs, failed_checks) >= ? ORDER BY name"
+    return [name for [name] in db.execute(query, (MAX_FAILURES,))]
+
+
 def _pause(db: sqlite3.Connection, schedule: Stored, reason: str, now: float) -> None:
     update(db, schedule.id, paused=reason)
     fix = f"mend it, then run `tuppence schedules resume {schedule.id}`"

@@ -32,7 +32,10 @@ _WHILE_ANY = {
 def standing(
     db: sqlite3.Connection, budget: Budget, conditions: Conditions, day: str, now: float
 ) -> list[Alert]:
-    """Newest first, and one for each subject. One whose cause cannot be seen to pass stands for a day."""
+    """Newest first, and one for each subject. One whose cause cannot be seen to pass stands for a day.
+
+    Where there are too many, tasks' are left out, since the list of tasks shows those too.
+    """
 
     def newest() -> Iterator[Alert]:
         told = set()
@@ -42,9 +45,11 @@ def standing(
                 at = datetime.fromtimestamp(row["at"], UTC)
                 yield Alert(at=at, kind=row["kind"], message=row["message"], task_id=row["task_id"])
 
-    query = "SELECT * FROM alerts WHERE at > ? AND NOT cleared ORDER BY at DESC, number DESC"
+    query = (
+        "SELECT * FROM alerts WHERE at > ? AND NOT cleared ORDER BY task_id IS NOT NULL, at DESC, number DESC"
+    )
     with closing(db.execute(query, (now - WINDOW_S,))) as rows:
-        return [*islice(newest(), MAX_ALERTS)]
+        return sorted(islice(newest(), MAX_ALERTS), key=lambda alert: alert.at, reverse=True)
 
 
 def _subject(alert: sqlite3.Row) -> tuple[str, ...]:
