@@ -29,6 +29,7 @@ from tuppence.testing import Call, Say, script
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 LINKING = [*PAGES, ROOT / "CHANGELOG.md", *sorted((ROOT / "examples").rglob("README.md"))]
+UNIT = ROOT / "examples" / "tuppence.service"
 COMMAND = typer.main.get_command(app)
 KEYS = {*walk(), *all_keys()}
 
@@ -108,7 +109,7 @@ def test_a_wrong_command_or_option_is_noticed():
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in LINKING if page.stem != "CHANGELOG"], ids=lambda page: page.stem
+    "page", [UNIT, *(page for page in LINKING if page.stem != "CHANGELOG")], ids=lambda page: page.stem
 )
 def test_each_command_and_option_exists(page):
     text = page.read_text().replace("\\\n", "")
